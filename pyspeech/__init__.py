@@ -1,0 +1,1 @@
+"""Kaldi-style speech recipes with Python stages and torch.distributed training."""

@@ -1,0 +1,5 @@
+import sys
+
+from pyspeech.cli import main
+
+sys.exit(main())

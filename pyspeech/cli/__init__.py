@@ -1,0 +1,32 @@
+"""The `pyspeech` command.
+
+Each subcommand is a module with `add_arguments(parser)` and `run(arguments)`. Only the chosen
+one is imported, so that help answers at once.
+"""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+
+from pyspeech.errors import run_program
+
+COMMANDS = {
+    "new": "copy a recipe into a folder of your own",
+    "data": "validate, fix, subset, split or combine Kaldi data directories",
+    "feats": "copy features between archives",
+    "score": "score recognition output",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(prog="pyspeech", description="Kaldi-style speech recipes.")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if words[:1] == [name]:
+            module = importlib.import_module(f"{__name__}.{name}")
+            module.add_arguments(command)
+    arguments = parser.parse_args(words)
+    return run_program(lambda: module.run(arguments))

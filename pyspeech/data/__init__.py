@@ -1,0 +1,1 @@
+"""Batch plans, network input and augmentation."""

@@ -1,0 +1,1 @@
+"""Audio, and the features made from it."""

@@ -1,0 +1,1 @@
+"""Running commands and arrays of them: locally, on Slurm and on Grid Engine."""

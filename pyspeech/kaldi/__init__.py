@@ -1,0 +1,1 @@
+"""Kaldi's tables, data directories, archives and programs."""

@@ -1,0 +1,50 @@
+"""Real corpora and real Kaldi for the tests that need them. They skip, saying why, without."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=50,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("seeded")
+
+
+def _test_data(name):
+    root = os.environ.get("PYSPEECH_TEST_DATA")
+    if not root or not Path(root, name).is_dir():
+        pytest.skip(f"set PYSPEECH_TEST_DATA to a folder that holds {name}")
+    return Path(root, name).resolve()
+
+
+@pytest.fixture(scope="session")
+def an4():
+    return _test_data("corpora/an4")
+
+
+@pytest.fixture(scope="session")
+def read_speech():
+    return _test_data("corpora/read_speech")
+
+
+@pytest.fixture(scope="session")
+def kaldi_an4():
+    return _test_data("kaldi-an4")
+
+
+@pytest.fixture(scope="session")
+def kaldi_bin():
+    """The folder of Kaldi's programs."""
+    root = os.environ.get("KALDI_ROOT")
+    program = shutil.which("compute-wer", path=f"{root}/bin" if root else None)
+    if not program:
+        pytest.skip("Kaldi's programs are neither on PATH nor in $KALDI_ROOT/bin")
+    return Path(program).parent
