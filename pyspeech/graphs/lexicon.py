@@ -1,0 +1,115 @@
+"""Pronunciation lexicons in the formats of Kaldi, Sphinx and CMUdict."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+from itertools import takewhile
+from pathlib import Path
+from typing import Self
+
+from pyspeech import atomic, textfile
+from pyspeech.errors import UserError
+
+SILENCE = "SIL"
+GARBAGE = "SPN"
+
+Pronunciation = tuple[str, ...]
+
+_VARIANT = re.compile(r"(?<=.)\(\d+\)$")
+_STRESS = re.compile(r"(?<=\D)[012]$")
+# A whole number may be a phone's name, but a fraction is not.
+_FRACTION = re.compile(r"\d*[.,]\d+(e[-+]?\d+)?|\d+e-\d+", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    """Words and their pronunciations, in the order of the file."""
+
+    pronunciations: Mapping[str, tuple[Pronunciation, ...]]
+
+    @classmethod
+    def read(cls, path: Path, *, strip_stress: bool = False) -> Self:
+        """Read a word and its phones from each line. Probabilities between them are ignored."""
+
+        @cache
+        def phone_of(name: str) -> str:
+            if name.upper() == SILENCE:
+                return SILENCE
+            return _STRESS.sub("", name) if strip_stress else name
+
+        entries = list(_entries(path))
+        if not entries:
+            raise UserError(f"{path}: the lexicon is empty; each line takes a word and its phones")
+        weighted = all(
+            len(fields) > 1 and (fields[0] == "1" or _FRACTION.fullmatch(fields[0]))
+            for _, _, fields in entries
+        )
+        pronunciations: dict[str, tuple[Pronunciation, ...]] = {}
+        for number, word, fields in entries:
+            start = int(weighted)
+            while start < len(fields) and _FRACTION.fullmatch(fields[start]):
+                start += 1
+            phones = tuple(map(phone_of, fields[start:]))
+            if not phones:
+                raise UserError(
+                    f"{path}, line {number}: {word} has no phones; "
+                    "give them after the word, separated by spaces, or remove the line"
+                )
+            known = pronunciations.get(word, ())
+            if phones not in known:
+                pronunciations[word] = (*known, phones)
+        return cls(pronunciations)
+
+    def write(self, path: Path) -> None:
+        """Write Kaldi's lexicon.txt."""
+        lines = (
+            f"{word} {' '.join(phones)}\n"
+            for word, variants in self.pronunciations.items()
+            for phones in variants
+        )
+        atomic.write_text(path, "".join(lines))
+
+    def __contains__(self, word: str) -> bool:
+        return word in self.pronunciations
+
+    @cached_property
+    def phones(self) -> tuple[str, ...]:
+        """The phones that the pronunciations use, sorted."""
+        variants = (phones for entry in self.pronunciations.values() for phones in entry)
+        return tuple(sorted(set().union(*variants)))
+
+    def for_words(self, words: Iterable[str]) -> "Lexicon":
+        """Keep those of `words` that are found, exactly or else ignoring case, spelled as given."""
+        found = {
+            word: self.pronunciations.get(word) or self._caseless.get(word.casefold())
+            for word in sorted(set(words))
+        }
+        return Lexicon({word: variants for word, variants in found.items() if variants})
+
+    def with_unknown(self, word: str) -> "Lexicon":
+        """Add the word that stands for all unknown ones, unless it is there."""
+        return self if word in self else Lexicon({**self.pronunciations, word: ((GARBAGE,),)})
+
+    @cached_property
+    def _caseless(self) -> dict[str, tuple[Pronunciation, ...]]:
+        merged: dict[str, tuple[Pronunciation, ...]] = {}
+        for word, variants in self.pronunciations.items():
+            key = word.casefold()
+            merged[key] = (
+                tuple(dict.fromkeys(merged[key] + variants)) if key in merged else variants
+            )
+        return merged
+
+
+def _entries(path: Path) -> Iterator[tuple[int, str, list[str]]]:
+    """Yield each entry's line number, word and other fields, without comments."""
+    for number, line in textfile.read_lines(path):
+        fields = textfile.words(line)
+        # CMUdict has words such as #HASH-MARK and ;SEMI-COLON.
+        if not fields or fields[0] == "#" or fields[0].startswith((";;;", "##")):
+            continue
+        word, *rest = fields
+        if "#" in line:
+            rest = list(takewhile(lambda field: not field.startswith("#"), rest))
+        yield number, _VARIANT.sub("", word) if word.endswith(")") else word, rest

@@ -1,0 +1,33 @@
+"""Viterbi beam search through a graph whose input label n + 1 reads column n of a matrix."""
+
+import kaldi_decoder
+import kaldifst
+import numpy as np
+
+from pyspeech.errors import UserError
+
+
+def check_scores(log_likelihoods: np.ndarray, states: int) -> None:
+    """Refuse a matrix that the search, which checks nothing, would crash on or misread."""
+    if log_likelihoods.ndim != 2 or log_likelihoods.shape[1] < states:
+        raise UserError(
+            f"the graph reads {states} states a frame, but the log-likelihoods have shape "
+            f"{log_likelihoods.shape}; use the graph that was built for this model"
+        )
+    if not (log_likelihoods < np.inf).all():
+        raise UserError("the log-likelihoods hold NaN or infinity; check the model and features")
+
+
+def best_path(
+    graph: kaldifst.StdFst, log_likelihoods: np.ndarray, beam: float, max_active: int = 2**31 - 1
+) -> tuple[list[int], bool]:
+    """Return the best path's output labels, and whether it ends in a final state."""
+    options = kaldi_decoder.FasterDecoderOptions(beam, max_active, min(20, max_active - 1))
+    search = kaldi_decoder.FasterDecoder(graph, options)
+    scores = np.ascontiguousarray(log_likelihoods, np.float32)
+    search.decode(kaldi_decoder.DecodableCtc(scores))
+    found, path = search.get_best_path()
+    if not found:
+        return [], False
+    _, _, outputs, _ = kaldifst.get_linear_symbol_sequence(path)
+    return outputs, search.reached_final()
