@@ -1,0 +1,105 @@
+"""The command line that all wrappers share: `[options] [JOB=1:N] LOG COMMAND...`."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pyspeech.errors import UserError
+
+_RANGE = re.compile(r"(\w+)=(\d+)(?::(\d+))?", re.ASCII)
+_VALUE_COUNTS = {"-V": 0, "-pe": 2}
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a wrapper was asked to run. A lone job is task 1, and has no `variable`."""
+
+    arguments: Sequence[str]
+    options: Mapping[str, str]
+    """Double-dash options under the names that config files use, such as `num_threads`."""
+    flags: Sequence[str]
+    """Single-dash options and their values, which go to the scheduler as they are."""
+    variable: str | None
+    tasks: range
+    log_pattern: str
+    command_pattern: str
+
+    def log(self, task: int | str) -> Path:
+        return Path(self._for_task(self.log_pattern, task))
+
+    def command(self, task: int) -> str:
+        """Give a task's command as a line of bash."""
+        return self._for_task(self.command_pattern, task)
+
+    def count(self, name: str, default: int, least: int = 1) -> int:
+        """Read an option that holds a whole number."""
+        return _count(name, self.options.get(name, str(default)), least)
+
+    @property
+    def threads(self) -> int:
+        slots = self.flags[self.flags.index("-pe") + 2] if "-pe" in self.flags else ""
+        return self.count("num_threads", int(slots) if slots.isdecimal() else 1)
+
+    def _for_task(self, pattern: str, task: int | str) -> str:
+        return pattern.replace(self.variable, str(task)) if self.variable else pattern
+
+
+def parse(arguments: Sequence[str]) -> Request:
+    """Read a wrapper's arguments. Options may stand before or after the range."""
+    words = list(arguments)
+    options: dict[str, str] = {}
+    flags: list[str] = []
+    variable, tasks = None, range(1, 2)
+    while words:
+        if words[0].startswith("-"):
+            _take_option(words, options, flags)
+        elif variable is None and (match := _RANGE.fullmatch(words[0])):
+            variable, tasks = match[1], range(int(match[2]), int(match[3] or match[2]) + 1)
+            if not tasks or tasks[0] < 1:
+                raise UserError(f"invalid range {words[0]}: expected 1 <= first <= last")
+            del words[0]
+        else:
+            break
+    if len(words) < 2:
+        raise UserError("expected [options] [JOB=1:N] LOG COMMAND...; see --help")
+    log, *command = words
+    if re.fullmatch(r"\w+=[^/.]*:[^/.]*", log):
+        raise UserError(f"invalid range {log}: expected two numbers, as in JOB=1:4")
+    if variable and len(tasks) > 1 and variable not in log:
+        raise UserError(f"{len(tasks)} jobs would share the log {log}: put {variable} in its name")
+    line = " ".join(map(_quote, command))
+    return Request(tuple(arguments), options, flags, variable, tasks, log, line)
+
+
+def _take_option(words: list[str], options: dict[str, str], flags: list[str]) -> None:
+    """Move the first option of `words`, with its values, to `options` or `flags`."""
+    if words[0].startswith("--") and "=" in words[0]:
+        words[:1] = words[0].split("=", 1)
+    length = 1 + _VALUE_COUNTS.get(words[0], 1)
+    if len(words) < length:
+        raise UserError(f"{words[0]} needs a value")
+    switch, *values = words[:length]
+    del words[:length]
+    if switch in ("--max-jobs-run", "-tc"):
+        # Both cmd.sh and a script may set a limit, and both limits must hold.
+        limits = (values[0], options.get("max_jobs_run", values[0]))
+        options["max_jobs_run"] = str(min(_count("max_jobs_run", text, 1) for text in limits))
+    elif switch.startswith("--"):
+        options[switch[2:].replace("-", "_")] = values[0]
+    else:
+        flags += [switch, *values]
+
+
+def _count(name: str, text: str, least: int) -> int:
+    if not text.isdecimal() or int(text) < least:
+        switch = "--" + name.replace("_", "-")
+        raise UserError(f"{switch} must be a whole number from {least} up, not '{text}'")
+    return int(text)
+
+
+def _quote(word: str) -> str:
+    """Quote by Kaldi's rule, under which a word with no whitespace, such as `|`, is syntax."""
+    if re.fullmatch(r"\S+", word, re.ASCII):
+        return word
+    return f"'{word}'" if '"' in word else f'"{word}"'

@@ -1,0 +1,52 @@
+"""The programs run.py, slurm.py and queue.py."""
+
+import sys
+
+from pyspeech.errors import UserError, describe
+from pyspeech.jobs import local
+from pyspeech.jobs.lifetime import catching_interrupts
+from pyspeech.jobs.request import parse
+
+NAMES = ("run.py", "slurm.py", "queue.py")
+
+_USAGE = """\
+usage: {name} [options] [JOB=1:N] LOG COMMAND...
+
+Run COMMAND with bash, its output going to LOG, and wait for it. With a range, run it
+once for each number, which replaces JOB in LOG and in COMMAND.
+
+  --num-threads N    cores for each job
+  --gpu N            GPUs for each job
+  --max-jobs-run N   the most jobs to run at once
+slurm.py and queue.py:
+  --mem SIZE         memory, such as 4G
+  --config FILE      instead of conf/slurm.conf or conf/queue.conf; it may define more options
+  -X VALUE           passed to sbatch or qsub
+slurm.py:
+  --nodes N          run COMMAND once on each of N nodes
+  --requeue true     send SIGUSR1 before the time limit, and requeue on exit status 75
+  --warn-seconds N   how long before the limit (120)
+
+example: {name} JOB=1:4 exp/log/count.JOB.log sort data/text.JOB \\| wc -l"""
+
+
+def main(name: str, *arguments: str) -> int:
+    """Run a wrapper. Its status is 0 if every job succeeded, 2 if interrupted, and else 1."""
+    if arguments in (("--help",), ("-h",)):
+        print(_USAGE.format(name=name))
+        return 0
+    with catching_interrupts() as interrupts:
+        try:
+            local.run(parse(arguments), interrupts)
+        except (UserError, OSError) as error:
+            print(f"{name}: {describe(error)}", file=sys.stderr)
+            return 1
+    if interrupts:
+        print(f"{name}: interrupted, so the jobs were cancelled", file=sys.stderr)
+        return 2
+    return 0
+
+
+def check(name: str, options: list[str]) -> None:
+    """Refuse options that a wrapper would refuse, and a scheduler that is not installed."""
+    parse([*options, "log", "true"])

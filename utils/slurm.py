@@ -1,0 +1,11 @@
+#!/usr/bin/env python3
+"""Run a command, or an array of them, on Slurm. See --help."""
+
+import sys
+from pathlib import Path
+
+if __name__ == "__main__":
+    sys.path.insert(0, str(Path(__file__).resolve().parents[1]))  # a checkout needs no set-up
+    from pyspeech.jobs.wrappers import main
+
+    sys.exit(main("slurm.py", *sys.argv[1:]))
