@@ -9,7 +9,6 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from pyspeech.errors import UserError
 
@@ -19,6 +18,23 @@ _GZIP_MAGIC = b"\x1f\x8b"
 # Undecodable bytes arrive as lone surrogates. A byte-order mark between two words is where `cat`
 # joined the last line of one file to the first line of the next.
 _UNREADABLE = re.compile(rf"[\0\ud800-\udfff]|{BOM}(?<=[^\s{BOM}].)(?=\S)")
+
+
+class NotText(ValueError):
+    """A character that no text file holds."""
+
+    def __init__(self, character: str, column: int) -> None:
+        self.column = column
+        if character == BOM:
+            self.fault = "a byte-order mark inside a word"
+            self.remedy = "if two files were joined here, add a newline"
+        elif character == "\0":
+            self.fault = "a zero byte"
+            self.remedy = "give a text file in one encoding, such as UTF-8"
+        else:
+            self.fault = f"expected UTF-8, found the byte 0x{ord(character) & 0xFF:02X}"
+            self.remedy = "convert the file, for example with `iconv -f latin1 -t utf-8`"
+        super().__init__(f"column {column}: {self.fault}; {self.remedy}")
 
 
 def read_lines(path: Path) -> Iterator[tuple[int, str]]:
@@ -55,7 +71,7 @@ def open_text(path: Path) -> Iterator[io.TextIOWrapper]:
         raise UserError(f"{path}: {error.strerror}") from None
     with file:
         try:
-            binary: Any = gzip.open(file) if file.peek(2)[:2] == _GZIP_MAGIC else file  # noqa: SIM115
+            binary = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == _GZIP_MAGIC else file
             encoding = _encoding(binary.peek(4)[:4])
             errors = "surrogateescape" if encoding == "utf-8" else "surrogatepass"
             with io.TextIOWrapper(binary, encoding, errors, newline="") as stream:
@@ -65,12 +81,11 @@ def open_text(path: Path) -> Iterator[io.TextIOWrapper]:
 
 
 def checked(line: str) -> str:
-    """Drop a line's byte-order marks. Raise ValueError, with the column, if it is not text."""
+    """Drop a line's byte-order marks, or raise NotText."""
     if line.isascii() and "\0" not in line:
         return line
     if found := _UNREADABLE.search(line):
-        column = len(line[: found.start()].replace(BOM, "")) + 1
-        raise ValueError(f"column {column}: {_explain(found[0])}")
+        raise NotText(found[0], column=len(line[: found.start()].replace(BOM, "")) + 1)
     return line.replace(BOM, "")
 
 
@@ -79,7 +94,7 @@ def _decoded_lines(path: Path) -> Iterator[tuple[int, str]]:
         for number, line in enumerate(stream, 1):
             try:
                 text = checked(line)
-            except ValueError as error:
+            except NotText as error:
                 raise UserError(f"{path}, line {number}, {error}") from None
             yield number, text
 
@@ -95,14 +110,3 @@ def _encoding(start: bytes) -> str:
     if start.startswith(codecs.BOM_UTF16_BE) or re.fullmatch(rb"(\0[\t-~]){2}", start):
         return "utf-16-be"
     return "utf-8"
-
-
-def _explain(character: str) -> str:
-    if character == BOM:
-        return "a byte-order mark inside a word; if two files were joined here, add a newline"
-    if character == "\0":
-        return "a zero byte; expected a text file in one encoding, such as UTF-8"
-    return (
-        f"byte 0x{ord(character) & 0xFF:02X} is not UTF-8; "
-        "convert the file, for example with `iconv -f latin1 -t utf-8`"
-    )

@@ -1,0 +1,60 @@
+"""`pyspeech score`: compare a system's output with references."""
+
+import argparse
+from collections.abc import Iterable
+from pathlib import Path
+
+from pyspeech.errors import UserError
+from pyspeech.kaldi.layout import value_parser
+from pyspeech.kaldi.tables import read_parsed, read_transcripts
+from pyspeech.scoring.details import write_details
+from pyspeech.scoring.wer import character_score, score
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    metrics = parser.add_subparsers(metavar="METRIC", required=True)
+    summary = "word error rate, in the lines of Kaldi's compute-wer"
+    wer = metrics.add_parser("wer", help=summary, description=summary)
+    wer.set_defaults(action=_wer)
+    wer.add_argument("references", metavar="REF", type=Path, help="lines of `utterance words...`")
+    wer.add_argument("hypotheses", metavar="HYP", type=Path, help="in the same format")
+    wer.add_argument("--cer", action="store_true", help="also print the character error rate")
+    wer.add_argument(
+        "--details",
+        metavar="DIR",
+        type=Path,
+        help="write per-speaker figures, aligned errors and confusions there",
+    )
+    wer.add_argument(
+        "--utt2spk",
+        metavar="FILE",
+        type=Path,
+        help="the speakers for --details (default: the utt2spk beside REF)",
+    )
+
+
+def run(arguments: argparse.Namespace) -> None:
+    arguments.action(arguments)
+
+
+def _wer(arguments: argparse.Namespace) -> None:
+    if arguments.utt2spk and not arguments.details:
+        raise UserError("--utt2spk gives the speakers for --details; add --details DIR")
+    references = read_transcripts(arguments.references)
+    hypotheses = read_transcripts(arguments.hypotheses)
+    if not any(references.values()):
+        raise UserError(f"{arguments.references}: no words; expected lines of `utterance words...`")
+    result = score(references, hypotheses)
+    if arguments.details:
+        write_details(arguments.details, references, hypotheses, _speakers(arguments, references))
+    print(result.kaldi_lines())
+    print("95% interval: {:.2f} to {:.2f}".format(*result.interval()))
+    if arguments.cer:
+        print(character_score(references, hypotheses).error_line("CER"))
+
+
+def _speakers(arguments: argparse.Namespace, utterances: Iterable[str]) -> dict[str, str]:
+    beside = arguments.references.with_name("utt2spk")
+    if arguments.utt2spk or beside.exists():
+        return read_parsed(arguments.utt2spk or beside, value_parser("utt2spk"))
+    return dict.fromkeys(utterances, "all")
