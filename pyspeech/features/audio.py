@@ -1,0 +1,199 @@
+"""Audio of any common kind as 16-bit samples, the only kind that Kaldi reads."""
+
+import io
+import logging
+import re
+import struct
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cache
+from typing import BinaryIO
+
+import numpy as np
+import soundfile
+
+from pyspeech.errors import UserError
+from pyspeech.kaldi import pipes
+
+log = logging.getLogger(__name__)
+
+# How far a segment may pass the end of its recording, in seconds, as in Kaldi.
+_OVERSHOOT = 0.5
+# What programs that cannot seek back write in place of a WAV's data size.
+_UNKNOWN_SIZES = (0, 0x7FFFF000, 0x7FFFFFFF, 0xFFFFFFFF)
+_FULL_SCALE = 32768
+_BLOCK = 1 << 18
+_LONGEST_OGG_PAGE = 65307
+
+
+@dataclass(frozen=True)
+class Audio:
+    """A recording: int16 `(samples, channels)`, and its rate in Hz."""
+
+    samples: np.ndarray
+    rate: int
+
+    @property
+    def channels(self) -> int:
+        return int(self.samples.shape[1])
+
+    def cut(self, start: float, end: float | None) -> "Audio":
+        """Take the part between two times in seconds. An end of None is the recording's."""
+        duration = len(self.samples) / self.rate
+        end = duration if end is None else end
+        if start >= duration or end > duration + _OVERSHOOT:
+            raise UserError(
+                f"the segment from {start:g} to {end:g} s does not fit its recording of "
+                f"{duration:g} s; correct `segments`"
+            )
+        first, last = (int(time * self.rate + 0.5) for time in (start, end))
+        return Audio(self.samples[first:last], self.rate)
+
+    def mono(self, channel: int, rate: int, speed: float = 1.0) -> np.ndarray:
+        """Give one channel's int16 samples at a rate, played at a speed (which shifts pitch)."""
+        if not 0 <= channel < self.channels:
+            raise UserError(
+                f"there is no channel {channel}; the audio has {self.channels}, counted from 0"
+            )
+        samples = self.samples[:, channel]
+        ratio = Fraction(rate, self.rate) / Fraction(str(speed))
+        if ratio == 1 or not len(samples):
+            return samples
+        from scipy import signal  # Slow to import, and most corpora never need it.
+
+        up, down = ratio.limit_denominator(5000).as_integer_ratio()
+        taps = _lowpass(max(up, down))
+        return to_int16(signal.resample_poly(samples.astype(np.float32), up, down, window=taps))
+
+
+@cache
+def _lowpass(factor: int) -> np.ndarray:
+    """Design a filter flat to 85% of the lower Nyquist frequency, and 65 dB down at 105%."""
+    from scipy import signal
+
+    taps = signal.firwin(48 * factor + 1, 0.95 / factor, window=("kaiser", 7.0))
+    return np.asarray(taps, np.float32)
+
+
+def to_int16(samples: np.ndarray) -> np.ndarray:
+    """Round and clip samples that are on the 16-bit scale."""
+    return np.asarray(np.rint(samples).clip(-_FULL_SCALE, _FULL_SCALE - 1), np.int16)
+
+
+def read_audio(key: str, location: str) -> Audio:
+    """Read a value of wav.scp: a file, `COMMAND |`, or `ARCHIVE:OFFSET` as wav-copy writes."""
+    with _opened(key, location) as (sound, whole):
+        blocks, peak = [], 0.0
+        while len(block := sound.read(_BLOCK, "float32", always_2d=True)):
+            if not np.isfinite(block).all():
+                raise UserError("the audio holds NaN or infinite samples")
+            peak = max(peak, np.abs(block).max())
+            blocks.append(to_int16(block * _FULL_SCALE))
+        if not blocks:
+            raise UserError("the audio holds no samples")
+        audio = Audio(np.concatenate(blocks), sound.samplerate)
+        if not whole or len(audio.samples) < sound.frames:
+            if pipes.is_command(location):
+                log.warning(f"{key}: `{location}` wrote less audio than its header promises")
+            else:
+                seconds = len(audio.samples) / audio.rate
+                log.warning(f"{key}: {location} is cut short; using the {seconds:g} s that it has")
+        # Lossy codecs overshoot a little; much more means that the floats are on another scale.
+        if peak > 2:
+            log.warning(f"{key}: {location} reaches {peak:g}, and is clipped to [-1, 1]")
+        return audio
+
+
+def read_sample_rate(key: str, location: str) -> int:
+    """Read only the rate of a value of wav.scp."""
+    with _opened(key, location) as (sound, _):
+        return int(sound.samplerate)
+
+
+@contextmanager
+def _opened(key: str, location: str) -> Iterator[tuple[soundfile.SoundFile, bool]]:
+    """Open audio, and tell whether it is whole: libsndfile reads a cut file without a word."""
+    try:
+        with ExitStack() as stack:
+            stream = stack.enter_context(_open_bytes(location))
+            magic = stream.read(4)
+            whole = True
+            if magic in (b"RIFF", b"RIFX"):
+                stream, whole = _check_wav(stream, "<" if magic == b"RIFF" else ">")
+            elif magic == b"NIST":
+                whole = _check_sphere(stream)
+            elif magic == b"OggS":
+                whole = _check_ogg(stream)
+            elif not magic:
+                raise UserError("it is empty")
+            stream.seek(0)
+            yield stack.enter_context(soundfile.SoundFile(stream)), whole
+    except UserError as error:
+        raise UserError(f"{key} at {location}: {error}") from None
+    except OSError as error:
+        raise UserError(f"{key} at {location}: {error.strerror or error}") from None
+    except soundfile.LibsndfileError as error:
+        raise UserError(
+            f"{key} at {location}: not readable as audio ({error.error_string.rstrip('.')}); "
+            "copy it again, or convert it to WAV or FLAC"
+        ) from None
+
+
+def _open_bytes(location: str) -> BinaryIO:
+    pipes.check_allowed(location)
+    if pipes.is_command(location):
+        return io.BytesIO(pipes.output(location))
+    if entry := re.fullmatch(r"(.+):([0-9]{1,18})", location):
+        with open(entry[1], "rb") as archive:
+            archive.seek(int(entry[2]))
+            header = archive.read(8)
+            if not header.startswith(b"RIFF"):
+                raise UserError(f"found {header!r} where a WAV file should begin")
+            return io.BytesIO(header + archive.read(int.from_bytes(header[4:], "little")))
+    return open(location, "rb")
+
+
+def _check_wav(stream: BinaryIO, order: str) -> tuple[BinaryIO, bool]:
+    """Compare the data's size with the header's, and fill that in where it was left open."""
+    length = stream.seek(0, io.SEEK_END)
+    stream.seek(12)
+    while len(chunk := stream.read(8)) == 8:
+        name, size = struct.unpack(order + "4sI", chunk)
+        start = stream.tell()
+        if name == b"data" and size in _UNKNOWN_SIZES:
+            stream.seek(0)
+            mended = io.BytesIO(stream.read())
+            for position in (4, start - 4):
+                mended.seek(position)
+                mended.write(struct.pack(order + "I", min(length - position - 4, 0xFFFFFFFF)))
+            return mended, True
+        if name == b"data":
+            return stream, start + size <= length
+        stream.seek(size + size % 2, io.SEEK_CUR)
+    return stream, True
+
+
+def _check_sphere(stream: BinaryIO) -> bool:
+    header = stream.read(1020)
+    if re.search(rb"sample_coding .*shorten", header):
+        raise UserError(
+            "SPHERE compressed with shorten needs sph2pipe; in wav.scp, write "
+            "`sph2pipe -f wav FILE |`"
+        )
+    fields = dict(re.findall(rb"(\w+) -(?:i|s\d+) (\d+)", header))
+    size = 1
+    for name in (b"sample_count", b"channel_count", b"sample_n_bytes"):
+        size *= int(fields.get(name, 1))
+    return stream.seek(0, io.SEEK_END) >= 1024 + size
+
+
+def _check_ogg(stream: BinaryIO) -> bool:
+    """Look for a whole last page that is flagged as the end of the stream."""
+    stream.seek(max(0, stream.seek(0, io.SEEK_END) - _LONGEST_OGG_PAGE))
+    page = stream.read().rpartition(b"OggS\0")[2]
+    if len(page) < 22 or not page[0] & 4:
+        return False
+    sizes = page[22 : 22 + page[21]]
+    return len(page) >= 22 + page[21] + sum(sizes)

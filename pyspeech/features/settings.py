@@ -1,0 +1,219 @@
+"""The settings that drive both feature extractors, and Kaldi's conf files as a source of them."""
+
+import math
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, TypeAdapter, ValidationError, model_validator
+
+from pyspeech import textfile
+from pyspeech.errors import UserError, suggest
+from pyspeech.settings import Settings
+
+_SHARED_OPTIONS = (
+    *("sample_rate", "frame_length", "frame_shift", "snip_edges", "dither", "remove_dc_offset"),
+    *("preemphasis_coefficient", "window_type", "blackman_coeff", "round_to_power_of_two"),
+    *("num_mel_bins", "low_freq", "high_freq"),
+    *("use_energy", "raw_energy", "energy_floor", "htk_compat"),
+)
+_CEPSTRAL_OPTIONS = (*_SHARED_OPTIONS, "num_ceps", "cepstral_lifter")
+# The fields that are options of Kaldi's compute-KIND-feats.
+KALDI_OPTIONS = {
+    "fbank": (*_SHARED_OPTIONS, "use_log_fbank", "use_power"),
+    "mfcc": _CEPSTRAL_OPTIONS,
+    "plp": (*_CEPSTRAL_OPTIONS, "lpc_order", "compress_factor", "cepstral_scale"),
+}
+# Options that change nothing here: audio is always resampled, and VTLN never applied.
+_IDLE_OPTIONS = ("--allow-downsample", "--allow-upsample", "--vtln-low", "--vtln-high")
+
+
+def kaldi_option(field: str) -> str:
+    """Spell a field as Kaldi's option."""
+    return "--sample-frequency" if field == "sample_rate" else "--" + field.replace("_", "-")
+
+
+class FeatureSettings(Settings):
+    """How audio becomes features. Names and units are those of Kaldi's options."""
+
+    extractor: Literal["native", "kaldi", "existing"] = "native"
+    """Who makes the features: pyspeech, Kaldi's programs, or nobody, as feats.scp is there."""
+    kind: Literal["fbank", "mfcc", "plp"] = "fbank"
+    """Mel filterbank energies, their cepstra, or perceptual linear prediction (Kaldi only)."""
+    pitch: bool = False
+    """Append Kaldi's three pitch features (Kaldi only)."""
+    kaldi_conf: Path | None = Field(None, exclude=True)
+    """A Kaldi file such as conf/mfcc.conf, which fills in the fields that are not given."""
+
+    sample_rate: int | None = Field(16000, ge=1000, le=384000)
+    """The rate in Hz that all audio is brought to; null chooses it from the training audio."""
+    channel: int = Field(0, ge=0)
+    """The channel to take, counting from 0, where `segments` names none."""
+    speeds: tuple[Annotated[float, Field(ge=0.5, le=2)], ...] = Field((1.0,), min_length=1)
+    """The speeds at which each training utterance is copied."""
+    skip_bad: bool = False
+    """Leave out, with a warning, utterances whose audio is unreadable or too short."""
+    compression: int | None = Field(None, ge=1, le=7)
+    """Kaldi's lossy compression method for the archives; 1 is its usual one."""
+
+    frame_length: float = Field(25.0, gt=0, le=1000)
+    """The window's length in milliseconds."""
+    frame_shift: float = Field(10.0, gt=0)
+    """The step between windows in milliseconds."""
+    snip_edges: bool = True
+    """Keep only windows that fit in the audio, rather than reflecting it at its ends."""
+    dither: float = Field(0.0, ge=0)
+    """The standard deviation of noise added to each window, on the 16-bit scale."""
+    remove_dc_offset: bool = True
+    """Subtract each window's mean."""
+    preemphasis_coefficient: float = Field(0.97, ge=0, le=1)
+    """The share of the previous sample that is subtracted from each."""
+    window_type: Literal["povey", "hamming", "hanning", "sine", "blackman", "rectangular"] = "povey"
+    """The window's shape."""
+    blackman_coeff: float = 0.42
+    """The constant term of the Blackman window."""
+    round_to_power_of_two: bool = True
+    """Pad each window with zeros to a power of two."""
+
+    num_mel_bins: int = Field(40, ge=3)
+    """The number of triangular filters."""
+    low_freq: float = Field(20.0, ge=0)
+    """The filterbank's lower edge in Hz."""
+    high_freq: float = 0.0
+    """The filterbank's upper edge in Hz; zero or less counts from the Nyquist frequency."""
+    use_power: bool = True
+    """Filter the power spectrum rather than the magnitude (fbank)."""
+    use_log_fbank: bool = True
+    """Take the logarithm of the filters' outputs (fbank)."""
+
+    use_energy: bool = False
+    """Add the log energy to a filterbank, or put it in place of the zeroth cepstrum."""
+    raw_energy: bool = True
+    """Measure the energy before pre-emphasis and windowing."""
+    energy_floor: float = Field(0.0, ge=0)
+    """The least energy, before the logarithm."""
+    htk_compat: bool = False
+    """Put the energy or the zeroth cepstrum last, as HTK does."""
+
+    num_ceps: int = Field(13, ge=1)
+    """The number of cepstra, counting the zeroth (mfcc, plp)."""
+    cepstral_lifter: float = Field(22.0, ge=0)
+    """The constant of the sine that scales the cepstra; 0 turns it off (mfcc, plp)."""
+    lpc_order: int = Field(12, ge=1)
+    """The order of linear prediction (plp)."""
+    compress_factor: float = Field(0.33333, gt=0)
+    """The exponent from intensity to loudness (plp)."""
+    cepstral_scale: float = 1.0
+    """A factor on all cepstra (plp)."""
+
+    @property
+    def rate(self) -> int:
+        """The sample rate, once it has been chosen."""
+        if self.sample_rate is None:
+            raise ValueError("sample_rate must be filled in before features are computed")
+        return self.sample_rate
+
+    @property
+    def window_samples(self) -> int:
+        return int(self.rate * 0.001 * self.frame_length)
+
+    @property
+    def shift_samples(self) -> int:
+        return int(self.rate * 0.001 * self.frame_shift)
+
+    @property
+    def fft_size(self) -> int:
+        size = self.window_samples
+        return 1 << (size - 1).bit_length() if self.round_to_power_of_two else size
+
+    @property
+    def band(self) -> tuple[float, float]:
+        """The filterbank's edges in Hz."""
+        return self.low_freq, self.high_freq + (self.rate / 2 if self.high_freq <= 0 else 0)
+
+    def count_frames(self, samples: int) -> int:
+        """Count the frames in so many samples."""
+        if self.snip_edges:
+            return max(0, 1 + (samples - self.window_samples) // self.shift_samples)
+        return (samples + self.shift_samples // 2) // self.shift_samples
+
+    def misfit(self) -> str | None:
+        """Say what does not suit the sample rate. It may be chosen after validation."""
+        low, high = self.band
+        if not low < high <= self.rate / 2:
+            return (
+                f"low_freq and high_freq give the band {low:g} to {high:g} Hz; it must rise, and "
+                f"end by {self.rate / 2:g} Hz, half the sample rate"
+            )
+        if self.window_samples < 2 or self.shift_samples < 1:
+            return "frame_length and frame_shift are too short; they are in milliseconds"
+        if self.fft_size % 2:
+            return f"a window of {self.fft_size} samples is odd; set round_to_power_of_two"
+        # A filter spans two steps of the mel scale, and the lowest are the narrowest.
+        step = ((700 + high) / (700 + low)) ** (1 / (self.num_mel_bins + 1))
+        spacing = self.rate / self.fft_size
+        for index in range(self.num_mel_bins):
+            left, right = ((700 + low) * step**edge - 700 for edge in (index, index + 2))
+            if (math.floor(left / spacing) + 1) * spacing >= right:
+                return (
+                    f"num_mel_bins {self.num_mel_bins} leaves a filter empty at {self.rate} Hz; "
+                    "use fewer, or a greater frame_length"
+                )
+        return None
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if self.extractor == "native" and (self.pitch or self.kind == "plp"):
+            wanted = "pitch" if self.pitch else "PLP"
+            raise ValueError(f"only Kaldi computes {wanted}; use --feats kaldi")
+        if self.kind == "mfcc" and self.num_ceps > self.num_mel_bins:
+            raise ValueError(f"num_ceps {self.num_ceps} exceeds num_mel_bins {self.num_mel_bins}")
+        if self.kind == "plp" and self.num_ceps > self.lpc_order + 1:
+            raise ValueError(f"num_ceps {self.num_ceps} exceeds lpc_order {self.lpc_order} + 1")
+        if self.kind == "plp" and self.cepstral_lifter % 1:
+            raise ValueError("cepstral_lifter must be a whole number for PLP")
+        if len(set(self.speeds)) < len(self.speeds):
+            raise ValueError(f"speeds {list(self.speeds)} holds a speed twice")
+        if self.sample_rate and (misfit := self.misfit()):
+            raise ValueError(misfit)
+        return self
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fold_in_kaldi_conf(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or not isinstance(given.get("kaldi_conf"), str | Path):
+            return given
+        try:
+            fields = _read_kaldi_conf(Path(given["kaldi_conf"]), given.get("kind"))
+        except UserError as error:
+            raise ValueError(str(error)) from None
+        return {**fields, **given, "kaldi_conf": None}
+
+
+def _read_kaldi_conf(path: Path, kind: object) -> dict[str, object]:
+    """Give the fields that a conf file sets or leaves at a Kaldi default other than ours.
+
+    Unless it is given, the kind of features is that in the file's name.
+    """
+    if not isinstance(kind, str) or kind not in KALDI_OPTIONS:
+        kind = next((name for name in KALDI_OPTIONS if name in path.name.lower()), "fbank")
+    known = {kaldi_option(field): field for field in (*KALDI_OPTIONS[kind], "channel")}
+    fields: dict[str, object] = {"kind": kind, "num_mel_bins": 23, "use_energy": kind != "fbank"}
+    for number, line in textfile.read_lines(path):
+        option, equals, value = (part.strip() for part in line.partition("#")[0].partition("="))
+        option = option.lower().replace("_", "-")
+        if not option or option in _IDLE_OPTIONS or (option, value) == ("--channel", "-1"):
+            continue
+        if option not in known:
+            raise UserError(
+                f"{path}, line {number}: {kind} features have no option {option}; "
+                f"{suggest(option, known)}"
+            )
+        field = FeatureSettings.model_fields[known[option]]
+        try:
+            adapter: TypeAdapter[object] = TypeAdapter(field.rebuild_annotation())
+            bare_flag = not equals and field.annotation is bool
+            fields[known[option]] = adapter.validate_python(bare_flag or value)
+        except ValidationError as error:
+            reason = error.errors()[0]["msg"].lower()
+            raise UserError(f"{path}, line {number}: {option}={value}: {reason}") from None
+    return fields
