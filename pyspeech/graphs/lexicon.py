@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 from pathlib import Path
 from typing import Self
 
@@ -41,16 +41,11 @@ class Lexicon:
         entries = list(_entries(path))
         if not entries:
             raise UserError(f"{path}: the lexicon is empty; each line takes a word and its phones")
-        weighted = all(
-            len(fields) > 1 and (fields[0] == "1" or _FRACTION.fullmatch(fields[0]))
-            for _, _, fields in entries
-        )
+        seconds = {fields[0] for _, _, fields in entries if fields}
+        weighted = seconds == {"1"} or any(map(_FRACTION.fullmatch, seconds))
         pronunciations: dict[str, tuple[Pronunciation, ...]] = {}
         for number, word, fields in entries:
-            start = int(weighted)
-            while start < len(fields) and _FRACTION.fullmatch(fields[start]):
-                start += 1
-            phones = tuple(map(phone_of, fields[start:]))
+            phones = tuple(map(phone_of, dropwhile(_is_weight, fields) if weighted else fields))
             if not phones:
                 raise UserError(
                     f"{path}, line {number}: {word} has no phones; "
@@ -102,7 +97,11 @@ class Lexicon:
         return merged
 
 
-def _entries(path: Path) -> Iterator[tuple[int, str, list[str]]]:
+def _is_weight(field: str) -> bool:
+    return field == "1" or bool(_FRACTION.fullmatch(field))
+
+
+def _entries(path: Path) -> Iterator[tuple[int, str, tuple[str, ...]]]:
     """Yield each entry's line number, word and other fields, without comments."""
     for number, line in textfile.read_lines(path):
         fields = textfile.words(line)
@@ -112,4 +111,4 @@ def _entries(path: Path) -> Iterator[tuple[int, str, list[str]]]:
         word, *rest = fields
         if "#" in line:
             rest = list(takewhile(lambda field: not field.startswith("#"), rest))
-        yield number, _VARIANT.sub("", word) if word.endswith(")") else word, rest
+        yield number, _VARIANT.sub("", word) if word.endswith(")") else word, tuple(rest)
