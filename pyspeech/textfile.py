@@ -51,12 +51,12 @@ def read_text(path: Path) -> str:
 
 def composed(text: str) -> str:
     """Compose accents (NFC), so that text that looks the same compares equal."""
-    return text if text.isascii() else unicodedata.normalize("NFC", text)
+    return unicodedata.normalize("NFC", text)
 
 
 def words(text: str) -> list[str]:
     """Split text on every kind of Unicode space, with accents composed."""
-    return composed(text).split()
+    return unicodedata.normalize("NFC", text).split()
 
 
 @contextmanager

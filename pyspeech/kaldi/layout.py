@@ -33,7 +33,9 @@ class Segment:
     @classmethod
     def parse(cls, value: str) -> Self:
         """Read `recording start end [channel]`, where an end of -1 is the recording's end."""
-        return cls(*_segment_fields(textfile.words(value)))
+        fields = textfile.words(value)
+        start, end, channel = segment_bounds(fields)
+        return cls(fields[0], start, end, channel)
 
     def __str__(self) -> str:
         end = -1 if self.end is None else self.end
@@ -77,6 +79,8 @@ def disagreement(
     name: str, keys: Collection[str], expected: Collection[str], segmented: bool
 ) -> str | None:
     """Describe how a table's keys differ from the expected ones, if they do."""
+    if list(keys) == list(expected):  # the usual case, and much quicker than looking each key up
+        return None
     kind = key_kind(name)
     source = "segments" if kind == "recording" and segmented else "utt2spk"
     parts = []
@@ -98,7 +102,8 @@ def speaker_table(utt2spk: Mapping[str, str]) -> dict[str, list[str]]:
     return spk2utt
 
 
-def _segment_fields(fields: list[str]) -> tuple[str, float, float | None, int | None]:
+def segment_bounds(fields: list[str]) -> tuple[float, float | None, int | None]:
+    """Check the fields after a segment's id, and give its start, end and channel."""
     if len(fields) not in (3, 4):
         raise ValueError(
             f"expected `utterance recording start end [channel]`, found {len(fields) + 1} columns"
@@ -110,7 +115,7 @@ def _segment_fields(fields: list[str]) -> tuple[str, float, float | None, int | 
         raise NoDuration(f"expected an end after the start, found {fields[1]} to {fields[2]}")
     if len(fields) == 4 and not fields[3].isdecimal():
         raise ValueError(f"expected a channel number from 0, found {fields[3]!r}")
-    return fields[0], start, None if end == -1 else end, int(fields[3]) if fields[3:] else None
+    return start, None if end == -1 else end, int(fields[3]) if len(fields) == 4 else None
 
 
 def _number(text: str) -> float:
@@ -125,7 +130,7 @@ def _number(text: str) -> float:
 
 def _segment(value: str) -> str:
     fields = textfile.words(value)
-    _segment_fields(fields)
+    segment_bounds(fields)
     return " ".join(fields)
 
 

@@ -3,7 +3,7 @@
 import gzip
 import re
 import sys
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from itertools import pairwise
@@ -66,8 +66,7 @@ def validate(folder: Path) -> Report:
     expected = layout.expected_keys(utt2spk, recordings)
     for name in names:
         if name not in ("utt2spk", "segments"):
-            keys = {key for key, _ in tables[name].rows()}
-            tables[name].compare(keys, expected[layout.key_kind(name)], segments is not None)
+            _check_other(tables[name], expected[layout.key_kind(name)], segments is not None)
     _check_spk2utt(tables["spk2utt"], utt2spk)
 
     faults = [fault for table in tables.values() for fault in table.faults.values()]
@@ -98,38 +97,30 @@ class _Table:
         if self.line:
             self.faults[group].lines.append(self.line)
 
-    def rows(self) -> Iterator[tuple[str, str]]:
-        """Yield each key once, with its value as it is spelled."""
+    def scan(self, check: Callable[[str, str], None]) -> Collection[str]:
+        """Return the keys, having passed each row to `check`, which may raise ValueError."""
         first_lines: dict[str, int] = {}
-        check_value = layout.value_parser(self.path.name)
-        check_for_kaldi = _KALDI_RULES.get(self.path.name)
         previous = ""
         for number, line in self._lines():
-            spelled, value = split_line(line)
-            key = textfile.composed(spelled)
-            if key != spelled:
-                self.note(Severity.WARNING, "an id with decomposed accents", f"run {_FIX}")
-            if spelled < previous:
+            key, value = split_line(line)
+            if key < previous:
                 self.note(Severity.KALDI, "ids are not sorted in byte order", f"run {_FIX}")
-            previous = spelled
-            try:
-                check_value(value)
-            except layout.NoDuration as error:
-                self.note(Severity.ERROR, str(error), f"correct it, or let {_FIX} drop it")
-            except ValueError as error:
-                self.note(Severity.ERROR, str(error), "correct the line")
-            else:
-                if check_for_kaldi:
-                    check_for_kaldi(self, value)
-            first = first_lines.setdefault(key, number)
-            if first == number:
-                yield key, value
-            else:
+            previous = key
+            if not key.isascii() and (key := textfile.composed(key)) != previous:
+                self.note(Severity.WARNING, "an id with decomposed accents", f"run {_FIX}")
+            if (first := first_lines.setdefault(key, number)) != number:
                 self.note(
                     Severity.ERROR,
                     f"expected each id once, found {key} on lines {first} and {number}",
                     f"remove one, as {_FIX} does if they are the same",
                 )
+            try:
+                check(key, value)
+            except layout.NoDuration as error:
+                self.note(Severity.ERROR, str(error), f"correct it, or let {_FIX} drop it")
+            except ValueError as error:
+                self.note(Severity.ERROR, str(error), "correct the line")
+        return first_lines
 
     def compare(self, keys: Collection[str], expected: Collection[str], segmented: bool) -> None:
         if not (self.readable and expected):
@@ -191,7 +182,18 @@ def _check_utt2spk(table: _Table) -> dict[str, str]:
             f"write a line `utterance speaker` for each utterance, or let {_FIX} invert spk2utt",
         )
         return {}
-    utt2spk = {key: _first_word(value) for key, value in table.rows()}
+    utt2spk: dict[str, str] = {}
+    parse = layout.value_parser("utt2spk")
+
+    def check(utterance: str, value: str) -> None:
+        try:
+            utt2spk[utterance] = sys.intern(parse(value))
+        except ValueError:
+            # Count the utterance all the same, lest every other table be blamed for having it.
+            utt2spk[utterance] = "".join(textfile.words(value)[:1])
+            raise
+
+    table.scan(check)
     if table.readable and not utt2spk:
         table.note(
             Severity.ERROR, "empty", "expected a line `utterance speaker` for each utterance"
@@ -216,9 +218,41 @@ def _check_utt2spk(table: _Table) -> dict[str, str]:
 
 def _check_segments(table: _Table, utt2spk: Mapping[str, str]) -> set[str]:
     """Check segments, and return the recordings that they use."""
-    recordings = {key: _first_word(value) for key, value in table.rows()}
-    table.compare(recordings, utt2spk, segmented=True)
-    return set(recordings.values()) - {""}
+    recordings: set[str] = set()
+
+    def check(_utterance: str, value: str) -> None:
+        fields = textfile.words(value)
+        recordings.update(fields[:1])
+        _, end, channel = layout.segment_bounds(fields)
+        if end is None or channel is not None:
+            table.note(
+                Severity.WARNING,
+                "a channel or an end of -1",
+                "Kaldi's programs take these, but its validate_data_dir.sh does not",
+            )
+
+    table.compare(table.scan(check), utt2spk, segmented=True)
+    return recordings
+
+
+def _check_other(table: _Table, expected: Collection[str], segmented: bool) -> None:
+    name = table.path.name
+    parse = layout.value_parser(name)
+
+    def check_transcript(_utterance: str, value: str) -> None:
+        for word in _RESERVED_WORDS:
+            if word in value and word in value.split():
+                table.note(Severity.KALDI, f"{word} is reserved for language models", "remove it")
+
+    def check_value(_key: str, value: str) -> None:
+        parse(value)
+        if name == "wav.scp" and value.startswith("~"):
+            table.note(Severity.KALDI, "a path begins with ~", "write the path in full")
+        elif name == "spk2gender" and value not in ("m", "f"):
+            table.note(Severity.KALDI, f"expected m or f, found {value!r}", "correct the line")
+
+    keys = table.scan(check_transcript if name == "text" else check_value)
+    table.compare(keys, expected, segmented)
 
 
 def _check_spk2utt(table: _Table, utt2spk: Mapping[str, str]) -> None:
@@ -226,50 +260,16 @@ def _check_spk2utt(table: _Table, utt2spk: Mapping[str, str]) -> None:
         table.note(Severity.KALDI, "missing", f"run {_FIX}")
         return
     unseen = layout.speaker_table(utt2spk)
-    wrong = [key for key, value in table.rows() if unseen.pop(key, None) != textfile.words(value)]
+    wrong = []
+
+    def check(speaker: str, utterances: str) -> None:
+        if unseen.pop(speaker, None) != textfile.words(utterances):
+            wrong.append(speaker)
+
+    table.scan(check)
     if table.readable and utt2spk and (wrong or unseen):
         table.note(
             Severity.KALDI,
             f"differs from utt2spk for {some(sorted([*wrong, *unseen]))}",
             f"{_FIX} rebuilds it from utt2spk",
         )
-
-
-def _first_word(value: str) -> str:
-    """Give a row's speaker or recording, as one shared string however many rows name it."""
-    return sys.intern(textfile.words(value)[0]) if value else ""
-
-
-def _no_reserved_words(table: _Table, transcript: str) -> None:
-    for word in _RESERVED_WORDS:
-        if word in transcript and word in transcript.split():
-            table.note(Severity.KALDI, f"{word} is reserved for language models", "remove it")
-
-
-def _no_tilde(table: _Table, location: str) -> None:
-    if location.startswith("~"):
-        table.note(Severity.KALDI, "a path begins with ~", "write the path in full")
-
-
-def _male_or_female(table: _Table, gender: str) -> None:
-    if gender not in ("m", "f"):
-        table.note(Severity.KALDI, f"expected m or f, found {gender!r}", "correct the line")
-
-
-def _plain_segment(table: _Table, segment: str) -> None:
-    fields = segment.split()
-    if len(fields) > 3 or fields[2].startswith("-"):
-        table.note(
-            Severity.WARNING,
-            "a channel or an end of -1, which Kaldi's programs take but validate_data_dir.sh "
-            "does not",
-            "",
-        )
-
-
-_KALDI_RULES = {
-    "text": _no_reserved_words,
-    "wav.scp": _no_tilde,
-    "spk2gender": _male_or_female,
-    "segments": _plain_segment,
-}
