@@ -8,8 +8,9 @@ from itertools import count
 from pathlib import Path
 
 from pyspeech import atomic, textfile
-from pyspeech.errors import UserError, some
+from pyspeech.errors import UserError
 from pyspeech.kaldi import layout
+from pyspeech.kaldi.layout import examples
 from pyspeech.kaldi.tables import format_table, read_rows
 
 log = logging.getLogger(__name__)
@@ -96,11 +97,11 @@ def _shared_utterances(folder: Path, tables: Tables) -> set[str]:
     removals, strays = [], []
     for name, table in tables.items():
         keys = key_of[layout.key_kind(name)]
-        if lost := sorted(utterance for utterance, key in keys.items() if key not in table):
+        if lost := [utterance for utterance, key in keys.items() if key not in table]:
             kept.difference_update(lost)
-            removals.append(f"{name} removes {len(lost)} of {len(utt2spk)} ({some(lost, 3)})")
-        if unused := sorted(table.keys() - set(keys.values())):
-            strays.append(f"no utterance uses {len(unused)} of {name}'s ids ({some(unused, 3)})")
+            removals.append(f"{name} removes {len(lost)} of {len(utt2spk)} ({examples(lost)})")
+        if unused := table.keys() - set(keys.values()):
+            strays.append(f"no utterance uses {len(unused)} of {name}'s ids ({examples(unused)})")
     if not kept:
         reasons = "; ".join(removals + strays) if utt2spk else "utt2spk is empty"
         raise UserError(

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
@@ -84,14 +84,19 @@ def disagreement(
     kind = key_kind(name)
     source = "segments" if kind == "recording" and segmented else "utt2spk"
     parts = []
-    if missing := sorted(key for key in expected if key not in keys):
+    if missing := [key for key in expected if key not in keys]:
         parts.append(
-            f"lacks {len(missing)} of the {len(expected)} {kind}s in {source} ({some(missing, 3)})"
+            f"lacks {len(missing)} of the {len(expected)} {kind}s in {source} ({examples(missing)})"
         )
     if len(keys) + len(missing) > len(expected):
-        extra = sorted(key for key in keys if key not in expected)
-        parts.append(f"has {len(extra)} not in {source} ({some(extra, 3)})")
+        extra = [key for key in keys if key not in expected]
+        parts.append(f"has {len(extra)} not in {source} ({examples(extra)})")
     return ", and ".join(parts) or None
+
+
+def examples(ids: Iterable[str]) -> str:
+    """List a few ids, spelling out invisible characters that would make two look the same."""
+    return some((name if name.isprintable() else ascii(name) for name in sorted(ids)), 3)
 
 
 def speaker_table(utt2spk: Mapping[str, str]) -> dict[str, list[str]]:

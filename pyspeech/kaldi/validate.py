@@ -160,17 +160,17 @@ class _Table:
         except textfile.NotText as error:
             self.note(Severity.ERROR, error.fault, error.remedy, error.column)
             return line.replace(textfile.BOM, "").encode(errors="replace").decode()
-        # A path may hold any character, so only what comes before it is examined.
-        end = len(line)
-        if self.path.suffix == ".scp" and line.strip():
-            end = line.rindex(split_line(line)[1])
-        for pattern, what, remedy in (
-            (_UNICODE_SPACE, "plain spaces", f"run {_FIX}"),
-            (_CONTROL, "no control characters", "remove them"),
-        ):
-            if found := pattern.search(line, 0, end):
-                kind = f"expected {what}, found U+{ord(found[0]):04X}"
-                self.note(Severity.KALDI, kind, remedy, found.start() + 1)
+        if found := _CONTROL.search(line):
+            kind = f"expected no control characters, found U+{ord(found[0]):04X}"
+            self.note(Severity.KALDI, kind, "remove them", found.start() + 1)
+        if found := _UNICODE_SPACE.search(line):
+            code, column = f"U+{ord(found[0]):04X}", found.start() + 1
+            if self.path.suffix == ".scp" and len(line[: found.start()].split()) > 1:
+                kind = f"an unusual space in a path or command, found {code}"
+                self.note(Severity.WARNING, kind, "check that it belongs there", column)
+            else:
+                kind = f"expected plain spaces, found {code}"
+                self.note(Severity.KALDI, kind, f"run {_FIX}", column)
         return line
 
 

@@ -9,7 +9,7 @@ CLEAN = {
     "spk2utt": b"a a-1\nb b-1\n",
     "text": "a-1\tcafé <s>x\nb-1\n".encode(),
     "segments": b"a-1 r 0 1.5\nb-1 r 1.5 2\n",
-    "wav.scp": "r 録音\u3000/r.wav\n".encode(),
+    "wav.scp": "r 録音 1/r.wav\n".encode(),
 }
 
 
@@ -52,6 +52,16 @@ def test_a_clean_directory_has_no_faults(tmp_path):
         ("wav.scp", b"q q.wav\nr r.wav\n", "error: wav.scp: has 1 not in segments (q)"),
         ("wav.scp", b"r ~/r.wav\n", "kaldi: wav.scp, line 1: a path begins with ~"),
         ("wav.scp", "r\u3000r.wav\n".encode(), "kaldi: wav.scp, line 1, column 2: expected plain"),
+        (
+            "wav.scp",
+            "r a\u00a0b\n".encode(),
+            "warning: wav.scp, line 1, column 4: an unusual space",
+        ),
+        (
+            "wav.scp",
+            "r a\nr\u200b b\n".encode(),
+            "error: wav.scp: has 1 not in segments ('r\\u200b')",
+        ),
         ("utt2dur", b"a-1 0\nb-1 1\n", "error: utt2dur, line 1: expected a length above 0"),
         ("spk2gender", b"a f\nb male\n", "kaldi: spk2gender, line 2: expected m or f"),
     ],
