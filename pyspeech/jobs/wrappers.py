@@ -3,11 +3,15 @@
 import sys
 
 from pyspeech.errors import UserError, describe
-from pyspeech.jobs import local
+from pyspeech.jobs import cluster, local
+from pyspeech.jobs.grid_engine import GridEngine
 from pyspeech.jobs.lifetime import catching_interrupts
 from pyspeech.jobs.request import parse
+from pyspeech.jobs.scheduler import Scheduler
+from pyspeech.jobs.slurm import Slurm
 
-NAMES = ("run.py", "slurm.py", "queue.py")
+_SCHEDULERS: dict[str, type[Scheduler]] = {"slurm.py": Slurm, "queue.py": GridEngine}
+NAMES = ("run.py", *_SCHEDULERS)
 
 _USAGE = """\
 usage: {name} [options] [JOB=1:N] LOG COMMAND...
@@ -20,6 +24,7 @@ once for each number, which replaces JOB in LOG and in COMMAND.
   --max-jobs-run N   the most jobs to run at once
 slurm.py and queue.py:
   --mem SIZE         memory, such as 4G
+  --time H:MM:SS     time limit
   --config FILE      instead of conf/slurm.conf or conf/queue.conf; it may define more options
   -X VALUE           passed to sbatch or qsub
 slurm.py:
@@ -37,7 +42,11 @@ def main(name: str, *arguments: str) -> int:
         return 0
     with catching_interrupts() as interrupts:
         try:
-            local.run(parse(arguments), interrupts)
+            request = parse(arguments)
+            if name in _SCHEDULERS:
+                cluster.run(_SCHEDULERS[name](request), interrupts)
+            else:
+                local.run(request, interrupts)
         except (UserError, OSError) as error:
             print(f"{name}: {describe(error)}", file=sys.stderr)
             return 1
@@ -49,4 +58,9 @@ def main(name: str, *arguments: str) -> int:
 
 def check(name: str, options: list[str]) -> None:
     """Refuse options that a wrapper would refuse, and a scheduler that is not installed."""
-    parse([*options, "log", "true"])
+    try:
+        request = parse([*options, "log", "true"])
+        if name in _SCHEDULERS:
+            _SCHEDULERS[name](request)
+    except UserError as error:
+        raise UserError(f"{name}: {error}") from None

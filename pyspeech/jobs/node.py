@@ -1,0 +1,142 @@
+"""What runs on a cluster's nodes: a task's command, its log and its status file.
+
+A task on several nodes starts this module again on each, through srun. Signals go to those by
+way of files, because srun would send SIGUSR1 to every descendant of the command.
+"""
+
+import os
+import re
+import shutil
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any
+
+from pyspeech import atomic
+from pyspeech.errors import UserError, describe
+from pyspeech.jobs import REQUEUE_STATUS
+from pyspeech.jobs.interpreter import python_command
+from pyspeech.jobs.lifetime import ProcessGroup
+from pyspeech.jobs.local import BASH
+from pyspeech.jobs.logs import Log, explain
+from pyspeech.jobs.request import Request, parse
+from pyspeech.jobs.scheduler import call
+
+_POLL_SECONDS = 0.1
+_STOPPED = 128 + signal.SIGTERM
+
+
+def main(role: str, folder: str, task: str, *arguments: str) -> int:
+    """Run a whole task, or one node's part of it, for a wrapper that had these arguments."""
+    signals: set[str] = set()
+    for number in (signal.SIGTERM, signal.SIGUSR1):
+        signal.signal(number, lambda number, _: signals.add(signal.Signals(number).name))
+    run = _run_task if role == "task" else _run_part
+    try:
+        # Grid Engine gives meanings of its own to 99 and 100, so the status stays in its file.
+        return 0 if run(parse(arguments), int(task), Path(folder), signals) else 1
+    except (UserError, OSError) as error:
+        print(describe(error), file=sys.stderr)
+        return 1
+
+
+def read_statuses(folder: Path, numbers: Iterable[int]) -> dict[int, int]:
+    """Read the status files that exist so far."""
+    statuses = {}
+    # Listing the folder, unlike asking for a name, makes NFS refresh what it has cached.
+    for name in set(os.listdir(folder)).intersection(map(str, numbers)):
+        with suppress(FileNotFoundError):
+            statuses[int(name)] = int((folder / name).read_text())
+    return statuses
+
+
+def _run_task(request: Request, task: int, folder: Path, signals: set[str]) -> bool:
+    status_file = folder / str(task)
+    status_file.unlink(missing_ok=True)
+    log = Log(request, task, append=True)
+    if os.environ.get("CUDA_VISIBLE_DEVICES") == "NoDevFiles":  # Slurm's word for "not managed"
+        del os.environ["CUDA_VISIBLE_DEVICES"]
+    if request.count("nodes", 1) > 1:
+        status = _run_on_nodes(request, task, folder / f"{task}.nodes", log, signals)
+    else:
+        status = _run_command(request.command(task), log.stream, None, lambda: signals)
+    log.close(status, scheduled=True)
+    atomic.write_text(status_file, f"{status}\n")
+    return status == 0
+
+
+def _run_command(
+    command: str,
+    output: IO[Any],
+    environment: Mapping[str, str] | None,
+    signals: Callable[[], set[str]],
+) -> int:
+    """Run a line of bash, passing signals on. Killing it after a grace is the scheduler's job."""
+    group = ProcessGroup([*BASH, command], output, environment=environment)
+    warned = False
+    while group.running():
+        if "SIGTERM" in (received := signals()):
+            group.terminate()
+        elif "SIGUSR1" in received and not warned:
+            group.process.send_signal(signal.SIGUSR1)
+            warned = True
+        time.sleep(_POLL_SECONDS)
+    status = group.close()
+    # A command that was told to stop has not done its work, whatever it says.
+    return _STOPPED if status == 0 and "SIGTERM" in signals() else status
+
+
+def _run_on_nodes(request: Request, task: int, folder: Path, log: Log, signals: set[str]) -> int:
+    nodes = request.count("nodes", 1)
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    # Below the ports that Linux hands out at random, and different for jobs that share a node.
+    port = 20000 + int(os.environ["SLURM_JOB_ID"]) % 10000
+    environment = {
+        **os.environ,
+        "PYSPEECH_NODES": str(nodes),
+        "MASTER_ADDR": _first_node_address(),
+        "MASTER_PORT": str(port),
+    }
+    srun = ["srun", f"--nodes={nodes}", f"--ntasks={nodes}", "--kill-on-bad-exit", "--export=ALL"]
+    if threads := os.environ.get("SLURM_CPUS_PER_TASK"):  # srun inherits it only before 22.05
+        srun.append(f"--cpus-per-task={threads}")
+    part = [*python_command(__name__), "part", str(folder), str(task), *request.arguments]
+    group = ProcessGroup([*srun, *part], log.stream, environment=environment)
+    while group.running():
+        for name in signals.copy():
+            (folder / name).touch()
+        time.sleep(_POLL_SECONDS)
+    srun_status = group.close()
+
+    statuses = read_statuses(folder, range(nodes))
+    for rank, status in sorted(statuses.items()):
+        if status not in (0, REQUEUE_STATUS):
+            log.note(f"Node {rank} {explain(status)}")
+            return status
+    if REQUEUE_STATUS in statuses.values() and (srun_status == 0 or "SIGTERM" in signals):
+        return REQUEUE_STATUS
+    return srun_status
+
+
+def _run_part(request: Request, task: int, folder: Path, signals: set[str]) -> bool:
+    rank = os.environ["SLURM_NODEID"]
+    environment = {**os.environ, "PYSPEECH_NODE_RANK": rank}
+    status = _run_command(
+        request.command(task), sys.stdout, environment, lambda: signals.union(os.listdir(folder))
+    )
+    # A node that srun stopped because another failed is not the cause of the failure.
+    if status == REQUEUE_STATUS or "SIGTERM" not in signals:
+        atomic.write_text(folder / rank, f"{status}\n")
+    # Asking for a requeue is no failure: srun would kill the nodes that are still saving.
+    return status in (0, REQUEUE_STATUS)
+
+
+def _first_node_address() -> str:
+    """Find where the node of rank 0 listens. Slurm's name for it need not be known to DNS."""
+    name = call(["scontrol", "show", "hostnames", os.environ["SLURM_JOB_NODELIST"]]).split()[0]
+    address = re.search(r"NodeAddr=(\S+)", call(["scontrol", "show", "node", name]))
+    return address[1] if address else name
