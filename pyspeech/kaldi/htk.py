@@ -10,6 +10,7 @@ import numpy as np
 
 from pyspeech import textfile
 from pyspeech.errors import UserError
+from pyspeech.kaldi import streams
 
 HEADER_SIZE = 12
 MLF_HEADER = "#!MLF!#"
@@ -80,8 +81,10 @@ class Label:
 
 
 def is_mlf(path: Path) -> bool:
-    with textfile.open_text(path) as stream:
-        return stream.read(64).lstrip(textfile.BOM).lstrip().startswith(MLF_HEADER)
+    """Tell whether a file, which may be binary or gzipped, is a master label file."""
+    with streams.reading(path) as stream:
+        # Without its zero bytes, UTF-16 shows the header too.
+        return MLF_HEADER.encode() in stream.read(64).replace(b"\0", b"")
 
 
 def read_mlf(path: Path) -> Iterator[tuple[str, list[Label]]]:
