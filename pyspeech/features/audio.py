@@ -2,6 +2,7 @@
 
 import io
 import logging
+import os
 import re
 import struct
 from collections.abc import Iterator
@@ -95,14 +96,11 @@ def read_audio(key: str, location: str) -> Audio:
             raise UserError("the audio holds no samples")
         audio = Audio(np.concatenate(blocks), sound.samplerate)
         if not whole or len(audio.samples) < sound.frames:
-            if pipes.is_command(location):
-                log.warning(f"{key}: `{location}` wrote less audio than its header promises")
-            else:
-                seconds = len(audio.samples) / audio.rate
-                log.warning(f"{key}: {location} is cut short; using the {seconds:g} s that it has")
+            seconds = len(audio.samples) / audio.rate
+            log.warning(f"{key} at {location}: cut short; using the {seconds:g} s that are there")
         # Lossy codecs overshoot a little; much more means that the floats are on another scale.
         if peak > 2:
-            log.warning(f"{key}: {location} reaches {peak:g}, and is clipped to [-1, 1]")
+            log.warning(f"{key} at {location}: samples reach {peak:g}, and are clipped to [-1, 1]")
         return audio
 
 
@@ -152,7 +150,9 @@ def _open_bytes(location: str) -> BinaryIO:
             if not header.startswith(b"RIFF"):
                 raise UserError(f"found {header!r} where a WAV file should begin")
             return io.BytesIO(header + archive.read(int.from_bytes(header[4:], "little")))
-    return open(location, "rb")
+    # A stream without a name, as soundfile would judge the format by an ending such as .raw.
+    with open(location, "rb") as named:
+        return open(os.dup(named.fileno()), "rb")
 
 
 def _check_wav(stream: BinaryIO, order: str) -> tuple[BinaryIO, bool]:

@@ -22,11 +22,13 @@ def check_installed(settings: FeatureSettings) -> None:
 
 def compute(clips: Sequence[np.ndarray], settings: FeatureSettings) -> list[np.ndarray]:
     """Turn clips on the 16-bit scale, each enough for a frame, into `(frames, features)`."""
-    audio = b"".join(b"%d %b" % (key, _wav(clip, settings.rate)) for key, clip in enumerate(clips))
-    spectra = _run([_spectral_command(settings)], audio, len(clips))
+    spectra = _run([_spectral_command(settings)], clips, settings.rate)
     if not settings.pitch:
         return spectra
-    pitches = _run(_pitch_commands(settings), audio, len(clips))
+    # Without snip_edges, the pitch tracker crashes on audio of only a few frames.
+    shortest = 0 if settings.snip_edges else settings.window_samples + settings.rate // 10
+    padded = [np.pad(clip, (0, max(0, shortest - len(clip)))) for clip in clips]
+    pitches = _run(_pitch_commands(settings), padded, settings.rate)
     return [_paste(*pair) for pair in zip(spectra, pitches, strict=True)]
 
 
@@ -59,10 +61,11 @@ def _wav(samples: np.ndarray, rate: int) -> bytes:
     return stream.getvalue()
 
 
-def _run(commands: list[list[str]], audio: bytes, count: int) -> list[np.ndarray]:
+def _run(commands: list[list[str]], clips: Sequence[np.ndarray], rate: int) -> list[np.ndarray]:
+    audio = b"".join(b"%d %b" % (key, _wav(clip, rate)) for key, clip in enumerate(clips))
     stream = streams.in_memory(programs.run(*commands, stdin=audio))
     matrices = []
-    for key in range(count):
+    for key in range(len(clips)):
         expected = b"%d " % key
         if stream.read(len(expected)) != expected:
             raise UserError(f"{commands[0][0]} left out an utterance; see its warnings above")

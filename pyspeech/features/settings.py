@@ -1,6 +1,5 @@
 """The settings that drive both feature extractors, and Kaldi's conf files as a source of them."""
 
-import math
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -148,16 +147,11 @@ class FeatureSettings(Settings):
             return "frame_length and frame_shift are too short; they are in milliseconds"
         if self.fft_size % 2:
             return f"a window of {self.fft_size} samples is odd; set round_to_power_of_two"
-        # A filter spans two steps of the mel scale, and the lowest are the narrowest.
-        step = ((700 + high) / (700 + low)) ** (1 / (self.num_mel_bins + 1))
-        spacing = self.rate / self.fft_size
-        for index in range(self.num_mel_bins):
-            left, right = ((700 + low) * step**edge - 700 for edge in (index, index + 2))
-            if (math.floor(left / spacing) + 1) * spacing >= right:
-                return (
-                    f"num_mel_bins {self.num_mel_bins} leaves a filter empty at {self.rate} Hz; "
-                    "use fewer, or a greater frame_length"
-                )
+        if self.num_mel_bins > self.fft_size // 2:
+            return (
+                f"num_mel_bins {self.num_mel_bins} exceeds the {self.fft_size // 2} frequencies "
+                "in a window; use fewer, or a greater frame_length"
+            )
         return None
 
     @model_validator(mode="after")
