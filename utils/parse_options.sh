@@ -15,12 +15,15 @@ _po_fail() {
   exit 1
 }
 
-# List the variables that the script $1 has declared. The environment's are exported
-# and bash's own are in capitals, so such a name counts only if the script assigns it.
+# List the variables that the given scripts have declared. The environment's are exported
+# and bash's own are in capitals, so such a name counts only if a script assigns it.
 _po_declared() {
-  local _po_name _po_exported _po_text='' _po_assigned
+  local _po_name _po_file _po_exported _po_text='' _po_assigned
   _po_exported=$'\n'$(compgen -e)$'\n'
-  if [[ -f $1 ]]; then _po_text=$(<"$1"); fi
+  for _po_file; do
+    [[ -f $_po_file ]] || _po_file=${_po_file##*/} # a script often changes to its own folder
+    if [[ -f $_po_file ]]; then _po_text+=$'\n'$(<"$_po_file"); fi
+  done
   compgen -v | while IFS= read -r _po_name; do
     case $_po_name in _* | help_message | IFS | PATH) continue ;; esac
     if [[ $_po_name != *[[:lower:]]* || $_po_exported == *$'\n'$_po_name$'\n'* ]]; then
@@ -48,7 +51,7 @@ _po_assign() {
   eval "$_po_name=\$2"
 }
 
-_po_valid=$(_po_declared "${BASH_SOURCE[1]-}")
+_po_valid=$(_po_declared "${BASH_SOURCE[@]:1}")
 _po_options=()
 _po_values=()
 

@@ -129,10 +129,13 @@ class ProcessGroup:
         return self._terminated and bool(_family(self._guard.pid))
 
     def close(self) -> int:
-        """Kill what is left, and return the command's status as a shell would report it."""
+        """Kill what is left, and return the command's status as a shell would report it.
+
+        A command that was told to stop has not done its work, so its status is never 0.
+        """
         self._guard.communicate()
         self.process.kill()
-        status = self.process.wait()
+        status = self.process.wait() or (-signal.SIGTERM if self._terminated else 0)
         return status if status >= 0 else 128 - status
 
 

@@ -26,7 +26,6 @@ from pyspeech.jobs.request import Request, parse
 from pyspeech.jobs.scheduler import call
 
 _POLL_SECONDS = 0.1
-_STOPPED = 128 + signal.SIGTERM
 
 
 def main(role: str, folder: str, task: str, *arguments: str) -> int:
@@ -84,9 +83,9 @@ def _run_command(
             group.process.send_signal(signal.SIGUSR1)
             warned = True
         time.sleep(_POLL_SECONDS)
-    status = group.close()
-    # A command that was told to stop has not done its work, whatever it says.
-    return _STOPPED if status == 0 and "SIGTERM" in signals() else status
+    if "SIGTERM" in signals():  # the scheduler signals the command too, which may be quick to end
+        group.terminate()
+    return group.close()
 
 
 def _run_on_nodes(request: Request, task: int, folder: Path, log: Log, signals: set[str]) -> int:

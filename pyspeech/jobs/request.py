@@ -1,5 +1,6 @@
 """The command line that all wrappers share: `[options] [JOB=1:N] LOG COMMAND...`."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -69,7 +70,19 @@ def parse(arguments: Sequence[str]) -> Request:
     if variable and len(tasks) > 1 and variable not in log:
         raise UserError(f"{len(tasks)} jobs would share the log {log}: put {variable} in its name")
     line = " ".join(map(_quote, command))
+    for name in ("num_threads", "nodes"):  # or else they would be refused only after the queue wait
+        _count(name, options.get(name, "1"), 1)
     return Request(tuple(arguments), options, flags, variable, tasks, log, line)
+
+
+def parse_options(arguments: Sequence[str]) -> Request:
+    """Read options alone, as a `cmd.sh` gives them, into a request that does nothing."""
+    words = list(arguments)
+    while words:
+        if not words[0].startswith("-"):
+            raise UserError(f"expected an option, not '{words[0]}'")
+        _take_option(words, {}, [])
+    return parse([*arguments, os.devnull, "true"])
 
 
 def _take_option(words: list[str], options: dict[str, str], flags: list[str]) -> None:

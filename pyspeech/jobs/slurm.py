@@ -60,7 +60,7 @@ class Slurm(Scheduler):
             raise UserError(f"--requeue takes true or false, not '{requeue}'")
         self._requeues = requeue == "true"
         if self._requeues:
-            warning = request.count("warn_seconds", 120)
+            warning = request.count("warn_seconds", 120, least=0)
             if limit_seconds := time_limit(self.command):
                 # Slurm may signal a minute early, and a short job must get some work done first.
                 warning = min(warning, limit_seconds // 4)

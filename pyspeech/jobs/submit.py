@@ -92,15 +92,14 @@ def submit(
         path = str(folder / name)
         path = f"./{path}" if path.startswith("-") else path
         status, said = _run([*arguments, path, *words], on_poll)
+        said = said.replace(f" {folder}/", f" {log.parent}/")
 
+    if status and wrapper.ours and said:
+        raise JobFailed(said)
     if status:
-        lines = [said.replace(f"{folder}/", f"{log.parent}/") if not wrapper.ours else said]
-        if not said:
-            lines = [f"{wrapper.name} {logs.explain(status)}"]
-        if not (wrapper.ours and said):
-            failed = (path for path in task_logs if path.exists() and not logs.shows_success(path))
-            lines += logs.excerpt(next(failed, log))
-        raise JobFailed("\n".join(lines))
+        failed = (path for path in task_logs if path.exists() and not logs.shows_success(path))
+        headline = said or f"{wrapper.name} {logs.explain(status)}"
+        raise JobFailed("\n".join([headline, *logs.excerpt(next(failed, log))]))
     if said:
         _log.warning(said)
 

@@ -6,7 +6,7 @@ from pyspeech.errors import UserError, describe
 from pyspeech.jobs import cluster, local
 from pyspeech.jobs.grid_engine import GridEngine
 from pyspeech.jobs.lifetime import catching_interrupts
-from pyspeech.jobs.request import parse
+from pyspeech.jobs.request import parse, parse_options
 from pyspeech.jobs.scheduler import Scheduler
 from pyspeech.jobs.slurm import Slurm
 
@@ -59,7 +59,7 @@ def main(name: str, *arguments: str) -> int:
 def check(name: str, options: list[str]) -> None:
     """Refuse options that a wrapper would refuse, and a scheduler that is not installed."""
     try:
-        request = parse([*options, "log", "true"])
+        request = parse_options(options)
         if name in _SCHEDULERS:
             _SCHEDULERS[name](request)
     except UserError as error:
