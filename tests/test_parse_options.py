@@ -9,6 +9,7 @@ SCRIPT = """\
 set -euo pipefail
 cd "$(dirname "$0")"
 help_message='usage: script [options]'
+export LC_ALL=C
 stop_stage=5
 retrain=false
 cmd=run.py

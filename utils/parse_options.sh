@@ -16,7 +16,8 @@ _po_fail() {
 }
 
 # List the variables that the given scripts have declared. The environment's are exported
-# and bash's own are in capitals, so such a name counts only if a script assigns it.
+# and bash's own are in capitals, so such a name counts only if a script assigns it,
+# and a name that is both never does.
 _po_declared() {
   local _po_name _po_file _po_exported _po_text='' _po_assigned
   _po_exported=$'\n'$(compgen -e)$'\n'
@@ -25,10 +26,12 @@ _po_declared() {
     if [[ -f $_po_file ]]; then _po_text+=$'\n'$(<"$_po_file"); fi
   done
   compgen -v | while IFS= read -r _po_name; do
-    case $_po_name in _* | help_message | IFS | PATH) continue ;; esac
-    if [[ $_po_name != *[[:lower:]]* || $_po_exported == *$'\n'$_po_name$'\n'* ]]; then
-      _po_assigned="(^|[[:space:];])$_po_name="
-      [[ $_po_text =~ $_po_assigned ]] || continue
+    case $_po_name in _* | help_message | IFS) continue ;; esac
+    _po_assigned="(^|[[:space:];])$_po_name="
+    if [[ $_po_exported == *$'\n'$_po_name$'\n'* ]]; then
+      [[ $_po_name == *[[:lower:]]* && $_po_text =~ $_po_assigned ]] || continue
+    else
+      [[ $_po_name == *[[:lower:]]* || $_po_text =~ $_po_assigned ]] || continue
     fi
     printf ' --%s' "${_po_name//_/-}"
   done
