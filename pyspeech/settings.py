@@ -1,9 +1,72 @@
-"""Typed settings."""
+"""Typed settings: their base class, paths within them, and classes chosen by name."""
 
-from pydantic import BaseModel, ConfigDict
+import importlib
+import os
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, model_validator
+from pydantic_core import PydanticCustomError
+
+from pyspeech.errors import suggest
+
+T = TypeVar("T")
 
 
 class Settings(BaseModel):
     """A frozen group of settings, read from YAML. An unknown key is an error."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        defer_build=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, values: Any) -> Any:
+        if values is None:  # A YAML heading with nothing under it.
+            return {}
+        for key in values if isinstance(values, Mapping) else ():
+            if key not in cls.model_fields:
+                context = {"key": str(key), "hint": suggest(str(key), cls.model_fields)}
+                raise PydanticCustomError("unknown_key", "no such setting; {hint}", context)
+        return values
+
+
+def find_input(path: Path, caller: Path) -> Path:
+    """Look for a path from where the user stands, then from the recipe's folder."""
+    for base in (caller, Path.cwd()):
+        candidate = base / path.expanduser()
+        if candidate.exists():
+            return candidate.resolve()
+    raise ValueError(f"{path} does not exist")
+
+
+def _find_if_new(path: Path, info: ValidationInfo) -> Path:
+    # Stored settings carry no caller: a trained model must open where its inputs are gone.
+    return find_input(path, info.context["caller"]) if info.context else path
+
+
+InputPath = Annotated[Path, AfterValidator(_find_if_new)]
+"""A setting that names a file or folder, which must exist when a run begins."""
+
+
+def find_class(name: object, short_names: Mapping[str, str], base: type[T]) -> type[T]:
+    """Import the subclass of `base` given by a short name or as `module:Class`."""
+    module, _, attribute = short_names.get(str(name), str(name)).partition(":")
+    if not (module and attribute):
+        raise ValueError(f"{name} is unknown; {suggest(str(name), short_names)}")
+    if os.getcwd() not in sys.path:  # So that a recipe's local/model.py is local.model.
+        sys.path.append(os.getcwd())
+    try:
+        found = getattr(importlib.import_module(module), attribute)
+    except (ImportError, AttributeError) as error:
+        raise ValueError(f"cannot load {name}: {error}") from None
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise ValueError(f"{name} must be a subclass of {base.__module__}.{base.__name__}")
+    return found

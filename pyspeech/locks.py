@@ -1,0 +1,56 @@
+"""File locks. The system drops one when its holder dies, so none is ever stale."""
+
+import errno
+import fcntl
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pyspeech.errors import UserError
+
+log = logging.getLogger(__name__)
+
+# The processes of a run that was killed a moment ago take this long to go.
+_PATIENCE_SECONDS = 3.0
+
+
+def _acquire(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    except OSError as error:
+        if error.errno not in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP):
+            raise
+        log.warning("this file system has no locks, so nothing keeps a second run out")
+    return True
+
+
+def claim(descriptor: int, folder: Path) -> None:
+    """Lock an open file that guards `folder`, until every copy of the descriptor is closed."""
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while not _acquire(descriptor):
+        if time.monotonic() > deadline:
+            raise UserError(f"{folder} is in use by another run; wait for it, or give --exp DIR")
+        time.sleep(0.05)
+
+
+@contextmanager
+def claiming(path: Path) -> Iterator[None]:
+    """Hold a lock for a block, or refuse if another process holds it."""
+    with path.open("a") as file:
+        claim(file.fileno(), path.parent)
+        yield
+
+
+@contextmanager
+def waiting_for(folder: Path) -> Iterator[None]:
+    """Hold the lock of a folder that runs share, after any other holder is done."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / "lock").open("a") as file:
+        if not _acquire(file.fileno()):
+            log.info("Waiting for another run to finish with %s", folder)
+            fcntl.flock(file, fcntl.LOCK_EX)
+        yield

@@ -1,0 +1,21 @@
+"""How far a piece of work has come. Whoever shows a progress bar listens to this log."""
+
+import logging
+from dataclasses import dataclass
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Progress:
+    """Reports each whole percent of `total` once."""
+
+    label: str
+    total: int
+    _percent: int = -1
+
+    def reach(self, done: int) -> None:
+        percent = 100 * done // max(self.total, 1)
+        if percent != self._percent:
+            self._percent = percent
+            log.debug(self.label, extra={"done": done, "total": self.total})

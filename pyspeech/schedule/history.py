@@ -1,0 +1,115 @@
+"""`history.jsonl`: a line per iteration. An iteration is real once its line is there.
+
+It holds no times, so an interrupted run writes the same bytes as an unbroken one.
+"""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from pyspeech import atomic
+from pyspeech.errors import UserError
+from pyspeech.schedule.newbob import State
+from pyspeech.stored import Format
+from pyspeech.textfile import read_lines
+
+FORMAT = Format("history", 1)
+FILE_NAME = "history.jsonl"
+
+
+@dataclass(frozen=True)
+class Record:
+    """One iteration: what it trained with, what it reached, and what follows."""
+
+    iteration: int
+    learning_rate: float
+    batch_size: int
+    data_fraction: float
+    cv: float
+    accepted: bool
+    reason: str
+    cv_figures: Mapping[str, float]
+    train_losses: Mapping[str, float]
+    steps: int
+    skipped_steps: int
+    next: State
+
+    def line(self, seconds: float) -> str:
+        """The iteration in one line, for a person."""
+
+        def listed(figures: Mapping[str, float]) -> str:
+            return " ".join(f"{name} {value:#.4g}" for name, value in figures.items())
+
+        parts = [f"iteration {self.iteration:2d}"]
+        if self.iteration:
+            parts += [
+                f"rate {self.learning_rate:.3g} batch {self.batch_size} "
+                f"data {self.data_fraction:.0%}",
+                f"train {listed(self.train_losses)}",
+            ]
+        verdict = "accepted" if self.accepted else "REJECTED"
+        parts += [f"cv {listed(self.cv_figures)}", f"{verdict}: {self.reason}", f"{seconds:.0f} s"]
+        if self.skipped_steps:
+            parts.append(f"{self.skipped_steps} of {self.steps} steps skipped")
+        return " | ".join(parts)
+
+
+@dataclass(frozen=True)
+class History:
+    records: tuple[Record, ...] = ()
+
+    @property
+    def state(self) -> State:
+        """What the next iteration trains with."""
+        return self.records[-1].next
+
+    @property
+    def last_accepted(self) -> Record:
+        return next(record for record in reversed(self.records) if record.accepted)
+
+    def is_finished(self, max_iterations: int) -> bool:
+        if not self.records:
+            return False
+        return self.state.converged or self.state.iteration > max_iterations
+
+    def adding(self, record: Record) -> "History":
+        return History((*self.records, record))
+
+    def write(self, folder: Path) -> None:
+        lines = (json.dumps(FORMAT.tag(_to_json(asdict(record)))) for record in self.records)
+        atomic.write_text(folder / FILE_NAME, "".join(f"{line}\n" for line in lines))
+
+    @classmethod
+    def read(cls, folder: Path) -> "History":
+        """Read an experiment's history, which is empty before training begins."""
+        path = folder / FILE_NAME
+        records = []
+        for number, line in read_lines(path) if path.exists() else ():
+            try:
+                records.append(_from_json(FORMAT.untag(json.loads(line), f"{path}:{number}")))
+            except (ValueError, TypeError, KeyError):
+                raise UserError(
+                    f"{path}:{number}: damaged; delete this line and those after it, "
+                    "and training goes on from the line before"
+                ) from None
+        return cls(tuple(records))
+
+
+def _to_json(value: Any) -> Any:
+    """JSON has no NaN or infinity: a diverged figure is null."""
+    if isinstance(value, dict):
+        return {key: _to_json(item) for key, item in value.items()}
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _from_json(fields: dict[str, Any]) -> Record:
+    def figure(value: float | None) -> float:
+        return math.nan if value is None else value
+
+    fields["cv"] = figure(fields["cv"])
+    fields["cv_figures"] = {name: figure(value) for name, value in fields["cv_figures"].items()}
+    fields["next"] = State(**fields["next"])
+    return Record(**fields)
