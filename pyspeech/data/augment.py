@@ -1,0 +1,42 @@
+"""Masks on training input. Each example's masks follow from its seed alone."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyspeech.data.plans import Integers
+from pyspeech.data.settings import AugmentSettings
+
+
+def keep_mask(
+    settings: AugmentSettings, seeds: Integers, lengths: Integers, frames: int, bins: int
+) -> NDArray[np.bool_]:
+    """Which values of a padded batch to keep: (batch, frames, bins)."""
+    draws = _uniform(seeds, 2 * (settings.frequency_masks + settings.time_masks))
+    for_bins, for_frames = np.hsplit(draws, [2 * settings.frequency_masks])
+    kept_bins = _outside_bands(for_bins, settings.max_mask_bins, np.full(len(seeds), bins), bins)
+    kept_frames = _outside_bands(for_frames, settings.max_mask_frames, lengths, frames)
+    return kept_frames[:, :, None] & kept_bins[:, None, :]
+
+
+def _outside_bands(
+    draws: NDArray[np.float64], max_width: int, extents: Integers, size: int
+) -> NDArray[np.bool_]:
+    """Turn pairs of uniform draws into bands within each extent, none over half of it."""
+    extents = extents[:, None]
+    widths = np.floor(draws[:, 0::2] * (np.minimum(max_width, extents // 2) + 1))
+    starts = np.floor(draws[:, 1::2] * (extents - widths + 1))
+    places = np.arange(size)[None, :, None]
+    inside = (places >= starts[:, None]) & (places < (starts + widths)[:, None])
+    return np.asarray(~inside.any(axis=2))
+
+
+def _uniform(seeds: Integers, count: int) -> NDArray[np.float64]:
+    """`count` draws from [0, 1) for each seed, by SplitMix64.
+
+    A numpy generator for each example would cost more than a small network's forward pass.
+    """
+    golden = np.uint64(0x9E3779B97F4A7C15)
+    state = seeds.astype(np.uint64)[:, None] + np.arange(1, count + 1, dtype=np.uint64) * golden
+    state = (state ^ (state >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
+    state = (state ^ (state >> 27)) * np.uint64(0x94D049BB133111EB)
+    return ((state ^ (state >> 31)) >> 11) / 2.0**53

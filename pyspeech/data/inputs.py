@@ -1,0 +1,96 @@
+"""Stored features as a network sees them: normalised, with deltas, spliced."""
+
+import functools
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from pyspeech.data.settings import InputSettings
+from pyspeech.errors import UserError
+from pyspeech.features import cmvn
+from pyspeech.kaldi.archive import read_matrix
+from pyspeech.kaldi.tables import read_table
+
+Matrix = NDArray[np.float32]
+
+_DELTA_WINDOW = np.arange(-2, 3) / 10
+
+
+def add_deltas(features: Matrix, order: int) -> Matrix:
+    """Append regression coefficients over ±2 frames, as Kaldi's `add-deltas` does."""
+    parts, window = [features], np.ones(1)
+    for _ in range(order):
+        window = np.convolve(window, _DELTA_WINDOW)
+        padded = _repeat_edges(features, len(window) // 2, len(window) // 2)
+        parts.append(sliding_window_view(padded, len(window), axis=0) @ window.astype(np.float32))
+    return np.hstack(parts) if order else features
+
+
+def splice(features: Matrix, context: int) -> Matrix:
+    """Join each frame with its neighbours, repeating the edges.
+
+    The result, (frames, (2 × context + 1) × features), is a read-only view that takes no more
+    memory than the input.
+    """
+    width = features.shape[1]
+    padded = _repeat_edges(features, context, context).reshape(-1)
+    return sliding_window_view(padded, (2 * context + 1) * width)[::width]
+
+
+def _repeat_edges(features: Matrix, before: int, after: int) -> Matrix:
+    return features[np.arange(-before, len(features) + after).clip(0, len(features) - 1)]
+
+
+class FeatureSet:
+    """The utterances of a data directory with features. Only its tables are held in memory."""
+
+    def __init__(self, folder: Path, settings: InputSettings) -> None:
+        self.folder = folder
+        self.settings = settings
+        self._locations = read_table(folder / "feats.scp")
+        self._speakers = read_table(folder / "utt2spk")
+        self._cmvn = read_table(folder / "cmvn.scp")
+        counts = read_table(folder / "utt2num_frames")
+        self.frames = {utterance: int(count) for utterance, count in counts.items()}
+        self._statistics = functools.lru_cache(maxsize=4096)(self._read_statistics)
+
+    def _read_statistics(self, speaker: str) -> NDArray[np.float64]:
+        return read_matrix(speaker, self._cmvn[speaker])
+
+    def read(self, utterance: str) -> Matrix:
+        """An utterance's network input: (frames, features)."""
+        location = self._locations[utterance]
+        features = read_matrix(utterance, location).astype(np.float32, copy=False)
+        if len(features) != self.frames[utterance]:
+            raise UserError(
+                f"{utterance}: {location} holds {len(features)} frames, but held "
+                f"{self.frames[utterance]} when stage 1 ran; run from --stage 1"
+            )
+        if self.settings.cmvn != "corpus":
+            statistics = (
+                self._statistics(self._speakers[utterance])
+                if self.settings.cmvn == "speaker"
+                else cmvn.statistics(features)
+            )
+            features = cmvn.normalise(features, statistics, variance=self.settings.variance)
+        return splice(add_deltas(features, self.settings.deltas), self.settings.splice)
+
+    def mean_and_deviation(self, utterances: Iterable[str]) -> tuple[Matrix, Matrix]:
+        """Each input's mean and standard deviation over some utterances."""
+        # The centre frame speaks for its neighbours, which differ from it only at the edges.
+        copies = 2 * self.settings.splice + 1
+        total = np.sum(
+            [
+                cmvn.statistics(np.hsplit(self.read(utterance), copies)[copies // 2])
+                for utterance in utterances
+            ],
+            axis=0,
+        )
+        mean, square = total[:, :-1] / total[0, -1]
+        deviation = np.sqrt(np.maximum(square - mean**2, 1e-8))
+        return np.tile(mean, copies).astype(np.float32), np.tile(deviation, copies).astype(
+            np.float32
+        )

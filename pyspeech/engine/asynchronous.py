@@ -1,0 +1,111 @@
+"""Asynchronous SGD: the workers of one machine update a shared master model in turn."""
+
+import fcntl
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from pyspeech.data.plans import Examples
+from pyspeech.engine.learner import Learner
+from pyspeech.engine.passes import Tally, TrainingPass
+from pyspeech.engine.ranks import Ranks
+
+
+class Master:
+    """The master's weights and the place in the stream of batches, in shared memory."""
+
+    def __init__(self, learner: Learner[Any], ranks: Ranks) -> None:
+        self._parameters = learner.parameters
+        sizes = [parameter.numel() for parameter in self._parameters]
+        path = ranks.on_leader(lambda: _reserve(4 * (2 + sum(sizes))))
+        self._lock = os.open(path, os.O_RDONLY)
+        memory = torch.from_file(path, shared=True, size=2 + sum(sizes), dtype=torch.float32)
+        ranks.gather(None)  # Once all have it open, the file needs no name.
+        ranks.on_leader(lambda: os.unlink(path))
+        self.taken, self.paused = memory[:2].view(torch.int32)
+        parts = zip(memory[2:].split(sizes), self._parameters, strict=True)
+        self._weights = [part.view_as(parameter) for part, parameter in parts]
+
+    def close(self) -> None:
+        os.close(self._lock)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        fcntl.flock(self._lock, fcntl.LOCK_EX)
+        try:
+            yield
+        finally:
+            fcntl.flock(self._lock, fcntl.LOCK_UN)
+
+    def pull(self) -> None:
+        for parameter, weights in zip(self._parameters, self._weights, strict=True):
+            parameter.detach().copy_(weights)
+
+    def push(self) -> None:
+        for parameter, weights in zip(self._parameters, self._weights, strict=True):
+            weights.copy_(parameter.detach())
+
+
+def _reserve(size: int) -> str:
+    """Write the file out: a full disk must fail here, not as a bus error in mapped memory."""
+    with tempfile.NamedTemporaryFile(prefix="pyspeech-master-", delete=False) as file:
+        file.write(bytes(size))
+    return file.name
+
+
+class AsynchronousPass(TrainingPass):
+    """Each worker takes the next whole step, and keeps its own momentum."""
+
+    def run(self, tally: Tally, wants_pause: Callable[[int], bool]) -> Iterator[None]:
+        self.learner.model.train()
+        master = Master(self.learner, self.ranks)
+        stream = enumerate(self.steps.examples, 1)
+        try:
+            self.ranks.on_leader(master.push)
+            while tally.steps < self.steps.count:
+                self.ranks.on_leader(lambda: self._resume(master, tally.steps))
+                own = Tally(skipped_in_a_row=tally.skipped_in_a_row)
+                while number := self._take_step(master, wants_pause):
+                    examples = next(examples for place, examples in stream if place == number)
+                    self._step(master, number, examples, own)
+                for part in self.ranks.gather(own):
+                    tally.add(part.totals, part.counts)
+                    tally.steps += part.steps
+                    tally.skipped += part.skipped
+                tally.skipped_in_a_row = own.skipped_in_a_row
+                master.pull()
+                yield
+        finally:
+            master.close()
+
+    @staticmethod
+    def _resume(master: Master, steps_done: int) -> None:
+        master.taken.fill_(steps_done)
+        master.paused.fill_(False)
+
+    def _take_step(self, master: Master, wants_pause: Callable[[int], bool]) -> int | None:
+        """The number of the next step, unless the stream has ended or paused."""
+        with master.locked():
+            number = int(master.taken) + 1
+            if master.paused or number > self.steps.count:
+                return None
+            master.taken.fill_(number)
+            master.paused.fill_(wants_pause(number))
+            return number
+
+    def _step(self, master: Master, number: int, examples: Examples, own: Tally) -> None:
+        counts = self.task.counts(examples)
+        alone = replace(self.ranks, rank=0, size=1)
+        batches = self._load(examples)
+        gradient = self.learner.compute_gradient(batches, counts, alone, self._seed(number))
+        with master.locked():
+            master.pull()
+            self.learner.apply(gradient, self.rate_at(number / self.steps.count))
+            master.push()
+        self._count(own, gradient, examples, counts)
+        self.progress.reach(number)

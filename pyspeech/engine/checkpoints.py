@@ -1,0 +1,118 @@
+"""Checkpoints: a file per iteration, rewritten as the iteration goes on.
+
+The history alone says which of them are finished, and which were accepted.
+"""
+
+import io
+import logging
+import pickle
+import zipfile
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from pyspeech import atomic
+from pyspeech.engine.passes import Tally
+from pyspeech.errors import UserError
+from pyspeech.schedule.history import FILE_NAME, History
+from pyspeech.stored import Format
+
+log = logging.getLogger(__name__)
+
+FORMAT = Format("checkpoint", 1)
+
+
+class Damaged(UserError):
+    """A file of tensors that is missing, cut short or corrupt."""
+
+
+def save_tensors(path: Path, kind: Format, record: Mapping[str, Any]) -> None:
+    # Through memory, because torch hides why a write to disk failed.
+    packed = io.BytesIO()
+    torch.save(kind.tag(record), packed)
+    with atomic.writing(path) as stream:
+        stream.write(packed.getbuffer())
+
+
+def load_tensors(path: Path, kind: Format) -> dict[str, Any]:
+    """Load tensors and plain values to the CPU. Nothing in the file is executed."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if archive.testzip():  # torch writes checksums, but does not check them.
+                raise zipfile.BadZipFile
+        record = torch.load(path, map_location="cpu", weights_only=True)
+    except FileNotFoundError:
+        raise Damaged(f"{path} is missing") from None
+    except (zipfile.BadZipFile, pickle.UnpicklingError, RuntimeError, EOFError):
+        raise Damaged(f"{path} is cut short or damaged") from None
+    return kind.untag(record, path)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A learner's state, after the steps of an iteration that `tally` counts."""
+
+    learner: Mapping[str, Any]
+    tally: Tally
+
+
+class Checkpoints:
+    def __init__(self, experiment: Path) -> None:
+        self.experiment = experiment
+        self.folder = experiment / "checkpoints"
+
+    def path(self, iteration: int, rejected: bool = False) -> Path:
+        return self.folder / f"iteration-{iteration:03d}{'.rejected' if rejected else ''}.pt"
+
+    def save(self, iteration: int, checkpoint: Checkpoint) -> None:
+        self.folder.mkdir(exist_ok=True)
+        record = {**checkpoint.learner, "tally": asdict(checkpoint.tally)}
+        save_tensors(self.path(iteration), FORMAT, record)
+
+    def _load(self, iteration: int) -> Checkpoint:
+        record = load_tensors(self.path(iteration), FORMAT)
+        tally = Tally(**record.pop("tally"))
+        return Checkpoint(record, tally)
+
+    def last_accepted(self, history: History) -> Checkpoint:
+        iteration = history.last_accepted.iteration
+        try:
+            return self._load(iteration)
+        except Damaged as error:
+            earlier = [n for n in _accepted(history)[:-1] if self.path(n).exists()]
+            remedy = (
+                f"delete the lines after iteration {earlier[-1]} from "
+                f"{self.experiment / FILE_NAME} to go on from that model"
+                if earlier
+                else "give --retrain true"
+            )
+            raise UserError(f"{error}. Restore it, or {remedy}") from None
+
+    def to_resume(self, history: History) -> Checkpoint:
+        """Where the next iteration stands: at its own last save, or else at its start."""
+        iteration = history.state.iteration
+        if self.path(iteration).exists():
+            try:
+                return self._load(iteration)
+            except Damaged as error:
+                log.warning("%s; iteration %d starts again", error, iteration)
+        return Checkpoint(self.last_accepted(history).learner, Tally())
+
+    def tidy(self, history: History, keep: int) -> None:
+        """Bring the files into line with the history. Safe to interrupt and to repeat."""
+        atomic.remove_unfinished(self.folder)
+        for record in history.records:
+            if not record.accepted and self.path(record.iteration).exists():
+                self.path(record.iteration).replace(self.path(record.iteration, rejected=True))
+        wanted = {self.path(n) for n in (*_accepted(history)[-keep:], len(history.records))}
+        wanted |= {self.path(r.iteration, rejected=True) for r in history.records if not r.accepted}
+        for path in self.folder.glob("iteration-*.pt"):
+            if path not in wanted:
+                path.unlink()
+
+
+def _accepted(history: History) -> list[int]:
+    return [record.iteration for record in history.records if record.accepted]

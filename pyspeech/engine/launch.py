@@ -1,0 +1,99 @@
+"""Starting the worker processes of one node, and ending them together. No torch is loaded."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from pyspeech.engine.pauses import STOP_VARIABLE, StopRequest
+from pyspeech.errors import UserError
+
+STORE_VARIABLE = "PYSPEECH_STORE"
+
+
+class WorkerFailed(UserError):
+    """A training process ended badly."""
+
+
+def launch(script: Sequence[str], processes: int) -> bool:
+    """Run a Python script and its arguments as workers. False if a signal paused them.
+
+    A queue wrapper that spreads a job over several nodes says so in the environment.
+    """
+    with tempfile.TemporaryDirectory(prefix="pyspeech-") as scratch:
+        stop = StopRequest.listen(Path(scratch, "stop"))
+        environment = {
+            "OMP_NUM_THREADS": str(max(1, _cores() // processes)),
+            **os.environ,
+            STOP_VARIABLE: str(stop.file),
+        }
+        if int(os.environ.get("PYSPEECH_NODES", 1)) > 1:
+            workers = [subprocess.Popen(_torchrun(script, processes), env=environment)]
+        else:
+            workers = [
+                subprocess.Popen(
+                    [sys.executable, *script],
+                    env={**environment, **_on_one_machine(rank, processes, scratch)},
+                )
+                for rank in range(processes)
+            ]
+        try:
+            _wait_for(workers)
+        except WorkerFailed:
+            # A scheduler signals every process of a job, even those too young to listen.
+            if not stop.is_made():
+                raise
+        finally:
+            for worker in workers:
+                worker.kill()
+                worker.wait()
+        return not stop.is_made()
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def _on_one_machine(rank: int, processes: int, scratch: str) -> Mapping[str, str]:
+    """Meet through a file and talk over loopback. torchrun would listen on every address."""
+    loopback = "lo" if sys.platform == "linux" else "lo0"
+    return {
+        "RANK": str(rank),
+        "LOCAL_RANK": str(rank),
+        "WORLD_SIZE": str(processes),
+        "LOCAL_WORLD_SIZE": str(processes),
+        STORE_VARIABLE: str(Path(scratch, "store")),
+        "GLOO_SOCKET_IFNAME": loopback,
+        "NCCL_SOCKET_IFNAME": loopback,
+    }
+
+
+def _torchrun(script: Sequence[str], processes: int) -> list[str]:
+    return [
+        *(sys.executable, "-m", "torch.distributed.run"),
+        f"--nnodes={os.environ['PYSPEECH_NODES']}",
+        f"--node-rank={os.environ['PYSPEECH_NODE_RANK']}",
+        f"--master-addr={os.environ['MASTER_ADDR']}",
+        f"--master-port={os.environ['MASTER_PORT']}",
+        f"--nproc-per-node={processes}",
+        *script,
+    ]
+
+
+def _wait_for(workers: Sequence[subprocess.Popen[bytes]]) -> None:
+    """Wait until all have succeeded or one has failed: the rest would wait for it for ever."""
+    while True:
+        statuses = [worker.poll() for worker in workers]
+        # The lowest first: a worker that was killed is the cause, and the others' errors follow.
+        failures = sorted((status, rank) for rank, status in enumerate(statuses) if status)
+        if failures:
+            status, rank = failures[0]
+            end = f"was killed by {signal.Signals(-status).name}" if status < 0 else "failed"
+            raise WorkerFailed(f"training process {rank} {end}; run again to resume")
+        if None not in statuses:
+            return
+        time.sleep(0.05)

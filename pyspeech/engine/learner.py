@@ -1,0 +1,150 @@
+"""A model with its optimiser, and one step of training."""
+
+import math
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, Generic
+
+import torch
+from torch import Tensor, nn
+
+from pyspeech.engine.prefetch import moved
+from pyspeech.engine.ranks import Ranks
+from pyspeech.engine.settings import TrainSettings
+from pyspeech.engine.task import Batch, Task
+
+MAX_GRADIENT_NORM = 1e5
+_MAX_LOSSES = 16
+_AUTOCAST = {"bf16": torch.bfloat16, "fp16": torch.float16}
+
+
+@dataclass(frozen=True)
+class Gradient:
+    """What is known of the gradient that a learner holds. All ranks know the same."""
+
+    losses: Mapping[str, float]
+    """Each loss, summed over the whole step."""
+    norm: float
+    pause: bool
+    """Whether any rank asked for a checkpoint after this step."""
+
+    @property
+    def is_usable(self) -> bool:
+        return self.norm <= MAX_GRADIENT_NORM and all(map(math.isfinite, self.losses.values()))
+
+
+class Learner(Generic[Batch]):
+    """Computes gradients and applies them.
+
+    All gradients live in one flat buffer, followed by the losses and the wish to pause, so a step
+    costs one all-reduce and one read by the host. `DistributedDataParallel` is not used because
+    it regroups its buckets after the first step: sums would be rounded differently in a resumed
+    run. It also needs a forward pass from ranks whose share is empty.
+    """
+
+    def __init__(
+        self, task: Task[Batch], settings: TrainSettings, seed: int, device: torch.device
+    ) -> None:
+        self.task, self.settings, self.device = task, settings, device
+        torch.manual_seed(seed)
+        self.model = task.build_model().to(device)
+        if settings.compile:
+            self.model.compile()
+        self.parameters = [p for p in self.model.parameters() if p.requires_grad]
+        self.optimizer = _build_optimizer(self.parameters, settings)
+        self.scaler = torch.GradScaler(device.type, enabled=settings.precision == "fp16")
+
+        sizes = [parameter.numel() for parameter in self.parameters]
+        self._buffer = torch.zeros(sum(sizes) + 2 * _MAX_LOSSES + 1, device=device)
+        self._gradient, self._totals, self._counts, self._pause = self._buffer.split(
+            [sum(sizes), _MAX_LOSSES, _MAX_LOSSES, 1]
+        )
+        for parameter, part in zip(self.parameters, self._gradient.split(sizes), strict=True):
+            parameter.grad = part.view_as(parameter)
+        self.scaler.scale(self._pause)  # The scaler starts on first use; an idle rank has none.
+
+    def autocast(self) -> AbstractContextManager[Any]:
+        dtype = _AUTOCAST.get(self.settings.precision)
+        return torch.autocast(self.device.type, dtype, enabled=dtype is not None)
+
+    def compute_gradient(
+        self,
+        batches: Iterable[Batch],
+        counts: Mapping[str, int],
+        ranks: Ranks,
+        seed: int,
+        pause: bool = False,
+    ) -> Gradient:
+        """Take the gradient of a step, given this rank's micro-batches and the global counts."""
+        self._seed_dropout(seed)
+        self._buffer.zero_()
+        for batch in batches:
+            self._accumulate(moved(batch, self.device), counts)
+        self._pause.fill_(pause)
+        ranks.add_up(self._buffer)
+        self.scaler.unscale_(self.optimizer)
+        norm = self._gradient.norm().unsqueeze(0)
+        known = [norm, self._pause, self._totals[: len(counts)], self._counts[: len(counts)]]
+        size, pauses, *figures = torch.cat(known).tolist()
+        totals, found = figures[: len(counts)], figures[len(counts) :]
+        if not all(
+            math.isclose(*pair, rel_tol=1e-5) for pair in zip(found, counts.values(), strict=True)
+        ):
+            raise ValueError(f"the task's counts() gave {dict(counts)}, but its losses() {found}")
+        return Gradient(dict(zip(counts, totals, strict=True)), size, pauses > 0)
+
+    def _accumulate(self, batch: Batch, counts: Mapping[str, int]) -> None:
+        with self.autocast():
+            losses = self.task.losses(self.model, batch)
+        means = []
+        for index, (name, count) in enumerate(counts.items()):
+            self._totals[index] += losses[name].total.detach()
+            self._counts[index] += losses[name].count
+            means.append(losses[name].total / max(count, 1))
+        self.scaler.scale(torch.stack(means).sum()).backward()
+
+    def _seed_dropout(self, seed: int) -> None:
+        """Seed each step afresh, so that a checkpoint needs no generator state."""
+        torch.default_generator.manual_seed(seed)
+        if self.device.type == "cuda":
+            torch.cuda.manual_seed(seed)
+
+    def apply(self, gradient: Gradient, learning_rate: float) -> None:
+        """Update the model, unless the gradient is unusable."""
+        if gradient.is_usable:
+            limit = self.settings.clip_norm
+            if limit is not None and gradient.norm > limit:
+                self._gradient.mul_(limit / gradient.norm)
+            # Set at every step: restoring the optimiser also restores an old rate.
+            for group in self.optimizer.param_groups:
+                group["lr"] = learning_rate
+            self.optimizer.step()
+        self.scaler.update()
+
+    def state(self) -> dict[str, Any]:
+        return {name: part.state_dict() for name, part in self._parts().items()}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        for name, part in self._parts().items():
+            part.load_state_dict(state[name])
+
+    def _parts(self) -> dict[str, Any]:
+        return {"model": self.model, "optimizer": self.optimizer, "scaler": self.scaler}
+
+
+def _build_optimizer(
+    parameters: list[nn.Parameter], settings: TrainSettings
+) -> torch.optim.Optimizer:
+    # Biases and normalisation gains are not decayed.
+    decayed: list[Tensor] = [parameter for parameter in parameters if parameter.ndim > 1]
+    others: list[Tensor] = [parameter for parameter in parameters if parameter.ndim <= 1]
+    groups = [
+        {"params": members, "weight_decay": decay}
+        for members, decay in ((decayed, settings.weight_decay), (others, 0.0))
+        if members
+    ]
+    if settings.optimizer == "sgd":
+        return torch.optim.SGD(groups, settings.learning_rate, settings.momentum, fused=True)
+    adam = torch.optim.AdamW if settings.optimizer == "adamw" else torch.optim.Adam
+    return adam(groups, settings.learning_rate, (settings.momentum, 0.999), fused=True)

@@ -1,0 +1,103 @@
+"""The synchronous training pass, and the tally of an iteration."""
+
+import hashlib
+import itertools
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from pyspeech.data.plans import Draw, Examples, plan_iteration
+from pyspeech.engine.learner import Gradient, Learner
+from pyspeech.engine.prefetch import ahead, depth_for, pinned
+from pyspeech.engine.ranks import Ranks
+from pyspeech.errors import UserError, some
+from pyspeech.progress import Progress
+
+MAX_SKIPS_IN_A_ROW = 25
+
+
+@dataclass
+class Tally:
+    """How far an iteration has come. It is saved with each checkpoint."""
+
+    steps: int = 0
+    skipped: int = 0
+    skipped_in_a_row: int = 0
+    totals: dict[str, float] = field(default_factory=dict)
+    counts: dict[str, int] = field(default_factory=dict)
+
+    def add(self, totals: Mapping[str, float], counts: Mapping[str, int]) -> None:
+        for name, total in totals.items():
+            self.totals[name] = self.totals.get(name, 0.0) + total
+            self.counts[name] = self.counts.get(name, 0) + counts[name]
+
+    def means(self) -> dict[str, float]:
+        return {name: total / max(self.counts[name], 1) for name, total in self.totals.items()}
+
+
+class TrainingPass:
+    """One iteration's steps, which all ranks take together, each on its share."""
+
+    def __init__(
+        self,
+        learner: Learner[Any],
+        ranks: Ranks,
+        draw: Draw,
+        rate_at: Callable[[float], float],
+    ) -> None:
+        """`rate_at` gives the learning rate from the share of the iteration that is done."""
+        self.learner, self.task, self.ranks = learner, learner.task, ranks
+        self.draw, self.rate_at = draw, rate_at
+        self.steps = plan_iteration(self.task.plan, len(self.task.training_set.names), draw)
+        self.progress = Progress(f"iteration {draw.iteration}", self.steps.count)
+
+    def run(self, tally: Tally, wants_pause: Callable[[int], bool]) -> Iterator[None]:
+        """Train on from where `tally` stands, and keep it up to date.
+
+        All ranks yield together: after a step at which any of them wants a pause, and at the end.
+        """
+        self.learner.model.train()
+        remaining = itertools.islice(self.steps.examples, tally.steps, None)
+        for examples, batches in ahead(self._load_share, remaining, depth_for(self.ranks.device)):
+            number = tally.steps + 1
+            counts = self.task.counts(examples)
+            gradient = self.learner.compute_gradient(
+                batches, counts, self.ranks, self._seed(number), wants_pause(number)
+            )
+            self.learner.apply(gradient, self.rate_at(number / self.steps.count))
+            self._count(tally, gradient, examples, counts)
+            self.progress.reach(number)
+            if gradient.pause or number == self.steps.count:
+                yield
+
+    def _load_share(self, examples: Examples) -> tuple[Examples, Iterator[Any]]:
+        return examples, self._load(examples.share(self.ranks.rank, self.ranks.size))
+
+    def _load(self, examples: Examples) -> Iterator[Any]:
+        device = self.ranks.device
+        parts = examples.under(self.learner.settings.max_frames)
+        batches = (pinned(self.task.training_set.load(part), device) for part in parts)
+        # Without a loading thread, only one micro-batch at a time need be in memory.
+        return iter(list(batches)) if depth_for(device) else batches
+
+    def _seed(self, step: int) -> int:
+        place = f"{self.draw.seed} {self.draw.iteration} {step} {self.ranks.rank}"
+        return int.from_bytes(hashlib.blake2b(place.encode(), digest_size=7).digest())
+
+    def _count(
+        self, tally: Tally, gradient: Gradient, examples: Examples, counts: Mapping[str, int]
+    ) -> None:
+        tally.steps += 1
+        if gradient.is_usable:
+            tally.skipped_in_a_row = 0
+            tally.add(gradient.losses, counts)
+            return
+        tally.skipped += 1
+        tally.skipped_in_a_row += 1
+        if tally.skipped_in_a_row >= MAX_SKIPS_IN_A_ROW:
+            names = sorted({self.task.training_set.names[item] for item in examples.items})
+            raise UserError(
+                f"iteration {self.draw.iteration}: {MAX_SKIPS_IN_A_ROW} steps in a row had a loss "
+                f"or gradient that was not finite, or huge (norm {gradient.norm:.3g}). The last "
+                f"held {some(names)}. Check those, or lower train.learning_rate"
+            )
