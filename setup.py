@@ -40,7 +40,7 @@ setup(
     description="Kaldi-style speech recipes with Python stages and torch.distributed training",
     long_description=(ROOT / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
-    python_requires=">=3.11",
+    python_requires=">=3.11.4",
     packages=find_packages(include=["pyspeech", "pyspeech.*"]),
     package_data={"pyspeech": ["py.typed"]},
     install_requires=[
@@ -49,9 +49,7 @@ setup(
         "scipy>=1.13",
         "soundfile>=0.13",
         "kaldiio>=2.18,<3",
-        "kaldi-native-fbank>=1.21,<2",
         "kaldifst>=1.7,<2",
-        "kaldilm>=1.15,<2",
         "kaldi-decoder>=0.3,<0.4",
         "kaldialign>=0.9",
         "pyyaml>=6",

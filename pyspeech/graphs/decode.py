@@ -39,15 +39,15 @@ class Decoder:
         graph = Fst.read(path)
         if graph.start < 0:
             raise UserError(f"{path}: the graph is empty; build it again")
-        self._words = _read_words(folder / WORDS_FILE)
+        self._words = spoken_words(folder / WORDS_FILE)
+        named = _read_words(folder / WORDS_FILE).keys()
         inputs, outputs = graph.arcs["input"], graph.arcs["output"]
-        if unnamed := set(np.unique(outputs[outputs != 0]).tolist()) - self._words.keys():
+        if unnamed := set(np.unique(outputs[outputs != 0]).tolist()) - named:
             raise UserError(
                 f"{folder / WORDS_FILE}: no word has the graph's label {min(unnamed)}; "
                 f"use the {WORDS_FILE} that was made with {path}"
             )
-        unspoken = [label for label, word in self._words.items() if word.lower() in _UNSPOKEN]
-        outputs[np.isin(outputs, unspoken)] = 0
+        outputs[np.isin(outputs, list(named - self._words.keys()))] = 0
         graph.arcs["cost"][outputs != 0] += word_penalty
         if pdf_of_label is not None:
             if inputs.max(initial=0) >= len(pdf_of_label):
@@ -67,6 +67,12 @@ class Decoder:
         scaled = acoustic_scale * log_likelihoods
         labels, _ = best_path(self._graph, scaled, self._beam, self._max_active)
         return [self._words[label] for label in labels]
+
+
+def spoken_words(path: Path) -> dict[int, str]:
+    """The words of a words.txt by their labels, without silence and the graph's own symbols."""
+    words = _read_words(path)
+    return {label: word for label, word in words.items() if word.lower() not in _UNSPOKEN}
 
 
 def _read_words(path: Path) -> dict[int, str]:

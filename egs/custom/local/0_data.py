@@ -1,0 +1,67 @@
+"""Stage 0 for your own data directories."""
+
+import logging
+import shlex
+import shutil
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import Field
+
+from pyspeech.errors import UserError
+from pyspeech.kaldi.datadir import DataDir, hold_out_speakers
+from pyspeech.settings import Settings
+from pyspeech.stages.data import DataStage
+from pyspeech.tasks.experiment import LOCAL
+
+log = logging.getLogger("pyspeech.custom")
+
+
+class CustomSettings(Settings):
+    dev_share: float = Field(0.1, gt=0, lt=1)
+    """The share of `train` to hold out where the corpus has no `dev`."""
+
+
+class Custom(DataStage):
+    settings_class = CustomSettings
+
+    def prepare(self) -> Mapping[str, DataDir]:
+        corpus = self.corpus
+        for name in ("train", "test"):
+            if not (corpus / name).is_dir():
+                raise UserError(
+                    f"{corpus} has no folder {name}; --corpus holds the Kaldi data directories "
+                    "train, test and, if you have one, dev"
+                )
+        sets = {
+            name: anchored(DataDir.read(corpus / name), corpus)
+            for name in ("train", "dev", "test")
+            if (corpus / name).is_dir()
+        }
+        if "dev" not in sets:
+            sets["train"], sets["dev"] = hold_out_speakers(sets["train"], self.settings.dev_share)
+            log.info("The corpus has no dev set, so part of train is held out")
+        for name, spellings in (("lexicon.txt", ("",)), ("lm.arpa", ("", ".gz"))):
+            for source in (corpus / f"{name}{suffix}" for suffix in spellings):
+                if source.is_file():
+                    shutil.copyfile(source, LOCAL / name)
+        return sets
+
+
+def anchored(data: DataDir, corpus: Path) -> DataDir:
+    """Make the tables' paths and commands mean from anywhere what they mean in the corpus."""
+
+    def anchor(location: str) -> str:
+        if location.endswith("|"):
+            return f"cd {shlex.quote(str(corpus))} && {location}"
+        return str(corpus / Path(location).expanduser())
+
+    def each(table: dict[str, str] | None) -> dict[str, str] | None:
+        return table and {key: anchor(location) for key, location in table.items()}
+
+    return replace(data, wav=each(data.wav), feats=each(data.feats), cmvn=each(data.cmvn))
+
+
+if __name__ == "__main__":
+    Custom.main()

@@ -1,0 +1,51 @@
+"""`pyspeech new`: copy a recipe, with the scripts that it needs, into a folder of its own."""
+
+import argparse
+import logging
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import pyspeech
+from pyspeech import atomic
+from pyspeech.errors import UserError, suggest
+
+log = logging.getLogger(__name__)
+
+_RUN_OUTPUT = shutil.ignore_patterns("data", "exp", "downloads", "__pycache__")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("recipe", help=f"one of {', '.join(_recipes())}")
+    parser.add_argument("folder", type=Path, help="a new or empty folder")
+
+
+def _root() -> Path:
+    """The folder with egs/ and utils/: inside an installed package, or above a checkout's."""
+    package = Path(pyspeech.__file__).parent
+    return package / "bundled" if (package / "bundled").is_dir() else package.parent
+
+
+def _recipes() -> list[str]:
+    return sorted(script.parent.name for script in _root().glob("egs/*/run.sh"))
+
+
+def run(arguments: argparse.Namespace) -> None:
+    recipe, folder, root = arguments.recipe, arguments.folder, _root()
+    if recipe not in _recipes():
+        raise UserError(f"there is no recipe {recipe}; {suggest(recipe, _recipes())}")
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UserError(f"{folder} is in use; give a new or empty folder")
+    shutil.copytree(root / "egs" / recipe, folder, ignore=_RUN_OUTPUT, dirs_exist_ok=True)
+    shutil.copytree(root / "egs" / "stages", folder / "stages", ignore=_RUN_OUTPUT)
+    shutil.copytree(root / "utils", folder / "utils", ignore=_RUN_OUTPUT)
+    for script in (folder / "run.sh", *folder.glob("utils/*.py")):
+        script.chmod(script.stat().st_mode | 0o111)
+    atomic.write_text(
+        folder / "path.sh",
+        (folder / "path.sh").read_text(encoding="utf-8")
+        + "\n# The Python whose pyspeech made this copy.\n"
+        + f"[[ -n ${{PYSPEECH_PYTHON-}} ]] || export PYSPEECH_PYTHON={shlex.quote(sys.executable)}\n",
+    )
+    log.info("Copied %s. Next: %s --help", recipe, shlex.quote(f"{folder}/run.sh"))

@@ -1,0 +1,114 @@
+"""Settings from YAML and from `--set`, with errors that name the setting."""
+
+import re
+from collections.abc import Hashable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import ValidationError
+
+from pyspeech import atomic, textfile
+from pyspeech.errors import UserError
+from pyspeech.settings import Settings
+
+S = TypeVar("S", bound=Settings)
+
+
+class _Loader(yaml.SafeLoader):
+    """Reads `1e-3` as a number, and refuses a key given twice."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(
+                        None, None, f"{key.value} is set twice", key.start_mark
+                    )
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), "-+.0123456789"
+)
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    # YAML forbids tabs and no-break spaces as white space, but editors put them in.
+    text = textfile.read_text(path).expandtabs(4).replace("\N{NO-BREAK SPACE}", " ")
+    try:
+        values = yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise UserError(f"{path}{line}: {error.problem}") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise UserError(f"{path}: not YAML: {str(error).splitlines()[0]}") from None
+    if not isinstance(values, dict | None):
+        raise UserError(f"{path}: expected lines of the form `name: value`")
+    return values or {}
+
+
+def write_yaml(path: Path, settings: Settings) -> None:
+    values = settings.model_dump(mode="json")
+    atomic.write_text(path, yaml.safe_dump(values, sort_keys=False, allow_unicode=True))
+
+
+def override(values: Mapping[str, Any], assignment: str) -> dict[str, Any]:
+    """Apply `a.b=value`."""
+    name, equals, text = assignment.partition("=")
+    if not equals or not all(name.split(".")):
+        raise UserError(f"--set {assignment}: expected NAME=VALUE, such as train.batch_size=128")
+    key, _, rest = name.strip().partition(".")
+    if not rest:
+        return {**values, key: _parse_value(text)}
+    inner = values.get(key) or {}
+    if not isinstance(inner, Mapping):
+        raise UserError(f"--set {assignment}: {key} is one value, not a group of settings")
+    return {**values, key: override(inner, f"{rest}={text}")}
+
+
+def _parse_value(text: str) -> object:
+    """A number, truth value, null or bracketed collection; anything else is plain text."""
+    if text.startswith(("[", "{")) or re.fullmatch(r"[\w.+-]*", text):
+        try:
+            value = yaml.load(text, _Loader)
+        except (yaml.YAMLError, ValueError):
+            return text
+        if isinstance(value, int | float | list | dict | None):
+            return value
+    return text
+
+
+def validate(
+    kind: type[S], values: object, source: object, caller: Path | None = None, under: str = ""
+) -> S:
+    """Make settings of values. With `caller`, paths are looked for from there, and must exist."""
+    try:
+        return kind.model_validate(values, context={"caller": caller} if caller else None)
+    except ValidationError as error:
+        faults = [_explain(fault, under) for fault in error.errors()]
+        raise UserError(f"{source}: " + "\n  ".join(faults)) from None
+
+
+def _explain(fault: Mapping[str, Any], under: str) -> str:
+    place = [under, *map(str, fault["loc"])]
+    message = fault["msg"].removeprefix("Value error, ")
+    if fault["type"] == "unknown_key":
+        place.append(fault["ctx"]["key"])
+    elif fault["type"] == "model_type":
+        message = f"expected a group of settings, not {fault['input']!r}"
+    elif fault["type"] not in ("value_error", "missing"):
+        message = f"{message.removeprefix('Input ')}, not {fault['input']!r}"
+    name = ".".join(filter(None, place))
+    return f"{name}: {message}" if name else message
+
+
+def differences(old: object, new: object, name: str = "") -> Iterator[tuple[str, object, object]]:
+    """The dotted name and both values of each setting that differs."""
+    if isinstance(old, Mapping) and isinstance(new, Mapping):
+        for key in {**old, **new}:
+            yield from differences(old.get(key), new.get(key), f"{name}.{key}".lstrip("."))
+    elif old != new:
+        yield name, old, new

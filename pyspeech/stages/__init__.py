@@ -1,0 +1,1 @@
+"""The numbered stages of a recipe. Stages talk through files."""

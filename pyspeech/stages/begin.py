@@ -1,0 +1,178 @@
+"""What `run.sh` does before any stage: check the settings, lock the experiment, record them."""
+
+import argparse
+import itertools
+import logging
+import os
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pyspeech import locks
+from pyspeech.configuration import differences, override, read_yaml, write_yaml
+from pyspeech.engine.settings import MAY_CHANGE
+from pyspeech.errors import UserError, run_program, some
+from pyspeech.jobs.submit import check_wrapper
+from pyspeech.schedule.history import FILE_NAME, History
+from pyspeech.settings import find_input
+from pyspeech.stages.features import check_extractor
+from pyspeech.stages.remembered import Remembered
+from pyspeech.stages.stage import CONFIG_FILE, Resources, open_experiment
+from pyspeech.stages.train import TRAINING_LOCK, has_trained
+from pyspeech.tasks import find_system, make_config
+from pyspeech.tasks.experiment import DATA, Config, Experiment
+
+log = logging.getLogger("pyspeech.stages.begin")
+
+_FREE_TO_CHANGE = (
+    "decode.",
+    "data.",  # Stage 3 notices if the training data are different for it.
+    "schedule.max_iterations.",
+    *(f"train.{name}." for name in MAY_CHANGE),
+)
+
+
+def begin(arguments: argparse.Namespace) -> None:
+    folder, caller = arguments.exp, arguments.caller
+    _check_options(arguments)
+    values = read_yaml(_find_conf(arguments.conf, caller))
+    for assignment in arguments.set:
+        values = override(values, assignment)
+    remembered = _recall(arguments, values)
+    if remembered.feats:
+        values = override(values, f"features.extractor={remembered.feats}")
+    source = f"{arguments.conf} with --set" if arguments.set else arguments.conf
+    config = make_config(values, source, caller)
+    _check_config(Experiment(folder, config), arguments)
+    if arguments.lock is None:
+        return
+
+    locks.claim(arguments.lock, folder)
+    # A queue may still run the training of a run.sh that was killed.
+    with locks.claiming(folder / TRAINING_LOCK):
+        if arguments.retrain == "true":
+            _move_aside(folder)
+        _refuse_changes(folder, config)
+        write_yaml(folder / CONFIG_FILE, config)
+        remembered.write(folder)
+        remembered.write(DATA)
+
+
+def _check_options(arguments: argparse.Namespace) -> None:
+    if arguments.stage > arguments.stop_stage:
+        raise UserError(f"--stage {arguments.stage} is after --stop-stage {arguments.stop_stage}")
+    if arguments.retrain == "true" and not arguments.stage <= 3 <= arguments.stop_stage:
+        raise UserError("--retrain true needs stage 3 among the stages to run")
+    for name, least in (("nj", 1), ("nproc", 1), ("ngpu", 0), ("nodes", 1)):
+        if getattr(arguments, name) < least:
+            raise UserError(f"--{name} must be at least {least}")
+    if arguments.ngpu and arguments.nproc not in (1, arguments.ngpu):
+        raise UserError(f"--ngpu {arguments.ngpu} means a process for each GPU; leave out --nproc")
+    folder = arguments.exp
+    ours = {"lock", TRAINING_LOCK}
+    if folder.is_dir() and not (folder / CONFIG_FILE).exists():
+        if others := [
+            p.name for p in folder.iterdir() if p.name not in ours and CONFIG_FILE not in p.name
+        ]:
+            raise UserError(f"--exp {folder} holds other files ({some(others)}); give a new folder")
+    check_wrapper(arguments.cmd)
+    check_wrapper(arguments.train_cmd, arguments.nodes)
+
+
+def _check_config(experiment: Experiment[Any], arguments: argparse.Namespace) -> None:
+    config = experiment.config
+    if config.train.parallel == "async" and arguments.nodes > 1:
+        raise UserError("train.parallel=async shares memory, so it needs --nodes 1")
+    if arguments.stage <= 1 <= arguments.stop_stage:
+        check_extractor(config.features)
+    if arguments.stop_stage >= 2:
+        find_system(config.task)(experiment).check()
+
+
+def _find_conf(conf: Path, caller: Path) -> Path:
+    try:
+        return find_input(conf, caller)
+    except ValueError as error:
+        here = ", ".join(map(str, sorted(Path("conf").glob("*.yaml"))))
+        raise UserError(f"--conf {error}; this recipe has {here}") from None
+
+
+def _recall(arguments: argparse.Namespace, values: Mapping[str, Any]) -> Remembered:
+    """Take --corpus and --feats as given, or else as they last were."""
+    own, recipe = Remembered.read(arguments.exp), Remembered.read(DATA)
+    corpus = recipe.corpus or own.corpus
+    if arguments.corpus:
+        try:
+            corpus = str(find_input(Path(arguments.corpus), arguments.caller))
+        except ValueError as error:
+            raise UserError(f"--corpus {error}") from None
+    if arguments.feats:
+        return Remembered(corpus, arguments.feats)
+    if any(assignment.startswith("features.extractor=") for assignment in arguments.set):
+        return Remembered(corpus, None)
+    if (arguments.exp / CONFIG_FILE).exists():
+        return Remembered(corpus, own.feats)
+    features = values.get("features")
+    in_conf = isinstance(features, Mapping) and "extractor" in features
+    return Remembered(corpus, None if in_conf else recipe.feats)
+
+
+def _refuse_changes(folder: Path, config: Config) -> None:
+    """A trained model is never overwritten because a setting changed."""
+    if not has_trained(folder):
+        return
+    trained = len(History.read(folder).records) - 1
+    old, new = (c.model_dump(mode="json") for c in (open_experiment(folder).config, config))
+    changes = [
+        f"  {name}: was {before}, is now {after}"
+        for name, before, after in differences(old, new)
+        if not f"{name}.".startswith(_FREE_TO_CHANGE)
+    ]
+    if config.schedule.max_iterations < trained:
+        limit = config.schedule.max_iterations
+        changes.append(f"  schedule.max_iterations: is now {limit}, but {trained} are trained")
+    if changes:
+        raise UserError(
+            f"{folder} was trained with other settings:\n" + "\n".join(changes) + "\n"
+            "Give --exp DIR to train beside it, or --retrain true to move it aside and start afresh"
+        )
+
+
+def _move_aside(folder: Path) -> None:
+    if not (folder / FILE_NAME).exists():
+        return
+    absolute = folder.resolve()
+    names = (absolute.with_name(f"{absolute.name}.old-{n}") for n in itertools.count(1))
+    old = next(name for name in names if not name.exists())
+    old.mkdir()
+    # The locks stay, since this run holds them. The settings go last, since they mark the folder.
+    for path in sorted(folder.iterdir(), key=lambda path: path.name == CONFIG_FILE):
+        if path.name not in ("lock", TRAINING_LOCK):
+            path.rename(old / path.name)
+    log.info("Moved the old run to %s", os.path.relpath(old))
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> Any:
+        raise UserError(message.removeprefix("argument "))
+
+
+def main() -> None:
+    parser = _Parser()
+    for name in ("--conf", "--exp", "--caller"):
+        parser.add_argument(name, type=Path, required=True)
+    for name in ("--stage", "--stop-stage"):
+        parser.add_argument(name, type=int, choices=range(6), required=True)
+    parser.add_argument("--set", action="append", default=[])
+    parser.add_argument("--corpus")
+    parser.add_argument("--feats", choices=("native", "kaldi", "existing"))
+    parser.add_argument("--retrain", choices=("true", "false"))
+    parser.add_argument("--train-cmd", required=True)
+    parser.add_argument("--lock", type=int, help="run.sh's open lock file; without it, only check")
+    Resources.add_arguments(parser)
+    begin(parser.parse_args())
+
+
+if __name__ == "__main__":
+    sys.exit(run_program(main))

@@ -1,0 +1,107 @@
+"""What jobs have to say, on its way to the user's terminal.
+
+A job may run on another machine, so it appends its messages and progress to a file beside its
+log, and the stage that submitted it follows that file.
+"""
+
+import json
+import logging
+import shutil
+from collections import Counter
+from pathlib import Path
+from typing import Any, Self
+
+from tqdm import tqdm
+
+log = logging.getLogger(__name__)
+
+_MAX_WARNINGS = 10
+
+
+class Sender(logging.Handler):
+    """A job's end."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self._path = path
+
+    def emit(self, record: logging.LogRecord) -> None:
+        event = {"level": record.levelno, "text": record.getMessage()}
+        event |= {name: vars(record)[name] for name in ("done", "total") if name in vars(record)}
+        try:
+            with self._path.open("a") as file:
+                file.write(json.dumps(event) + "\n")
+        except OSError:
+            pass  # Nobody follows a job that is rerun by hand, and its log holds the same.
+
+
+class Follower:
+    """The submitting end. It shows one progress bar for all jobs, and keeps their first error."""
+
+    def __init__(self, folder: Path, logs: Path) -> None:
+        self.error: str | None = None
+        self._folder, self._logs = folder, logs
+        self._offsets: Counter[Path] = Counter()
+        self._progress: dict[Path, dict[str, Any]] = {}
+        self._warnings: set[str] = set()
+        self._bar: tqdm[Any] | None = None
+
+    def __enter__(self) -> Self:
+        shutil.rmtree(self._folder, ignore_errors=True)
+        self._folder.mkdir(parents=True)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._hide_bar()
+        shutil.rmtree(self._folder, ignore_errors=True)
+        if len(self._warnings) > _MAX_WARNINGS:
+            log.warning(
+                "%d more warnings are in %s", len(self._warnings) - _MAX_WARNINGS, self._logs
+            )
+
+    def poll(self) -> None:
+        for path in sorted(self._folder.glob("*")):
+            with path.open("rb") as file:
+                file.seek(self._offsets[path])
+                whole_lines = file.read().rpartition(b"\n")[0]
+            if whole_lines:
+                self._offsets[path] += len(whole_lines) + 1
+                for line in whole_lines.split(b"\n"):
+                    self._receive(path, line)
+        self._draw_bar()
+
+    def _receive(self, path: Path, line: bytes) -> None:
+        try:
+            event = json.loads(line)
+        except ValueError:
+            return  # A network file system may tear lines that several nodes append at once.
+        if "done" in event:
+            self._progress[path] = event
+        elif event["level"] >= logging.ERROR:
+            self.error = self.error or event["text"]
+        elif event["text"] not in self._warnings:
+            if event["level"] == logging.WARNING:
+                self._warnings.add(event["text"])
+                if len(self._warnings) > _MAX_WARNINGS:
+                    return
+            self._progress.pop(path, None)
+            self._hide_bar()
+            log.log(event["level"], "%s", event["text"])
+
+    def _draw_bar(self) -> None:
+        if not self._progress:
+            return
+        events = list(self._progress.values())
+        label = events[0]["text"]
+        if self._bar is None or self._bar.desc != label:
+            self._hide_bar()
+            self._bar = tqdm(desc=label, leave=False, disable=None)
+            self._bar.desc = label
+        self._bar.total = sum(event["total"] for event in events)
+        self._bar.n = sum(event["done"] for event in events)
+        self._bar.refresh()
+
+    def _hide_bar(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+            self._bar = None

@@ -1,0 +1,229 @@
+"""Stage 1: features, their lengths and CMVN statistics, in a data directory for each set."""
+
+import hashlib
+import logging
+import re
+import shutil
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pyspeech import atomic, locks, stamps
+from pyspeech.errors import UserError, some
+from pyspeech.features import cmvn, external
+from pyspeech.features.extract import choose_sample_rate, extract
+from pyspeech.features.settings import FeatureSettings
+from pyspeech.features.speed import perturb_tables
+from pyspeech.kaldi.archive import ArchiveWriter, read_matrix
+from pyspeech.kaldi.datadir import DataDir
+from pyspeech.kaldi.tables import read_table, write_table
+from pyspeech.stages.stage import Stage
+from pyspeech.stamps import Stamp
+from pyspeech.tasks.experiment import DATA, SETS, TRAIN
+from pyspeech.tasks.system import Job
+
+log = logging.getLogger(__name__)
+
+
+def check_extractor(settings: FeatureSettings) -> None:
+    if settings.extractor == "kaldi":
+        external.check_installed(settings)
+
+
+class FeatureStage(Stage):
+    number, name = 1, "features"
+
+    def finished(self, name: str) -> Stamp:
+        """A set's stamp, for later stages. They do not need the audio to be there."""
+        folder = self.experiment.features / name
+        return Stamp.if_current(folder / stamps.FILE_NAME, self._inputs(name)) or self.out_of_date(
+            folder
+        )
+
+    def _inputs(self, name: str) -> dict[str, Any]:
+        source = DATA / name
+        if not source.is_dir():
+            raise UserError(f"{source} is missing. Stage 0 (data) makes it: run with --stage 0")
+        inputs = {
+            "settings": self.config.features.model_dump(mode="json", exclude_defaults=True),
+            "tables": stamps.digest_files(source.glob("*")),
+            "place": str(self.experiment.features.absolute()),  # feats.scp holds absolute paths.
+        }
+        if self.config.features.extractor == "existing":
+            tables = [path for path in (source / "feats.scp", source / "cmvn.scp") if path.exists()]
+            locations = (place for path in tables for place in read_table(path).values())
+            inputs["archives"] = stamps.digest_dates(_files(locations))
+        return inputs
+
+    def run(self) -> None:
+        root = self.experiment.features
+        inputs = {name: self._inputs(name) for name in SETS}
+        sets = {name: self._read(name) for name in SETS}
+        with locks.waiting_for(root):
+            settings = self._resolve(sets[TRAIN])
+            audio = {name: self._audio(data, settings) for name, data in sets.items()}
+            stale = [name for name in SETS if not self._is_done(name, inputs[name], audio[name])]
+            if not stale:
+                self.say(f"{root} finished earlier")
+                return
+            self.say(f"making {root}")
+            atomic.write_text(root / "settings.json", settings.model_dump_json(indent=1))
+            jobs = max(self._split(name, sets[name]) for name in stale)
+            self.submit(self.features, jobs)
+            for name in stale:
+                facts = {**self._gather(name, sets[name]), "audio": audio[name]}
+                outputs = [path.name for path in (root / name).iterdir()]
+                Stamp(inputs[name], facts, outputs).write(root / name / stamps.FILE_NAME)
+
+    def _read(self, name: str) -> DataDir:
+        data = DataDir.read(DATA / name)
+        if self.config.features.extractor == "existing":
+            if data.feats is None:
+                raise UserError(f"{DATA / name} has no feats.scp, which --feats existing takes")
+            return data
+        if data.wav is None:
+            raise UserError(
+                f"{DATA / name} has no wav.scp; to use its feats.scp, give --feats existing"
+            )
+        outdated = ("utt2num_frames", "vad.scp")
+        other = {table: rows for table, rows in data.other.items() if table not in outdated}
+        return replace(data, feats=None, cmvn=None, other=other)
+
+    def _resolve(self, train: DataDir) -> FeatureSettings:
+        settings: FeatureSettings = self.config.features
+        if settings.extractor == "existing" or settings.sample_rate:
+            return settings
+        return settings.model_copy(update={"sample_rate": choose_sample_rate(train)})
+
+    def resolved(self) -> FeatureSettings:
+        """The settings with which the features were made, their sample rate chosen."""
+        path = self.experiment.features / "settings.json"
+        return FeatureSettings.model_validate_json(path.read_bytes())
+
+    @staticmethod
+    def _audio(data: DataDir, settings: FeatureSettings) -> str | None:
+        if settings.extractor == "existing" or data.wav is None:
+            return None
+        return f"{stamps.digest_dates(_files(data.wav.values()))} at {settings.sample_rate}"
+
+    def _is_done(self, name: str, inputs: Mapping[str, Any], audio: str | None) -> bool:
+        stamp = Stamp.if_current(self.experiment.features / name / stamps.FILE_NAME, inputs)
+        return stamp is not None and stamp.facts["audio"] == audio
+
+    def _speeds(self, name: str) -> Sequence[float]:
+        settings = self.config.features
+        return settings.speeds if name == TRAIN and settings.extractor != "existing" else (1.0,)
+
+    def _split(self, name: str, data: DataDir) -> int:
+        folder = self.experiment.features / name
+        (folder / stamps.FILE_NAME).unlink(missing_ok=True)
+        shutil.rmtree(folder, ignore_errors=True)
+        parts = data.split(min(self.width, len(data.utt2spk)))
+        for number, part in enumerate(parts, 1):
+            part.write(folder / "split" / str(number))
+        return len(parts)
+
+    def features(self, job: Job) -> None:
+        settings = self.resolved()
+        for name in SETS:
+            folder = (self.experiment.features / name).absolute()
+            part = folder / "split" / str(job.number)
+            if not part.exists():
+                continue
+            data = DataDir.read(part)
+            if settings.extractor != "existing":
+                archive = folder / f"feats.{job.number}.ark"
+                extract(data, settings, self._speeds(name), archive, part / "made.scp")
+            feats = data.feats or read_table(part / "made.scp")
+            _survey(
+                feats, perturb_tables(data, self._speeds(name)).utt2spk, part, settings.skip_bad
+            )
+
+    def _gather(self, name: str, source: DataDir) -> dict[str, Any]:
+        folder = self.experiment.features / name
+        parts = sorted((folder / "split").iterdir())
+        survey = {key: row.split() for p in parts for key, row in read_table(p / "survey").items()}
+        if not survey:
+            raise UserError(f"{DATA / name}: every utterance was skipped")
+        dimension = _common_dimension({key: int(row[1]) for key, row in survey.items()}, name)
+        data = perturb_tables(source, self._speeds(name)).subset(survey)
+        made = (read_table(part / "made.scp") for part in parts if data.feats is None)
+        feats = data.feats or {key: place for table in made for key, place in table.items()}
+        frames = {key: row[0] for key, row in survey.items()}
+        statistics = data.cmvn or _add_up_statistics(parts, folder.absolute())
+        _check_statistics(statistics, dimension)
+        other = {**data.other, "utt2num_frames": frames}
+        replace(data, feats=feats, cmvn=statistics, other=other).write(folder)
+        shutil.rmtree(folder / "split")
+        total = sum(map(int, frames.values()))
+        log.info("%s: %d utterances, %s frames of %d", folder, len(frames), f"{total:,}", dimension)
+        content = stamps.digest([survey, data.utt2spk, data.text])
+        return {"content": content, "dimension": dimension}
+
+
+def _files(locations: Iterable[str]) -> set[str]:
+    """The files that table values may name: whole, less an offset, or as words of a command."""
+    files = set()
+    for location in locations:
+        if location.endswith("|"):
+            files.update(word.strip("'\"") for word in location.split())
+        else:
+            files.add(re.sub(r"(:\d+)?(\[[\d:,]*\])?$", "", location))
+    return files
+
+
+def _survey(feats: Mapping[str, str], utt2spk: Mapping[str, str], part: Path, skip: bool) -> None:
+    """Read every matrix once: to check it, to fingerprint it, and for its speaker's statistics."""
+    rows, speakers = {}, defaultdict(list[np.ndarray])
+    for utterance, location in feats.items():
+        try:
+            matrix = read_matrix(utterance, location)
+            if not matrix.size:
+                raise UserError(f"{utterance} at {location}: the matrix is empty")
+        except UserError as error:
+            if not skip:
+                raise
+            log.warning("skipped %s", error)
+            continue
+        checksum = hashlib.blake2b(matrix.tobytes(), digest_size=8).hexdigest()
+        rows[utterance] = f"{len(matrix)} {matrix.shape[1]} {checksum}"
+        sums = speakers[utt2spk[utterance]]
+        sums.append(cmvn.statistics(matrix))
+        if len(sums) > 1 and sums[-1].shape == sums[0].shape:
+            sums[0] += sums.pop()
+    write_table(part / "survey", rows)
+    with ArchiveWriter(part / "sums.ark", part / "sums.scp") as writer:
+        for speaker, sums in speakers.items():
+            writer.write(speaker, sums[0])
+
+
+def _common_dimension(dimensions: Mapping[str, int], name: str) -> int:
+    [(usual, _)] = Counter(dimensions.values()).most_common(1)
+    if odd := [f"{key} ({size})" for key, size in dimensions.items() if size != usual]:
+        raise UserError(f"{DATA / name}: most features have {usual} columns, but not {some(odd)}")
+    return usual
+
+
+def _add_up_statistics(parts: Sequence[Path], folder: Path) -> dict[str, str]:
+    locations = defaultdict(list)
+    for part in parts:
+        for speaker, location in read_table(part / "sums.scp").items():
+            locations[speaker].append(location)
+    with ArchiveWriter(folder / "cmvn.ark", folder / "cmvn.scp") as writer:
+        for speaker, places in sorted(locations.items()):
+            writer.write(speaker, np.sum([read_matrix(speaker, place) for place in places], axis=0))
+    return read_table(folder / "cmvn.scp")
+
+
+def _check_statistics(statistics: Mapping[str, str], dimension: int) -> None:
+    for speaker, location in statistics.items():
+        matrix = read_matrix(speaker, location)
+        if matrix.shape != (2, dimension + 1) or matrix[0, -1] <= 0:
+            raise UserError(
+                f"cmvn.scp: {speaker} at {location} is not statistics of {dimension} features; "
+                "remove cmvn.scp, and stage 1 computes them"
+            )

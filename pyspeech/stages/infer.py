@@ -1,0 +1,50 @@
+"""Stage 4: the trained model's output on dev and test."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+from pyspeech import locks
+from pyspeech.stages.features import FeatureStage
+from pyspeech.stages.stage import Stage
+from pyspeech.stages.train import TrainStage
+from pyspeech.stamps import Stamp
+from pyspeech.tasks.experiment import DEV, TEST
+
+RESULTS_FILE = "results.json"
+
+
+class InferStage(Stage):
+    number, name = 4, "infer"
+
+    @property
+    def stamp_file(self) -> Path:
+        return self.experiment.folder / "4_infer.json"
+
+    def finished(self) -> Stamp:
+        model = TrainStage(self.experiment, self.resources).finished()
+        stamp = Stamp.if_current(self.stamp_file, self._inputs(model))
+        return stamp or self.out_of_date(self.experiment.folder / TEST)
+
+    def _inputs(self, model: object) -> dict[str, Any]:
+        test = FeatureStage(self.experiment, self.resources).finished(TEST)
+        return {"model": model, TEST: test.facts["content"], **self.system.inference_inputs()}
+
+    def run(self) -> None:
+        folder = self.experiment.folder
+        model = TrainStage(self.experiment, self.resources).finished()
+        with locks.waiting_for(self.system.targets):
+            self.system.prepare_inference(self)
+        inputs = self._inputs(model)
+        if Stamp.if_current(self.stamp_file, inputs):
+            self.say("finished earlier")
+            return
+        self.say(f"running {self.experiment.final} on {DEV} and {TEST}")
+        # A stamp that matches nothing marks what follows as unfinished.
+        Stamp({}).write(self.stamp_file)
+        (folder / RESULTS_FILE).unlink(missing_ok=True)
+        for name in (DEV, TEST):
+            shutil.rmtree(folder / name, ignore_errors=True)
+            (folder / name).mkdir()
+        outputs = [str(path.relative_to(folder)) for path in self.system.infer(self)]
+        Stamp(inputs, outputs=outputs).write(self.stamp_file)

@@ -1,0 +1,161 @@
+"""What all stages share: their command line, and running their work through a queue wrapper.
+
+A stage's script runs twice over. `run.sh` starts it to decide what is left to do; it then submits
+itself, with `--work METHOD`, for each piece of that.
+"""
+
+import argparse
+import logging
+import os
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, NoReturn
+
+from pyspeech import progress
+from pyspeech.configuration import read_yaml
+from pyspeech.errors import UserError, run_program
+from pyspeech.jobs.lifetime import die_with_parent
+from pyspeech.jobs.submit import JOB, JobFailed, submit
+from pyspeech.stages import events
+from pyspeech.tasks import find_system, make_config
+from pyspeech.tasks.experiment import Experiment
+from pyspeech.tasks.system import Job
+
+log = logging.getLogger(__name__)
+
+CONFIG_FILE = "config.yaml"
+
+
+@dataclass(frozen=True)
+class Resources:
+    """Where and how wide to run."""
+
+    cmd: str = "run.py"
+    nj: int = 1
+    nproc: int = 1
+    ngpu: int = 0
+    nodes: int = 1
+
+    @staticmethod
+    def add_arguments(parser: argparse.ArgumentParser) -> None:
+        for name, default in vars(Resources()).items():
+            parser.add_argument(f"--{name}", type=type(default), default=default)
+
+    @classmethod
+    def given(cls, arguments: argparse.Namespace) -> "Resources":
+        return cls(**{name: getattr(arguments, name) for name in vars(cls())})
+
+
+def open_experiment(folder: Path) -> Experiment[Any]:
+    path = folder / CONFIG_FILE
+    if not path.exists():
+        raise UserError(f"{path} is missing; run.sh writes it")
+    return Experiment(folder, make_config(read_yaml(path), path))
+
+
+class Stage(ABC):
+    number: ClassVar[int]
+    name: ClassVar[str]
+    single_threaded: ClassVar[bool] = True
+    """Jobs that run side by side take a thread each, so no result depends on the core count."""
+
+    def __init__(self, experiment: Experiment[Any], resources: Resources) -> None:
+        self.experiment, self.config, self.resources = experiment, experiment.config, resources
+        self.system = find_system(self.config.task)(experiment)
+
+    @abstractmethod
+    def run(self) -> None:
+        """Do whatever is not finished."""
+
+    def say(self, text: str) -> None:
+        log.info("Stage %d (%s): %s", self.number, self.name, text)
+
+    def out_of_date(self, what: object) -> NoReturn:
+        """Tell a later stage that it cannot build on this one."""
+        raise UserError(
+            f"{what} is missing or out of date. Stage {self.number} ({self.name}) makes it: "
+            f"run with --stage {self.number}"
+        )
+
+    @property
+    def width(self) -> int:
+        return self.resources.nj
+
+    def command(self, work: Callable[[Job], object]) -> list[str]:
+        """The script and arguments that call a method of this stage or of its system."""
+        script = os.path.abspath(sys.argv[0])
+        return [script, f"--exp={self.experiment.folder}", "--work", work.__name__]
+
+    def submit(
+        self,
+        work: Callable[[Job], object],
+        jobs: int = 1,
+        arguments: Sequence[str] = (),
+        **queue: Any,
+    ) -> None:
+        """Call `work` in each of an array of jobs, and show what they report until they end."""
+        command = [sys.executable, *self.command(work), *arguments]
+        stem = f"{self.number}_{work.__name__}"
+        if jobs > 1:
+            command += ["--job", JOB, "--jobs", str(jobs)]
+        logs = self.experiment.folder / "log"
+        log_file = logs / (f"{stem}.{JOB}.log" if jobs > 1 else f"{stem}.log")
+        with events.Follower(_events(self.experiment.folder), logs / f"{stem}.*") as follower:
+            try:
+                submit(
+                    self.resources.cmd,
+                    log_file,
+                    command,
+                    jobs=jobs if jobs > 1 else None,
+                    on_poll=follower.poll,
+                    **queue,
+                )
+            except JobFailed:
+                if follower.error:
+                    raise UserError(follower.error) from None
+                raise
+
+    @classmethod
+    def main(cls) -> NoReturn:
+        """Run as a stage's script."""
+        die_with_parent()
+        parser = argparse.ArgumentParser(description=f"Stage {cls.number}: {cls.name}.")
+        parser.add_argument("--exp", type=Path, required=True)
+        parser.add_argument("--work", help="do one piece of the stage's work, in this process")
+        parser.add_argument("--job", type=int, default=1)
+        parser.add_argument("--jobs", type=int, default=1)
+        Resources.add_arguments(parser)
+        arguments = parser.parse_args()
+        sys.exit(run_program(lambda: cls._run_script(arguments)))
+
+    @classmethod
+    def _run_script(cls, arguments: argparse.Namespace) -> int | None:
+        if arguments.work:
+            _report_to_submitter(arguments.exp, arguments.job)
+        stage = cls(open_experiment(arguments.exp), Resources.given(arguments))
+        if not arguments.work:
+            if cls.single_threaded:
+                os.environ["OMP_NUM_THREADS"] = "1"
+            stage.run()
+            return None
+        owner = stage if hasattr(stage, arguments.work) else stage.system
+        status: int | None = getattr(owner, arguments.work)(Job(arguments.job, arguments.jobs))
+        return status
+
+
+def _events(experiment: Path) -> Path:
+    return experiment / "log" / "events"
+
+
+def _report_to_submitter(experiment: Path, job: int) -> None:
+    package = logging.getLogger("pyspeech")
+    for handler in package.handlers:
+        handler.setLevel(logging.INFO)
+    package.addHandler(events.Sender(_events(experiment) / str(job)))
+    if int(os.environ.get("RANK", 0)):
+        package.setLevel(logging.WARNING)
+    else:
+        progress.log.setLevel(logging.DEBUG)

@@ -1,0 +1,166 @@
+"""Stage 3: training, as one resident job."""
+
+import logging
+import shlex
+import shutil
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pyspeech import atomic, locks
+from pyspeech.engine.launch import launch
+from pyspeech.engine.pauses import StopRequest
+from pyspeech.errors import UserError, some
+from pyspeech.jobs import REQUEUE_STATUS
+from pyspeech.kaldi.tables import read_table
+from pyspeech.schedule.history import FILE_NAME, History
+from pyspeech.stages.features import FeatureStage
+from pyspeech.stages.stage import Stage
+from pyspeech.stages.targets import TargetStage
+from pyspeech.stamps import Stamp
+from pyspeech.stored import Format
+from pyspeech.tasks.experiment import DATA, DEV, TRAIN
+from pyspeech.tasks.system import Job
+
+if TYPE_CHECKING:
+    from torch import nn
+
+log = logging.getLogger(__name__)
+
+TRAINING_LOCK = "training.lock"
+MODEL = Format("model", 1)
+MODEL_FILE = "model.json"
+
+
+class TrainStage(Stage):
+    number, name = 3, "train"
+    single_threaded = False
+
+    def finished(self) -> dict[str, object]:
+        """What identifies the final model, for later stages."""
+        data = self._check_data()
+        history = History.read(self.experiment.folder)
+        if not self._is_exported(history):
+            self.out_of_date(self.experiment.final)
+        return {
+            "data": data,
+            "iteration": history.last_accepted.iteration,
+            "cv": history.last_accepted.cv,
+        }
+
+    def _is_exported(self, history: History) -> bool:
+        path = self.experiment.final / MODEL_FILE
+        return (
+            history.is_finished(self.config.schedule.max_iterations)
+            and path.exists()
+            and MODEL.read(path)["iteration"] == history.last_accepted.iteration
+        )
+
+    def _check_data(self) -> dict[str, str]:
+        """Refuse to go on with a model that learned from other data, and identify today's."""
+        targets = TargetStage(self.experiment, self.resources).finished()
+        data = {f"the {name} set": targets.inputs[name] for name in (TRAIN, DEV)}
+        data["the targets"] = targets.facts["content"]
+        before = Stamp.read(self.experiment.folder / "3_train.json")
+        if before and before.inputs != data and has_trained(self.experiment.folder):
+            changed = " and ".join(name for name in data if data[name] != before.inputs[name])
+            raise UserError(
+                f"{changed} changed since {self.experiment.folder} was trained. Give --exp DIR to "
+                "train beside it, or --retrain true to move it aside and start afresh"
+            )
+        return data
+
+    def run(self) -> None:
+        folder = self.experiment.folder
+        data = self._check_data()
+        history = History.read(folder)
+        if self._is_exported(history):
+            self.say(f"finished earlier. {self._summary(history)}")
+            return
+        if has_trained(folder):
+            self.say(f"resuming {folder} after iteration {len(history.records) - 1}")
+        else:
+            self.say(f"training {folder}")
+            # The untrained model may be one of settings or data that have since been changed.
+            (folder / FILE_NAME).unlink(missing_ok=True)
+            shutil.rmtree(folder / "checkpoints", ignore_errors=True)
+        self._warn_of_overlap()
+        with locks.waiting_for(self.system.targets):
+            self.system.prepare_inference(self)
+        Stamp(data).write(folder / "3_train.json")
+        self._submit_training()
+        history = History.read(folder)
+        log.info("%s", self._summary(history))
+        if history.last_accepted.iteration == 0:
+            log.warning("no iteration beat the untrained model; try another train.learning_rate")
+
+    def _summary(self, history: History) -> str:
+        best = history.last_accepted
+        end = (
+            "Newbob stopped"
+            if history.state.converged
+            else "Reached schedule.max_iterations, which may be raised,"
+        )
+        return (
+            f"{end} after iteration {len(history.records) - 1}. {self.experiment.final} holds "
+            f"iteration {best.iteration}, with CV {self.config.schedule.metric} {best.cv:#.4g}"
+        )
+
+    def _warn_of_overlap(self) -> None:
+        train, dev = (read_table(DATA / name / "utt2spk") for name in (TRAIN, DEV))
+        if shared := sorted(train.keys() & dev.keys()):
+            log.warning("CV will flatter the model: these are in train and dev: %s", some(shared))
+
+    def _submit_training(self) -> None:
+        resources = self.resources
+        options = ["--gpu", str(resources.ngpu)] if resources.ngpu else []
+        if self._processes > 1 and "--num-threads" not in shlex.split(resources.cmd):
+            options += ["--num-threads", str(self._processes)]
+        self.submit(
+            self.train,
+            arguments=[f"--nproc={self._processes}", f"--ngpu={resources.ngpu}"],
+            options=options,
+            requeue=True,
+            nodes=resources.nodes,
+        )
+
+    @property
+    def _processes(self) -> int:
+        return self.resources.ngpu or self.resources.nproc
+
+    def train(self, job: Job) -> int:
+        """One node's job."""
+        if launch([*self.command(self.worker), f"--ngpu={self.resources.ngpu}"], self._processes):
+            return 0
+        return REQUEUE_STATUS
+
+    def worker(self, job: Job) -> None:
+        """One training process."""
+        stop = StopRequest.listen()
+        from pyspeech.engine.ranks import joining
+        from pyspeech.engine.trainer import Trainer
+
+        config, folder = self.config, self.experiment.folder
+        with joining(need_gpu=self.resources.ngpu > 0) as ranks, ExitStack() as held:
+            if ranks.leads:
+                held.enter_context(locks.claiming(folder / TRAINING_LOCK))
+                atomic.remove_unfinished(folder)
+            task = self.system.build_task()
+            trainer = Trainer(task, config.train, config.schedule, config.seed, folder, ranks)
+            if trainer.run(stop):
+                ranks.on_leader(lambda: self._export(trainer.learner.model, trainer.history))
+
+    def _export(self, model: "nn.Module", history: History) -> None:
+        features = FeatureStage(self.experiment, self.resources).resolved()
+        config = self.config.model_copy(update={"features": features}).model_dump(mode="json")
+        with atomic.building(self.experiment.final) as folder:
+            self.system.export(model, folder)
+            record = {"iteration": history.last_accepted.iteration, "config": config}
+            MODEL.write(folder / MODEL_FILE, record)
+
+
+def has_trained(folder: Path) -> bool:
+    """Whether an experiment holds more than an untrained model."""
+    return (
+        len(History.read(folder).records) > 1 or (folder / "checkpoints/iteration-001.pt").exists()
+    )

@@ -1,0 +1,29 @@
+"""The kinds of system that a recipe can build, and how a configuration names one."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pyspeech.configuration import validate
+from pyspeech.errors import UserError
+from pyspeech.settings import find_class
+from pyspeech.tasks.experiment import Config
+from pyspeech.tasks.system import System
+
+TASKS = {
+    "hybrid": "pyspeech.tasks.hybrid.system:Hybrid",
+}
+
+
+def find_system(task: object) -> type[System[Any]]:
+    try:
+        return find_class(task, TASKS, System)  # type: ignore[type-abstract]
+    except ValueError as error:
+        raise UserError(f"task: {error}") from None
+
+
+def make_config(values: Mapping[str, Any], source: object, caller: Path | None = None) -> Config:
+    """Check values against the settings of the task that they name."""
+    named = {"task": "hybrid", **values}
+    config: Config = validate(find_system(named["task"]).config_class, named, source, caller)
+    return config

@@ -1,0 +1,178 @@
+"""Alignments from nothing.
+
+Spread each transcript's states over the frames that look like speech, train a small network on
+that, realign, and repeat; then tie triphone states and repeat with those.
+"""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from pyspeech.data.inputs import FeatureSet, Matrix
+from pyspeech.data.plans import Draw
+from pyspeech.data.settings import AugmentSettings, ChunkSettings, InputSettings
+from pyspeech.engine.learner import Learner
+from pyspeech.engine.passes import Tally, TrainingPass
+from pyspeech.engine.ranks import Ranks
+from pyspeech.engine.settings import TrainSettings
+from pyspeech.errors import UserError
+from pyspeech.graphs.align import Aligner, Alignment
+from pyspeech.graphs.lexicon import Lexicon
+from pyspeech.graphs.states import States
+from pyspeech.graphs.tying import tie
+from pyspeech.nn.settings import FeedForwardSettings
+from pyspeech.progress import Progress
+from pyspeech.tasks.hybrid.labels import Labels
+from pyspeech.tasks.hybrid.model import AcousticModel
+from pyspeech.tasks.hybrid.settings import TargetSettings
+from pyspeech.tasks.hybrid.task import Corpus, HybridTask
+
+log = logging.getLogger(__name__)
+
+# A narrow view keeps each state at the frames that it sounds like.
+INPUT = InputSettings(cmvn="speaker", variance=False, splice=4)
+_TRAINING = TrainSettings(optimizer="adamw", learning_rate=0.003, batch_size=128, weight_decay=0.05)
+_CHUNK = 2
+_COMPONENTS = 40
+_SPEECH_THRESHOLD = 0.3
+
+
+def network_settings(settings: TargetSettings) -> FeedForwardSettings:
+    return FeedForwardSettings(
+        layers=2,
+        width=settings.flat_start.width,
+        activation="relu",
+        subsampling=settings.subsampling,
+    )
+
+
+class FlatStart:
+    def __init__(
+        self,
+        features: FeatureSet,
+        transcripts: Mapping[str, Sequence[str]],
+        lexicon: Lexicon,
+        settings: TargetSettings,
+    ) -> None:
+        self._features, self._transcripts = features, transcripts
+        self._lexicon, self._settings = lexicon, settings
+        self._inputs = {name: features.read(name) for name in transcripts}
+        self._components = _principal_components(list(self._inputs.values()))
+        self._round = 0
+
+    def run(self) -> tuple[States, AcousticModel]:
+        """Find tied states, and a network that aligns to them."""
+        settings = self._settings
+        states = States.monophone(
+            self._lexicon.phones, settings.states_per_phone, settings.silence_states
+        )
+        aligner = Aligner(self._lexicon, states)
+        spread = {
+            name: aligner.flat(words, _looks_like_speech(self._project(name)[:, 0]))
+            for name, words in self._transcripts.items()
+        }
+        model, alignments = self._refine(states, _fitted(spread), settings.flat_start.rounds, None)
+        examples = ((alignment, self._project(name)) for name, alignment in alignments.items())
+        states = tie(states, examples, settings.max_states, settings.min_state_frames)
+        log.info("Tied the states of %d phones into %d", len(states.trees), states.count)
+        model, _ = self._refine(states, alignments, settings.flat_start.tied_rounds, model)
+        return states, model
+
+    def _project(self, name: str) -> Matrix:
+        return self._inputs[name][:: self._settings.subsampling] @ self._components
+
+    def _refine(
+        self,
+        states: States,
+        alignments: dict[str, Alignment],
+        rounds: int,
+        earlier: AcousticModel | None,
+    ) -> tuple[AcousticModel, dict[str, Alignment]]:
+        labels = {name: alignment.relabel(states) for name, alignment in alignments.items()}
+        learner = self._learner(labels, states.count)
+        model = learner.model
+        assert isinstance(model, AcousticModel)
+        if earlier:
+            model.encoder.load_state_dict(earlier.encoder.state_dict())
+        aligner = Aligner(self._lexicon, states)
+        for _ in range(rounds):
+            self._round += 1
+            self._train(learner)
+            model.set_priors(_count(labels, states.count))
+            alignments = _fitted(dict(self._realign(aligner, model, list(labels))))
+            moved = sum(int((labels[name] != new.states).sum()) for name, new in alignments.items())
+            # In place, since the training set holds these arrays.
+            for name, alignment in alignments.items():
+                labels[name][:] = alignment.states
+            total = sum(map(len, labels.values()))
+            log.info(
+                "Flat start, round %d: %.1f%% of frames moved", self._round, 100 * moved / total
+            )
+        return model, alignments
+
+    def _learner(self, labels: Mapping[str, NDArray[np.int32]], states: int) -> Learner:  # type: ignore[type-arg]
+        lengths = {name: len(sequence) for name, sequence in labels.items()}
+        corpus = Corpus(self._features, Labels(lengths, labels.__getitem__))
+        task = HybridTask(
+            corpus,
+            corpus,
+            _count(labels, states),
+            network_settings(self._settings),
+            self._settings.subsampling,
+            ChunkSettings(length=_CHUNK, buffer=sum(lengths.values())),
+            AugmentSettings(),
+        )
+        return Learner(task, _TRAINING, 0, torch.device("cpu"))
+
+    def _train(self, learner: Learner) -> None:  # type: ignore[type-arg]
+        draw = Draw(0, self._round, _TRAINING.batch_size, steps=self._settings.flat_start.steps)
+        falling = TrainingPass(
+            learner, Ranks(), draw, lambda done: _TRAINING.learning_rate * (1 - 0.9 * done)
+        )
+        falling.progress = Progress(f"round {self._round}", falling.steps.count)
+        for _ in falling.run(Tally(), lambda step: False):
+            pass
+
+    def _realign(
+        self, aligner: Aligner, model: AcousticModel, names: Sequence[str]
+    ) -> Iterator[tuple[str, Alignment | None]]:
+        for name in names:
+            scores = model.log_likelihoods(self._inputs[name])
+            yield name, aligner.align(self._transcripts[name], scores)
+
+
+def _fitted(alignments: Mapping[str, Alignment | None]) -> dict[str, Alignment]:
+    fitted = {name: alignment for name, alignment in alignments.items() if alignment}
+    if not fitted:
+        raise UserError(
+            "no training utterance has enough frames for its transcript; check that audio and "
+            "text belong together, or lower targets.states_per_phone or targets.subsampling"
+        )
+    return fitted
+
+
+def _count(labels: Mapping[str, NDArray[np.int32]], states: int) -> NDArray[np.int64]:
+    return np.bincount(np.concatenate(list(labels.values())), minlength=states)
+
+
+def _principal_components(utterances: Sequence[Matrix]) -> Matrix:
+    """The directions of most variance, as (features, components).
+
+    For filterbanks and cepstra alike, the first is loudness. It is turned to be low at the ends of
+    utterances, which are mostly silent.
+    """
+    sample = np.concatenate([inputs[::5] for inputs in utterances[:: -(-len(utterances) // 500)]])
+    centred = sample - sample.mean(axis=0)
+    components = np.linalg.eigh(centred.T @ centred).eigenvectors[:, ::-1][:, :_COMPONENTS].copy()
+    ends = np.mean([inputs[[0, -1]] for inputs in utterances], axis=(0, 1)) - sample.mean(axis=0)
+    if ends @ components[:, 0] > 0:
+        components[:, 0] *= -1
+    return np.asarray(components, np.float32)
+
+
+def _looks_like_speech(loudness: Matrix) -> NDArray[np.bool_]:
+    quiet, loud = np.percentile(loudness, [5, 95])
+    return np.asarray(loudness > quiet + _SPEECH_THRESHOLD * (loud - quiet))

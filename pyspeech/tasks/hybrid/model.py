@@ -1,0 +1,89 @@
+"""The acoustic model: from network input to scores of HMM states."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from pyspeech.data.inputs import Matrix
+from pyspeech.engine.checkpoints import load_tensors, save_tensors
+from pyspeech.nn.settings import EncoderSettings
+from pyspeech.stored import Format
+
+FORMAT = Format("acoustic model", 1)
+
+# A state with no frames would otherwise get an infinite likelihood.
+_PRIOR_FLOOR = 0.01
+_WINDOW_FRAMES = 4096
+
+
+class AcousticModel(nn.Module):
+    """A fixed normalisation, an encoder and an output layer.
+
+    An encoder that subsamples more than the labels do gives several labels for each of its frames.
+    """
+
+    mean: Tensor
+    deviation: Tensor
+    log_priors: Tensor
+
+    def __init__(
+        self, settings: EncoderSettings, features: int, states: int, frames_per_label: int
+    ) -> None:
+        super().__init__()
+        self.states, self.frames_per_label = states, frames_per_label
+        self.subsampling = settings.subsampling
+        self.register_buffer("mean", torch.zeros(features))
+        self.register_buffer("deviation", torch.ones(features))
+        self.register_buffer("log_priors", torch.zeros(states))
+        self.encoder = settings.build(features)
+        self.output = nn.Linear(self.encoder.width, states * self.subsampling // frames_per_label)
+
+    def set_priors(self, counts: NDArray[np.int64]) -> None:
+        """Take the priors from each state's frames, floored at a share of the mean count."""
+        floored = np.maximum(counts, _PRIOR_FLOOR * counts.mean())
+        self.log_priors.copy_(torch.from_numpy(np.log(floored / floored.sum())))
+
+    def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
+        """(batch, frames, features) and (batch,) to logits: (batch, labels, states)."""
+        hidden = self.encoder((features - self.mean) / self.deviation, lengths)
+        logits: Tensor = self.output(hidden).reshape(len(features), -1, self.states)
+        return logits[:, : -(-features.shape[1] // self.frames_per_label)]
+
+    def surround(self, start: int, end: int) -> tuple[int, int]:
+        """Widen a range of labels so that, within the range, the output is the whole utterance's.
+
+        The end may lie beyond the utterance.
+        """
+        stride = self.subsampling // self.frames_per_label
+        margin = -(-self.encoder.reach // self.frames_per_label) + stride
+        return max(0, start - margin) // stride * stride, end + margin
+
+    @torch.no_grad()
+    def log_likelihoods(self, features: Matrix) -> Matrix:
+        """One utterance's log posteriors less log priors: (labels, states)."""
+        step, device = self.frames_per_label, self.mean.device
+        scores = np.empty((-(-len(features) // step), self.states), np.float32)
+        for start in range(0, len(scores), _WINDOW_FRAMES):
+            end = start + _WINDOW_FRAMES
+            first, last = self.surround(start, end)
+            window = torch.tensor(features[None, first * step : last * step], device=device)
+            logits = self(window, torch.tensor([window.shape[1]], device=device))
+            inner = logits[0, start - first : end - first]
+            scores[start:end] = (inner.log_softmax(-1) - self.log_priors).cpu().numpy()
+        return scores
+
+    def save(self, path: Path) -> None:
+        weights = {name: tensor.cpu() for name, tensor in self.state_dict().items()}
+        save_tensors(path, FORMAT, {"frames_per_label": self.frames_per_label, "weights": weights})
+
+    @classmethod
+    def load(cls, path: Path, settings: EncoderSettings) -> "AcousticModel":
+        record = load_tensors(path, FORMAT)
+        weights = record["weights"]
+        sizes = len(weights["mean"]), len(weights["log_priors"]), record["frames_per_label"]
+        model = cls(settings, *sizes)
+        model.load_state_dict(weights)
+        return model.eval()

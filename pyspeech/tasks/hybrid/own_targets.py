@@ -1,0 +1,179 @@
+"""Stage 2 without Kaldi: a lexicon, a flat start, and a graph of our own."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyspeech import atomic, stamps
+from pyspeech.data.inputs import FeatureSet
+from pyspeech.errors import UserError, some
+from pyspeech.graphs import arpa, ngram
+from pyspeech.graphs.align import Aligner
+from pyspeech.graphs.graph import build_graph
+from pyspeech.graphs.lexicon import Lexicon
+from pyspeech.graphs.states import States
+from pyspeech.kaldi.tables import read_table, read_transcripts
+from pyspeech.progress import Progress
+from pyspeech.tasks.experiment import DATA, DEV, LOCAL, TRAIN, Experiment
+from pyspeech.tasks.hybrid import labels
+from pyspeech.tasks.hybrid.settings import HybridConfig
+from pyspeech.tasks.system import Job
+
+log = logging.getLogger(__name__)
+
+MAX_ALIGNED_FRAMES = 12_000
+"""Alignment holds a score for every frame and state of an utterance."""
+
+
+@dataclass(frozen=True)
+class OwnTargets:
+    experiment: Experiment[HybridConfig]
+    folder: Path
+
+    @property
+    def lexicon_file(self) -> Path:
+        path = self.experiment.config.targets.lexicon or LOCAL / "lexicon.txt"
+        if not path.is_file():
+            raise UserError(
+                f"there is no lexicon at {path}; give one with --set targets.lexicon=FILE, "
+                "or as lexicon.txt in the corpus for stage 0"
+            )
+        return path
+
+    @property
+    def language_model(self) -> Path | None:
+        """None if the model is to be estimated from the transcripts."""
+        local = LOCAL / "lm.arpa"
+        return self.experiment.config.decode.language_model or (local if local.exists() else None)
+
+    @property
+    def graph(self) -> Path:
+        model = self.language_model
+        source = (
+            stamps.digest_files([model])
+            if model
+            else [
+                stamps.digest_files([DATA / TRAIN / "text"]),
+                self.experiment.config.decode.ngram_order,
+            ]
+        )
+        return self.folder / f"graph-{stamps.digest(source)[:8]}"
+
+    def states(self) -> States:
+        return States.read(self.folder / "states.json")
+
+    def _full_lexicon(self) -> Lexicon:
+        strip_stress = self.experiment.config.targets.strip_stress
+        return Lexicon.read(self.lexicon_file, strip_stress=strip_stress)
+
+    def flat_start(self) -> None:
+        from pyspeech.tasks.hybrid.flat_start import INPUT, FlatStart
+
+        settings = self.experiment.config.targets
+        if self.language_model:
+            arpa.vocabulary(self.language_model)  # A faulty file is found before the work.
+        lexicon = self._lexicon_of_transcripts()
+        lexicon.write(self.folder / "lexicon.txt")
+        features = FeatureSet(self.experiment.features / TRAIN, INPUT)
+        transcripts = self._transcripts(TRAIN, lexicon)
+        chosen = {name: transcripts[name] for name in self._shortest(features, transcripts)}
+        states, model = FlatStart(features, chosen, lexicon, settings).run()
+        states.write(self.folder / "states.json")
+        model.save(self.folder / "aligner.pt")
+
+    def _lexicon_of_transcripts(self) -> Lexicon:
+        """Keep the words that training and CV need, and report those that the lexicon lacks."""
+        unknown_word = self.experiment.config.targets.unknown_word
+        texts = (read_transcripts(DATA / name / "text") for name in (TRAIN, DEV))
+        counts = Counter(word for text in texts for words in text.values() for word in words)
+        full = self._full_lexicon()
+        lexicon = full.for_words(counts)
+        missing = [(word, count) for word, count in counts.most_common() if word not in lexicon]
+        if not missing:
+            return lexicon
+        listing = self.folder / "unknown_words.txt"
+        atomic.write_text(listing, "".join(f"{word} {count}\n" for word, count in missing))
+        lacks = (
+            f"{self.lexicon_file} lacks {len(missing)} words of the transcripts: "
+            f"{some(f'{word} ({count})' for word, count in missing)}"
+        )
+        if 2 * sum(count for _, count in missing) > counts.total():
+            raise UserError(f"{lacks}. That is most of the text; is it the right lexicon?")
+        fate = f"They count as {unknown_word}" if unknown_word else "Their utterances are left out"
+        log.warning("%s. %s; %s lists them", lacks, fate, listing)
+        if unknown_word is None:
+            return lexicon
+        return full.for_words([*counts, unknown_word]).with_unknown(unknown_word)
+
+    def _transcripts(self, name: str, lexicon: Lexicon) -> dict[str, list[str]]:
+        unknown_word = self.experiment.config.targets.unknown_word
+        return {
+            utterance: [word if word in lexicon else str(unknown_word) for word in words]
+            for utterance, words in read_transcripts(
+                self.experiment.features / name / "text"
+            ).items()
+            if unknown_word or all(word in lexicon for word in words)
+        }
+
+    def _shortest(self, features: FeatureSet, transcripts: dict[str, list[str]]) -> list[str]:
+        """Choose utterances for the flat start, each at one speed: its own, if that is there."""
+        sources = features.folder / "utt2uniq"
+        source_of = read_table(sources) if sources.exists() else {}
+        one_each: dict[str, str] = {}
+        for name in transcripts:
+            source = source_of.get(name, name)
+            if features.frames[name] <= MAX_ALIGNED_FRAMES and (
+                name == source or source not in one_each
+            ):
+                one_each[source] = name
+        if not one_each:
+            raise UserError(
+                "no training utterance is left: each has a word that the lexicon lacks, or over "
+                f"{MAX_ALIGNED_FRAMES} frames. Extend the lexicon, or cut recordings with `segments`"
+            )
+        names = sorted(one_each.values(), key=features.frames.__getitem__)
+        totals = np.cumsum([features.frames[name] for name in names])
+        limit = self.experiment.config.targets.flat_start.max_frames
+        return sorted(names[: max(1, int(np.searchsorted(totals, limit, "right")))])
+
+    def align(self, job: Job) -> None:
+        for name in (TRAIN, DEV):
+            labels.write_part(self.folder / name, job.number, self._align_set(name, job))
+
+    def _align_set(self, name: str, job: Job) -> Iterator[tuple[str, NDArray[np.int32]]]:
+        from pyspeech.tasks.hybrid.flat_start import INPUT, network_settings
+        from pyspeech.tasks.hybrid.model import AcousticModel
+
+        settings = network_settings(self.experiment.config.targets)
+        model = AcousticModel.load(self.folder / "aligner.pt", settings)
+        lexicon = Lexicon.read(self.folder / "lexicon.txt")
+        aligner = Aligner(lexicon, self.states())
+        features = FeatureSet(self.experiment.features / name, INPUT)
+        share = job.share(list(self._transcripts(name, lexicon).items()))
+        progress = Progress(f"aligning {name}", len(share))
+        for done, (utterance, words) in enumerate(share):
+            progress.reach(done)
+            frames = features.frames[utterance]
+            if frames > MAX_ALIGNED_FRAMES:
+                log.warning(
+                    "left out %s: %d frames are over the limit of %d; cut it with `segments`",
+                    *(utterance, frames, MAX_ALIGNED_FRAMES),
+                )
+            elif alignment := aligner.align(words, model.log_likelihoods(features.read(utterance))):
+                yield utterance, alignment.states
+            else:
+                log.warning("left out %s: %d frames are too few for its words", utterance, frames)
+
+    def build_graph(self) -> None:
+        with atomic.building(self.graph) as folder:
+            model = self.language_model
+            if model is None:
+                model, order = folder / "lm.arpa", self.experiment.config.decode.ngram_order
+                ngram.estimate(read_transcripts(DATA / TRAIN / "text").values(), order, model)
+                log.info("Estimated a %d-gram model from the training transcripts", order)
+            build_graph(self._full_lexicon(), self.states(), model, folder)

@@ -1,0 +1,111 @@
+"""The settings of the task `hybrid`."""
+
+from typing import ClassVar, Literal, Self
+
+from pydantic import Field, PositiveFloat, model_validator
+
+from pyspeech.data.settings import AugmentSettings, ChunkSettings, InputSettings
+from pyspeech.nn.settings import AnyEncoder, FeedForwardSettings
+from pyspeech.settings import InputPath, Settings
+from pyspeech.tasks.experiment import Config
+
+
+class FlatStartSettings(Settings):
+    """The small network that aligns the corpus from nothing."""
+
+    rounds: int = Field(10, ge=1)
+    """Rounds of training and realignment with context-independent states."""
+    tied_rounds: int = Field(2, ge=1)
+    """Further rounds with tied states."""
+    steps: int = Field(200, ge=1)
+    """Training steps in a round."""
+    width: int = Field(256, ge=1)
+    max_frames: int = Field(400_000, ge=1)
+    """It learns from this much of the corpus, the shortest utterances first."""
+
+
+class TargetSettings(Settings):
+    """Where the frames' labels come from."""
+
+    lexicon: InputPath | None = None
+    """By default, the one that stage 0 left in data/local/lexicon.txt."""
+    strip_stress: bool = False
+    """Read CMUdict's AH0, AH1 and AH2 as one phone."""
+    unknown_word: str | None = "<UNK>"
+    """Stands for words that the lexicon lacks. With null, their utterances are left out."""
+    subsampling: int = Field(1, ge=1, le=8)
+    """Feature frames for each label."""
+    states_per_phone: int = Field(3, ge=1, le=8)
+    silence_states: int = Field(1, ge=1, le=8)
+    max_states: int = Field(1000, ge=1)
+    """The most tied states. Too few to split any phone leaves them context-independent."""
+    min_state_frames: int = Field(30, ge=1)
+    flat_start: FlatStartSettings = Field(default_factory=FlatStartSettings)
+
+    alignments: InputPath | None = None
+    """Kaldi's alignment directory, a pdf archive or an HTK MLF, in place of all the above."""
+    dev_alignments: InputPath | None = None
+    """The dev set's alignments, if `alignments` does not hold them."""
+    num_pdfs: int | None = Field(None, ge=1)
+    """The size of the output layer, if nothing beside the alignments gives it."""
+
+
+class DecodeSettings(Settings):
+    """Stages 4 and 5. Changing these retrains nothing."""
+
+    language_model: InputPath | None = None
+    """An ARPA file. By default data/local/lm.arpa, or else a model of the transcripts."""
+    ngram_order: int = Field(3, ge=1, le=5)
+    """The order of a model estimated from the training transcripts."""
+    acoustic_scales: tuple[PositiveFloat, ...] = Field((0.1, 0.2, 0.4), min_length=1)
+    word_penalties: tuple[float, ...] = Field((0.0, 1.0, 2.0), min_length=1)
+    """Each pair of a scale and a penalty is tried on dev, and the best decodes test."""
+    beam: float = Field(16.0, gt=0)
+    max_active: int = Field(5000, ge=2)
+
+    graph: InputPath | None = None
+    """With `targets.alignments`: the folder of Kaldi's HCLG.fst and words.txt."""
+    decoder: Literal["native", "kaldi"] = "native"
+    """With `targets.alignments`: `kaldi` decodes with latgen-faster-mapped."""
+    write_log_likelihoods: bool = False
+
+
+class HybridConfig(Config):
+    metrics: ClassVar[tuple[str, ...]] = ("accuracy", "loss")
+
+    targets: TargetSettings = Field(default_factory=TargetSettings)
+    input: InputSettings = Field(default_factory=InputSettings)
+    chunks: ChunkSettings = Field(default_factory=ChunkSettings)
+    augment: AugmentSettings = Field(default_factory=AugmentSettings)
+    model: AnyEncoder = Field(default_factory=FeedForwardSettings)
+    decode: DecodeSettings = Field(default_factory=DecodeSettings)
+
+    @property
+    def frames_per_label(self) -> int:
+        """Alignments from elsewhere label every frame."""
+        return 1 if self.targets.alignments else self.targets.subsampling
+
+    @model_validator(mode="after")
+    def _fit_together(self) -> Self:
+        if self.model.subsampling % self.frames_per_label:
+            raise ValueError(
+                f"model.subsampling ({self.model.subsampling}) must be a multiple of "
+                f"targets.subsampling ({self.targets.subsampling})"
+            )
+        if self.targets.alignments:
+            if self.features.extractor != "existing" and self.features.frame_shift != 10:
+                raise ValueError(
+                    "targets.alignments label a frame every 10 ms, but features.frame_shift is "
+                    f"{self.features.frame_shift:g}"
+                )
+            if self.decode.language_model:
+                raise ValueError(
+                    "decode.language_model has no effect with targets.alignments: build a graph "
+                    "of it with Kaldi, and give that as decode.graph"
+                )
+        elif self.decode.graph or self.decode.decoder == "kaldi" or self.targets.dev_alignments:
+            raise ValueError(
+                "decode.graph, decode.decoder=kaldi and targets.dev_alignments go with Kaldi's "
+                "states; set targets.alignments too"
+            )
+        return self

@@ -1,0 +1,161 @@
+"""Frame cross-entropy on HMM states: the hybrid's task for the engine."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from pyspeech.data.augment import keep_mask
+from pyspeech.data.inputs import FeatureSet, Matrix
+from pyspeech.data.plans import Examples, ShuffledChunks
+from pyspeech.data.settings import AugmentSettings, ChunkSettings
+from pyspeech.engine.task import Dataset, Sum, Task
+from pyspeech.nn.settings import EncoderSettings
+from pyspeech.tasks.hybrid.labels import Labels
+from pyspeech.tasks.hybrid.model import AcousticModel
+
+IGNORED = -1
+_UTTERANCES_FOR_STATISTICS = 1000
+
+
+class Frames(NamedTuple):
+    features: Tensor  # (batch, frames, features)
+    lengths: Tensor  # (batch,)
+    labels: Tensor  # (batch, labels), IGNORED at padding
+    labelled: int
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Utterances with both features and labels."""
+
+    features: FeatureSet
+    labels: Labels
+
+
+class LabelledFrames(Dataset[Frames]):
+    """Reads utterances from their archives, and holds only the latest `buffer` labels' worth."""
+
+    def __init__(
+        self,
+        corpus: Corpus,
+        frames_per_label: int,
+        buffer: int,
+        surround: Callable[[int, int], tuple[int, int]] = lambda start, end: (start, end),
+    ) -> None:
+        self.names, self.lengths = list(corpus.labels.lengths), list(corpus.labels.lengths.values())
+        self._corpus, self._step, self._surround = corpus, frames_per_label, surround
+        # A step may span two buffers, and each may overrun by an utterance.
+        self._room = 2 * (buffer + max(self.lengths))
+        self._held: dict[int, tuple[Matrix, NDArray[np.int32]]] = {}
+
+    def utterance(self, item: int) -> tuple[Matrix, NDArray[np.int32]]:
+        if item not in self._held:
+            self._room -= self.lengths[item]
+            while self._room < 0:
+                oldest = next(iter(self._held))
+                del self._held[oldest]
+                self._room += self.lengths[oldest]
+            name = self.names[item]
+            features = self._corpus.features.read(name)[: self.lengths[item] * self._step]
+            self._held[item] = features, self._corpus.labels.read(name)
+        return self._held[item]
+
+    def load(self, examples: Examples) -> Frames:
+        pieces = []
+        ends = examples.starts + examples.lengths
+        for item, start, end in np.stack([examples.items, examples.starts, ends], 1).tolist():
+            features, labels = self.utterance(item)
+            first, last = self._surround(start, end)
+            inputs = features[first * self._step : last * self._step]
+            pieces.append((inputs, start - first, labels[start:end]))
+
+        lengths = [len(inputs) for inputs, _, _ in pieces]
+        batch = np.zeros((len(pieces), max(lengths), pieces[0][0].shape[1]), np.float32)
+        targets = np.full((len(pieces), -(-max(lengths) // self._step)), IGNORED)
+        for row, (inputs, offset, labels) in enumerate(pieces):
+            batch[row, : len(inputs)] = inputs
+            targets[row, offset : offset + len(labels)] = labels
+        return Frames(
+            torch.from_numpy(batch),
+            torch.tensor(lengths),
+            torch.from_numpy(targets),
+            int(examples.lengths.sum()),
+        )
+
+
+class Masked(Dataset[Frames]):
+    """Another data set, with bands of time and frequency replaced by the mean."""
+
+    def __init__(
+        self, frames: LabelledFrames, settings: AugmentSettings, mean: Matrix, copies: int
+    ) -> None:
+        """A frame of input holds `copies` of each bin, from deltas and splicing."""
+        self.names, self.lengths = frames.names, frames.lengths
+        self._frames, self._settings = frames, settings
+        self._mean, self._copies = torch.from_numpy(mean), copies
+
+    def load(self, examples: Examples) -> Frames:
+        batch = self._frames.load(examples)
+        _, frames, width = batch.features.shape
+        keep = keep_mask(
+            self._settings, examples.seeds, batch.lengths.numpy(), frames, width // self._copies
+        )
+        kept = torch.from_numpy(keep).repeat(1, 1, self._copies)
+        return batch._replace(features=torch.where(kept, batch.features, self._mean))
+
+
+class HybridTask(Task[Frames]):
+    def __init__(
+        self,
+        train: Corpus,
+        dev: Corpus,
+        counts: NDArray[np.int64],
+        encoder: EncoderSettings,
+        frames_per_label: int,
+        chunks: ChunkSettings,
+        augment: AugmentSettings,
+    ) -> None:
+        """`counts` holds the training frames of each state."""
+        self._encoder, self._step, self._counts = encoder, frames_per_label, counts
+        frames = LabelledFrames(train, frames_per_label, chunks.buffer)
+        sample = frames.names[:: -(-len(frames.names) // _UTTERANCES_FOR_STATISTICS)]
+        self._mean, self._deviation = train.features.mean_and_deviation(sample)
+        self.training_set = frames
+        if augment.frequency_masks or augment.time_masks:
+            self.training_set = Masked(frames, augment, self._mean, train.features.settings.copies)
+        self.cv_set = LabelledFrames(dev, frames_per_label, 0, self.build_model().surround)
+        self.plan = ShuffledChunks(np.array(frames.lengths), chunks.length, chunks.buffer)
+
+    def build_model(self) -> AcousticModel:
+        model = AcousticModel(self._encoder, len(self._mean), len(self._counts), self._step)
+        model.mean.copy_(torch.from_numpy(self._mean))
+        model.deviation.copy_(torch.from_numpy(self._deviation))
+        model.set_priors(self._counts)
+        return model
+
+    def counts(self, examples: Examples) -> Mapping[str, int]:
+        return {"loss": int(examples.lengths.sum())}
+
+    def losses(self, model: nn.Module, batch: Frames) -> Mapping[str, Sum]:
+        return {"loss": _cross_entropy(model(batch.features, batch.lengths), batch)}
+
+    def validate(self, model: nn.Module, batch: Frames) -> Mapping[str, Sum]:
+        logits = model(batch.features, batch.lengths)
+        correct = (logits.argmax(-1) == batch.labels).sum()
+        return {
+            "loss": _cross_entropy(logits, batch),
+            "accuracy": Sum(100 * correct, batch.labelled),
+        }
+
+
+def _cross_entropy(logits: Tensor, batch: Frames) -> Sum:
+    total = F.cross_entropy(
+        logits.flatten(0, 1), batch.labels.flatten(), ignore_index=IGNORED, reduction="sum"
+    )
+    return Sum(total, batch.labelled)

@@ -1,0 +1,99 @@
+"""What the stages ask of a task. A system loads torch only in the jobs that need it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
+
+from pyspeech import stamps
+from pyspeech.tasks.experiment import DATA, C, Experiment
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from pyspeech.engine.task import Task
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Job:
+    """One of an array of jobs, counted from 1."""
+
+    number: int
+    count: int
+
+    def share(self, items: Sequence[T]) -> Sequence[T]:
+        return items[self.number - 1 :: self.count]
+
+
+class Queue(Protocol):
+    @property
+    def width(self) -> int:
+        """The number of jobs that the user wants in an array."""
+        ...
+
+    def submit(self, work: Callable[[Job], None], jobs: int = 1) -> None:
+        """Call a method of the system in each of so many jobs, and wait for them."""
+        ...
+
+
+@dataclass(frozen=True)
+class Result:
+    """A set's figures, and the same for people."""
+
+    figures: Mapping[str, Any]
+    text: str
+
+
+class System(ABC, Generic[C]):
+    """A task's part in stages 2 to 5."""
+
+    config_class: type[C]
+
+    def __init__(self, experiment: Experiment[C]) -> None:
+        self.experiment, self.config = experiment, experiment.config
+
+    @property
+    def targets(self) -> Path:
+        """The folder of stage 2, which experiments share if their settings for it agree."""
+        key = stamps.digest([self.experiment.features.name, self.target_settings()])
+        return DATA / "targets" / f"{self.config.task.rpartition(':')[2].lower()}-{key[:8]}"
+
+    def check(self) -> None:  # noqa: B027
+        """Refuse, before any stage runs, what would only fail hours later."""
+
+    @abstractmethod
+    def target_settings(self) -> Mapping[str, Any]:
+        """The settings that shape the targets, in JSON's types."""
+
+    @abstractmethod
+    def target_inputs(self) -> Mapping[str, str]:
+        """Fingerprints of what stage 2 reads, apart from features and transcripts."""
+
+    @abstractmethod
+    def make_targets(self, queue: Queue) -> list[Path]:
+        """Fill the empty folder `targets`, and list the files that stand for its content."""
+
+    def prepare_inference(self, queue: Queue) -> None:  # noqa: B027
+        """Build whatever inference needs besides a model, unless it is there."""
+
+    @abstractmethod
+    def build_task(self) -> "Task[Any]": ...
+
+    @abstractmethod
+    def export(self, model: "nn.Module", folder: Path) -> None:
+        """Put the trained model, and all else that inference needs, into a folder."""
+
+    @abstractmethod
+    def inference_inputs(self) -> Mapping[str, Any]:
+        """The settings and fingerprints that stage 4 depends on, apart from model and features."""
+
+    @abstractmethod
+    def infer(self, queue: Queue) -> list[Path]:
+        """Fill the experiment's empty `dev` and `test` folders, and list the results there."""
+
+    @abstractmethod
+    def score(self, name: str) -> Result | None:
+        """Score one set, if it has references."""

@@ -1,0 +1,81 @@
+# shellcheck shell=bash disable=SC2154
+# The functions of a recipe's run.sh. Source this file from the recipe's folder.
+#
+#   begin "$@"             after the options are parsed: set up, check the settings, take the lock
+#   run_stage NUMBER NAME  run local/NUMBER_*.py, or else the shared script, if the stage is wanted
+
+# shellcheck source=utils/setup.sh
+. "$PYSPEECH_ROOT/utils/setup.sh"
+
+# shellcheck disable=SC2034
+help_message="usage: ./run.sh [options]
+
+  --stage N, --stop-stage N  first and last of: 0 data, 1 features, 2 targets, 3 train,
+                             4 infer, 5 score. Finished stages are skipped
+  --conf FILE                the system to build: $(echo conf/*.yaml)
+  --set a.b=value            override one setting; may be repeated
+  --exp DIR                  where results go; by default exp/NAME for conf/NAME.yaml
+  --corpus DIR               the corpus; remembered
+  --feats WHO                who makes the features: native, kaldi or existing; remembered
+  --retrain true             move the old run aside and train afresh
+  --nj N                     jobs in an array
+  --nproc N                  training processes on each node
+  --ngpu N                   GPUs to ask for on each node, with a process each
+  --nodes N                  nodes to train on, under Slurm
+  --cmd CMD                  the queue wrapper, in place of those in cmd.sh"
+
+begin() {
+  (($# == 0)) || _die "unexpected argument '$1'; ./run.sh --help lists the options"
+  find_python "$PYSPEECH_ROOT" demo
+  # Commands that users put between stages find python, pyspeech and the wrappers by name.
+  PATH=$(dirname "$PYSPEECH_PYTHON"):$PATH:$PYSPEECH_ROOT/utils
+  if [[ -z $exp ]]; then
+    exp=${conf##*/}
+    exp=exp/${exp%.*}
+  fi
+  _resources=("--exp=$exp" "--nj=$nj" "--nproc=$nproc" "--ngpu=$ngpu" "--nodes=$nodes")
+  local assignment command=(
+    "$PYSPEECH_PYTHON" -P -m pyspeech.stages.begin "${_resources[@]}"
+    "--stage=$stage" "--stop-stage=$stop_stage" "--conf=$conf" "--retrain=$retrain"
+    "--cmd=${cmd:-$cpu_cmd}" "--train-cmd=${cmd:-$train_cmd}" "--caller=$PYSPEECH_CALLER"
+    "--corpus=$corpus" ${feats:+"--feats=$feats"}
+  )
+  for assignment in ${set[@]+"${set[@]}"}; do command+=("--set=$assignment"); done
+  if [[ ! -f $exp/lock ]]; then
+    "${command[@]}" # Only checks, so that a mistake leaves no folder behind.
+    mkdir -p -- "$exp"
+  fi
+  # The lock belongs to this open file, so it lasts until run.sh ends, however that is.
+  exec 9>>"$exp/lock"
+  "${command[@]}" --lock 9
+}
+
+run_stage() {
+  local number=$1 name=$2 queue=${cmd:-$cpu_cmd} scripts
+  ((stage <= number && number <= stop_stage)) || return 0
+  [[ $name != train ]] || queue=${cmd:-$train_cmd}
+  scripts=(local/"$number"_*.py)
+  [[ -f ${scripts[0]} ]] || scripts=("stages/${number}_$name.py")
+  [[ -f ${scripts[0]} ]] || scripts=("$PYSPEECH_ROOT/egs/stages/${number}_$name.py")
+  ((${#scripts[@]} == 1)) || _die "stage $number has several scripts: ${scripts[*]}"
+  [[ -f ${scripts[0]} ]] || _die "stage $number needs a script, local/${number}_$name.py"
+  _run_and_forward_signals "$PYSPEECH_PYTHON" "${scripts[0]}" "${_resources[@]}" "--cmd=$queue"
+}
+
+# bash holds a trap back until a foreground command ends, so the command runs in the background.
+_run_and_forward_signals() {
+  local pid status=0 interrupted=false
+  "$@" <&0 &
+  pid=$!
+  trap 'interrupted=true; kill -TERM "$pid" 2>/dev/null || true' INT TERM USR1
+  while
+    wait "$pid" && status=0 || status=$?
+    kill -0 "$pid" 2>/dev/null
+  do :; done
+  trap - INT TERM USR1
+  if $interrupted; then
+    echo "Stopped. The same command goes on from here." >&2
+    exit 130
+  fi
+  return "$status"
+}
