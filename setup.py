@@ -24,7 +24,15 @@ class BuildWithRecipes(build_py):
 
 
 DEMO = ["espeakng-loader>=0.2.4"]
-TEST = [*DEMO, "pytest>=8", "pytest-xdist>=3.5", "hypothesis>=6.100", "psutil>=5.9", "build>=1"]
+TEST = [
+    *DEMO,
+    "pytest>=8",
+    "pytest-xdist>=3.5",
+    "hypothesis>=6.100",
+    "psutil>=5.9",
+    "build>=1",
+    "setuptools>=70.1",
+]
 LINT = [
     "ruff>=0.17,<0.18",
     "mypy>=2.5,<3",

@@ -1,4 +1,4 @@
-"""Real corpora and real Kaldi for the tests that need them. They skip, saying why, without."""
+"""Shared fixtures. Those of real corpora and real Kaldi skip, saying why, where they are absent."""
 
 import os
 import shutil
@@ -6,6 +6,9 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from pyspeech import locks
+from recipes import Recipe
 
 settings.register_profile(
     "seeded",
@@ -48,3 +51,28 @@ def kaldi_bin():
     if not program:
         pytest.skip("Kaldi's programs are neither on PATH nor in $KALDI_ROOT/bin")
     return Path(program).parent
+
+
+@pytest.fixture(scope="session")
+def toy_corpus(tmp_path_factory):
+    import toy
+
+    folder = tmp_path_factory.mktemp("toy")
+    toy.write_corpus(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """A tiny copy of egs/demo, run through every stage once for all test processes.
+
+    Tests leave its data and exp/hybrid as they are, and train in experiments of their own.
+    """
+    root = tmp_path_factory.getbasetemp()
+    root = root.parent if os.environ.get("PYTEST_XDIST_WORKER") else root
+    recipe = Recipe(root / "ma démo JOB")
+    with locks.waiting_for(root / "demo-lock"):
+        if not recipe.folder.exists():
+            (root / "demo.log").write_text(Recipe.tiny_demo(recipe.folder).run())
+    recipe.first_output = (root / "demo.log").read_text()
+    return recipe

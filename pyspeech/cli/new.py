@@ -8,7 +8,6 @@ import sys
 from pathlib import Path
 
 import pyspeech
-from pyspeech import atomic
 from pyspeech.errors import UserError, suggest
 
 log = logging.getLogger(__name__)
@@ -42,10 +41,8 @@ def run(arguments: argparse.Namespace) -> None:
     shutil.copytree(root / "utils", folder / "utils", ignore=_RUN_OUTPUT)
     for script in (folder / "run.sh", *folder.glob("utils/*.py")):
         script.chmod(script.stat().st_mode | 0o111)
-    atomic.write_text(
-        folder / "path.sh",
-        (folder / "path.sh").read_text(encoding="utf-8")
-        + "\n# The Python whose pyspeech made this copy.\n"
-        + f"[[ -n ${{PYSPEECH_PYTHON-}} ]] || export PYSPEECH_PYTHON={shlex.quote(sys.executable)}\n",
-    )
+    with (folder / "path.sh").open("a", encoding="utf-8") as paths:
+        python = shlex.quote(sys.executable)
+        paths.write("\n# The Python whose pyspeech made this copy.\n")
+        paths.write(f"[[ -n ${{PYSPEECH_PYTHON-}} ]] || export PYSPEECH_PYTHON={python}\n")
     log.info("Copied %s. Next: %s --help", recipe, shlex.quote(f"{folder}/run.sh"))

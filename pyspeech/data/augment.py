@@ -39,4 +39,4 @@ def _uniform(seeds: Integers, count: int) -> NDArray[np.float64]:
     state = seeds.astype(np.uint64)[:, None] + np.arange(1, count + 1, dtype=np.uint64) * golden
     state = (state ^ (state >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
     state = (state ^ (state >> 27)) * np.uint64(0x94D049BB133111EB)
-    return ((state ^ (state >> 31)) >> 11) / 2.0**53
+    return np.asarray(((state ^ (state >> 31)) >> 11) / 2.0**53)

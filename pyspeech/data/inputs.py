@@ -24,7 +24,7 @@ def add_deltas(features: Matrix, order: int) -> Matrix:
     parts, window = [features], np.ones(1)
     for _ in range(order):
         window = np.convolve(window, _DELTA_WINDOW)
-        padded = _repeat_edges(features, len(window) // 2, len(window) // 2)
+        padded = _repeat_edges(features, len(window) // 2)
         parts.append(sliding_window_view(padded, len(window), axis=0) @ window.astype(np.float32))
     return np.hstack(parts) if order else features
 
@@ -36,12 +36,12 @@ def splice(features: Matrix, context: int) -> Matrix:
     memory than the input.
     """
     width = features.shape[1]
-    padded = _repeat_edges(features, context, context).reshape(-1)
+    padded = _repeat_edges(features, context).reshape(-1)
     return sliding_window_view(padded, (2 * context + 1) * width)[::width]
 
 
-def _repeat_edges(features: Matrix, before: int, after: int) -> Matrix:
-    return features[np.arange(-before, len(features) + after).clip(0, len(features) - 1)]
+def _repeat_edges(features: Matrix, context: int) -> Matrix:
+    return features.take(np.arange(-context, len(features) + context), axis=0, mode="clip")
 
 
 class FeatureSet:

@@ -14,6 +14,9 @@ from pyspeech.errors import UserError
 
 STORE_VARIABLE = "PYSPEECH_STORE"
 
+# Left to itself, glibc returns each step's large tensors to the system and faults them in again.
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
+
 
 class WorkerFailed(UserError):
     """A training process ended badly."""
@@ -28,6 +31,7 @@ def launch(script: Sequence[str], processes: int) -> bool:
         stop = StopRequest.listen(Path(scratch, "stop"))
         environment = {
             "OMP_NUM_THREADS": str(max(1, _cores() // processes)),
+            **_KEEP_MEMORY,
             **os.environ,
             STOP_VARIABLE: str(stop.file),
         }
@@ -37,7 +41,7 @@ def launch(script: Sequence[str], processes: int) -> bool:
             workers = [
                 subprocess.Popen(
                     [sys.executable, *script],
-                    env={**environment, **_on_one_machine(rank, processes, scratch)},
+                    env={**environment, **environment_on_one_machine(rank, processes, scratch)},
                 )
                 for rank in range(processes)
             ]
@@ -58,7 +62,7 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-def _on_one_machine(rank: int, processes: int, scratch: str) -> Mapping[str, str]:
+def environment_on_one_machine(rank: int, processes: int, scratch: str) -> Mapping[str, str]:
     """Meet through a file and talk over loopback. torchrun would listen on every address."""
     loopback = "lo" if sys.platform == "linux" else "lo0"
     return {
@@ -66,7 +70,7 @@ def _on_one_machine(rank: int, processes: int, scratch: str) -> Mapping[str, str
         "LOCAL_RANK": str(rank),
         "WORLD_SIZE": str(processes),
         "LOCAL_WORLD_SIZE": str(processes),
-        STORE_VARIABLE: str(Path(scratch, "store")),
+        STORE_VARIABLE: Path(scratch, "store").as_uri(),
         "GLOO_SOCKET_IFNAME": loopback,
         "NCCL_SOCKET_IFNAME": loopback,
     }

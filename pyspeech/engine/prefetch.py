@@ -47,4 +47,5 @@ def moved(batch: Batch, device: torch.device) -> Batch:
 
 
 def _map_tensors(batch: Batch, change: Callable[[Tensor], Tensor]) -> Batch:
-    return type(batch)(*(change(part) if isinstance(part, Tensor) else part for part in batch))
+    kind: Callable[..., Batch] = type(batch)
+    return kind(*(change(part) if isinstance(part, Tensor) else part for part in batch))

@@ -63,10 +63,9 @@ def joining(need_gpu: bool = False) -> Iterator[Ranks]:
     if size == 1:
         yield Ranks(device=device)
         return
-    store = os.environ.get(STORE_VARIABLE)
     dist.init_process_group(
         "nccl" if device.type == "cuda" else "gloo",
-        store=dist.FileStore(store, size) if store else None,
+        init_method=os.environ.get(STORE_VARIABLE, "env://"),
         rank=rank,
         world_size=size,
     )

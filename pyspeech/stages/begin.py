@@ -69,13 +69,10 @@ def _check_options(arguments: argparse.Namespace) -> None:
             raise UserError(f"--{name} must be at least {least}")
     if arguments.ngpu and arguments.nproc not in (1, arguments.ngpu):
         raise UserError(f"--ngpu {arguments.ngpu} means a process for each GPU; leave out --nproc")
-    folder = arguments.exp
-    ours = {"lock", TRAINING_LOCK}
-    if folder.is_dir() and not (folder / CONFIG_FILE).exists():
-        if others := [
-            p.name for p in folder.iterdir() if p.name not in ours and CONFIG_FILE not in p.name
-        ]:
-            raise UserError(f"--exp {folder} holds other files ({some(others)}); give a new folder")
+    # The stages replace what they find in an experiment, so it must not be just any folder.
+    names = sorted(path.name for path in arguments.exp.glob("*"))
+    if names and not {"lock", CONFIG_FILE}.intersection(names):
+        raise UserError(f"--exp {arguments.exp} holds {some(names)}; give a new folder")
     check_wrapper(arguments.cmd)
     check_wrapper(arguments.train_cmd, arguments.nodes)
 

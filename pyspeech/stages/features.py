@@ -167,7 +167,7 @@ class FeatureStage(Stage):
 
 def _files(locations: Iterable[str]) -> set[str]:
     """The files that table values may name: whole, less an offset, or as words of a command."""
-    files = set()
+    files: set[str] = set()
     for location in locations:
         if location.endswith("|"):
             files.update(word.strip("'\"") for word in location.split())
@@ -178,7 +178,8 @@ def _files(locations: Iterable[str]) -> set[str]:
 
 def _survey(feats: Mapping[str, str], utt2spk: Mapping[str, str], part: Path, skip: bool) -> None:
     """Read every matrix once: to check it, to fingerprint it, and for its speaker's statistics."""
-    rows, speakers = {}, defaultdict(list[np.ndarray])
+    rows = {}
+    sums: dict[str, np.ndarray] = {}
     for utterance, location in feats.items():
         try:
             matrix = read_matrix(utterance, location)
@@ -191,14 +192,14 @@ def _survey(feats: Mapping[str, str], utt2spk: Mapping[str, str], part: Path, sk
             continue
         checksum = hashlib.blake2b(matrix.tobytes(), digest_size=8).hexdigest()
         rows[utterance] = f"{len(matrix)} {matrix.shape[1]} {checksum}"
-        sums = speakers[utt2spk[utterance]]
-        sums.append(cmvn.statistics(matrix))
-        if len(sums) > 1 and sums[-1].shape == sums[0].shape:
-            sums[0] += sums.pop()
+        statistics = cmvn.statistics(matrix)
+        total = sums.setdefault(utt2spk[utterance], np.zeros_like(statistics))
+        if total.shape == statistics.shape:  # An odd size is reported once all sizes are known.
+            total += statistics
     write_table(part / "survey", rows)
     with ArchiveWriter(part / "sums.ark", part / "sums.scp") as writer:
-        for speaker, sums in speakers.items():
-            writer.write(speaker, sums[0])
+        for speaker, total in sums.items():
+            writer.write(speaker, total)
 
 
 def _common_dimension(dimensions: Mapping[str, int], name: str) -> int:

@@ -61,7 +61,7 @@ class System(ABC, Generic[C]):
         key = stamps.digest([self.experiment.features.name, self.target_settings()])
         return DATA / "targets" / f"{self.config.task.rpartition(':')[2].lower()}-{key[:8]}"
 
-    def check(self) -> None:  # noqa: B027
+    def check(self) -> None:
         """Refuse, before any stage runs, what would only fail hours later."""
 
     @abstractmethod
@@ -76,7 +76,7 @@ class System(ABC, Generic[C]):
     def make_targets(self, queue: Queue) -> list[Path]:
         """Fill the empty folder `targets`, and list the files that stand for its content."""
 
-    def prepare_inference(self, queue: Queue) -> None:  # noqa: B027
+    def prepare_inference(self, queue: Queue) -> None:
         """Build whatever inference needs besides a model, unless it is there."""
 
     @abstractmethod

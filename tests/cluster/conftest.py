@@ -48,10 +48,10 @@ class Slurm(Scheduler):
     def cancel(self, job):
         _call("scancel", job)
 
-    def warn(self):
-        """Send the running job the signal that comes before its time limit."""
+    def warn(self, signal="USR1"):
+        """Send the running job a signal, by default the one that comes before its time limit."""
         job = self.wait_for(lambda: self.jobs("--states=RUNNING"))[0]
-        _call("scancel", "--batch", "--signal=USR1", job)
+        _call("scancel", "--batch", f"--signal={signal}", job)
 
     def requeued_job(self):
         """Wait until a job has been requeued, and return its id."""

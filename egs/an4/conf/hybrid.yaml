@@ -40,5 +40,6 @@ schedule:
   data_fraction_angle: 0
 
 decode:
-  acoustic_scales: [0.1, 0.15, 0.25, 0.4]
-  word_penalties: [-1, 0, 1]
+  acoustic_scales: [0.15, 0.25, 0.4, 0.6]
+  word_penalties: [-2, -1, 0, 1]
+  beam: 20

@@ -28,7 +28,7 @@ from pyspeech.progress import Progress
 from pyspeech.tasks.hybrid.labels import Labels
 from pyspeech.tasks.hybrid.model import AcousticModel
 from pyspeech.tasks.hybrid.settings import TargetSettings
-from pyspeech.tasks.hybrid.task import Corpus, HybridTask
+from pyspeech.tasks.hybrid.task import Corpus, Frames, HybridTask
 
 log = logging.getLogger(__name__)
 
@@ -113,7 +113,7 @@ class FlatStart:
             )
         return model, alignments
 
-    def _learner(self, labels: Mapping[str, NDArray[np.int32]], states: int) -> Learner:  # type: ignore[type-arg]
+    def _learner(self, labels: Mapping[str, NDArray[np.int32]], states: int) -> Learner[Frames]:
         lengths = {name: len(sequence) for name, sequence in labels.items()}
         corpus = Corpus(self._features, Labels(lengths, labels.__getitem__))
         task = HybridTask(
@@ -127,7 +127,7 @@ class FlatStart:
         )
         return Learner(task, _TRAINING, 0, torch.device("cpu"))
 
-    def _train(self, learner: Learner) -> None:  # type: ignore[type-arg]
+    def _train(self, learner: Learner[Frames]) -> None:
         draw = Draw(0, self._round, _TRAINING.batch_size, steps=self._settings.flat_start.steps)
         falling = TrainingPass(
             learner, Ranks(), draw, lambda done: _TRAINING.learning_rate * (1 - 0.9 * done)

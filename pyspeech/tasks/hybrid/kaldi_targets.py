@@ -20,6 +20,7 @@ from pyspeech.tasks.hybrid.settings import HybridConfig
 
 log = logging.getLogger(__name__)
 
+MAX_PDFS = 100_000
 LENGTH_TOLERANCE = 5
 """As in Kaldi's nnet1, features and labels that differ by fewer frames are trimmed to agree."""
 
@@ -95,11 +96,12 @@ class KaldiTargets:
             if abs(len(pdfs) - frames[utterance]) >= LENGTH_TOLERANCE or not len(pdfs):
                 misfits.append(f"{utterance} ({frames[utterance]} frames, {len(pdfs)} labels)")
                 continue
-            if pdfs.min() < 0 or (states is not None and pdfs.max() >= states):
+            limit = states or MAX_PDFS
+            if len(outside := pdfs[(pdfs < 0) | (pdfs >= limit)]):
                 raise UserError(
-                    f"{source}: {utterance} has the label {pdfs.min() if pdfs.min() < 0 else pdfs.max()}, "
-                    f"which is outside the output layer{f' of {states} pdfs' if states else ''}. If these are transition "
-                    "ids, give the alignment directory with its final.mdl, or use ali-to-pdf"
+                    f"{source}: {utterance} has the label {outside[0]}, but pdf ids run from 0 to "
+                    f"{limit - 1}. If these are transition ids, give the alignment directory "
+                    "with its final.mdl, or convert them with ali-to-pdf"
                 )
             yield utterance, pdfs[: frames[utterance]]
         if misfits:

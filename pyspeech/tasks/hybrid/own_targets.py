@@ -134,7 +134,7 @@ class OwnTargets:
         if not one_each:
             raise UserError(
                 "no training utterance is left: each has a word that the lexicon lacks, or over "
-                f"{MAX_ALIGNED_FRAMES} frames. Extend the lexicon, or cut recordings with `segments`"
+                f"{MAX_ALIGNED_FRAMES} frames. Extend the lexicon, or cut them with `segments`"
             )
         names = sorted(one_each.values(), key=features.frames.__getitem__)
         totals = np.cumsum([features.frames[name] for name in names])
@@ -170,10 +170,11 @@ class OwnTargets:
                 log.warning("left out %s: %d frames are too few for its words", utterance, frames)
 
     def build_graph(self) -> None:
+        model = self.language_model
+        if model is None:
+            order = self.experiment.config.decode.ngram_order
+            model = self.folder / f"{order}-gram.arpa"
+            ngram.estimate(read_transcripts(DATA / TRAIN / "text").values(), order, model)
+            log.info("Estimated %s from the training transcripts", model)
         with atomic.building(self.graph) as folder:
-            model = self.language_model
-            if model is None:
-                model, order = folder / "lm.arpa", self.experiment.config.decode.ngram_order
-                ngram.estimate(read_transcripts(DATA / TRAIN / "text").values(), order, model)
-                log.info("Estimated a %d-gram model from the training transcripts", order)
             build_graph(self._full_lexicon(), self.states(), model, folder)

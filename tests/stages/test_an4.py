@@ -1,0 +1,108 @@
+"""egs/an4 on the real corpus, with real Kaldi on either side of the network."""
+
+import functools
+import http.server
+import io
+import re
+import subprocess
+import tarfile
+import threading
+
+import pytest
+
+from pyspeech import cli
+from pyspeech.errors import UserError
+from pyspeech.kaldi.tables import read_table
+from pyspeech.stages.download import download
+from recipes import Recipe, results
+
+SMALL = """
+features: {kaldi_conf: conf/fbank.conf, speeds: [1.0, 1.1]}
+input: {splice: 4}
+chunks: {length: 4}
+model: {layers: 2, width: 128, activation: relu}
+train: {optimizer: adam, learning_rate: 3e-3, batch_size: 64}
+schedule: {max_iterations: 1}
+decode: {acoustic_scales: [0.1], word_penalties: [0, 1], beam: 12}
+"""
+
+
+def test_the_round_trip_from_kaldis_alignments_to_kaldis_decoder(
+    tmp_path, an4, kaldi_an4, kaldi_bin
+):
+    recipe = Recipe.copy("an4", tmp_path / "an4, é")
+    (recipe.folder / "conf/hybrid.yaml").write_text(SMALL)
+    (recipe.folder / "conf/fbank.conf").write_text("--num-mel-bins=24 # as in a Kaldi recipe\n")
+    options = ("--set", f"targets.alignments={kaldi_an4}")
+    output = recipe.run(
+        "--corpus", an4, "--feats", "kaldi", *options, "--set", "decode.decoder=kaldi"
+    )
+    assert "frames of 24" in output
+    assert "do not cover speed 1.1" in output
+
+    data, experiment = recipe.folder / "data", recipe.folder / "exp/hybrid"
+    sets = {name: read_table(data / name / "text") for name in ("train", "dev", "test")}
+    assert [len(text) for text in sets.values()] == [850, 98, 130]
+    assert sets["dev"]["fash-an251-b"] == "YES"
+    for folder in (*(data / name for name in sets), *data.glob("fbank-*/*/")):
+        assert cli.main(["data", "validate", str(folder)]) == 0
+
+    with_kaldi = results(experiment)["test"]["wer"]
+    assert with_kaldi < 30
+    lines = subprocess.check_output(
+        [kaldi_bin / "compute-wer", "--text", "ark:data/test/text", "ark:exp/hybrid/test/hyp.txt"],
+        cwd=recipe.folder,
+        text=True,
+    )
+    assert output.endswith(lines)
+
+    # Our decoder takes Kaldi's graph too.
+    output = recipe.run("--stage", 3, *options)
+    assert re.findall(r"^Stage (\d).*finished earlier", output, re.MULTILINE) == ["3"]
+    assert results(experiment)["test"]["wer"] == pytest.approx(with_kaldi, abs=1.5)
+
+
+def test_another_folder_is_not_taken_for_an4(tmp_path):
+    (tmp_path / "other").mkdir()
+    assert "is not AN4" in Recipe.copy("an4", tmp_path / "an4").refuse(
+        "--corpus", tmp_path / "other"
+    )
+
+
+@pytest.fixture
+def served(tmp_path):
+    """A folder, and its address on a server of this test's own."""
+    folder = tmp_path / "served"
+    folder.mkdir()
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield folder, f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def pack(path, name):
+    with tarfile.open(path, "w:gz") as archive:
+        member = tarfile.TarInfo(name)
+        member.size = 4
+        archive.addfile(member, io.BytesIO(b"A AH"))
+
+
+def test_a_corpus_is_downloaded_once(tmp_path, served):
+    folder, address = served
+    pack(folder / "an4.tar.gz", "an4-main/etc/an4.dic")
+    corpus = download(f"{address}/an4.tar.gz", tmp_path / "downloads")
+    assert (corpus / "etc/an4.dic").read_text() == "A AH"
+    (folder / "an4.tar.gz").unlink()
+    assert download(f"{address}/an4.tar.gz", tmp_path / "downloads") == corpus
+
+
+@pytest.mark.parametrize("name", ["absent", "cut", "escaping"])
+def test_a_failed_download_leaves_nothing(tmp_path, served, name):
+    folder, address = served
+    pack(folder / "escaping", "../outside")
+    pack(folder / "cut", "an4/file")
+    (folder / "cut").write_bytes((folder / "cut").read_bytes()[:40])
+    with pytest.raises(UserError, match=r"cannot download .* --corpus DIR"):
+        download(f"{address}/{name}", tmp_path / "downloads")
+    assert list(tmp_path.iterdir()) == [folder]

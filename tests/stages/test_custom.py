@@ -1,0 +1,155 @@
+"""egs/custom, on data directories in the states that people bring them in."""
+
+import shutil
+
+import numpy as np
+import pytest
+import soundfile
+
+import toy
+from pyspeech.kaldi.archive import read_archive
+from pyspeech.kaldi.tables import read_table, write_table
+from recipes import Recipe, history, results
+
+SMALL = """
+features: {num_mel_bins: 20, sample_rate: null}
+targets: {flat_start: {rounds: 2, tied_rounds: 1, steps: 30, width: 16}, states_per_phone: 1}
+model: {layers: 1, width: 16, activation: relu}
+train: {batch_size: 32}
+schedule: {max_iterations: 1}
+decode: {acoustic_scales: [0.3], word_penalties: [2]}
+"""
+TONES = {"grave": 300, "médium": 1000, "aigu": 2500}
+
+
+def write_tones(corpus, name, speakers, save=lambda text: text.encode()):
+    """Each word is a tone, at 8 kHz. Ids are out of order, and do not begin with their speakers."""
+    random = np.random.default_rng(len(name))
+    (corpus / "my audio").mkdir(parents=True, exist_ok=True)
+    (corpus / name).mkdir()
+    tables = {"text": "", "wav.scp": "", "utt2spk": ""}
+    for number in reversed(range(4 * speakers)):
+        key, words = f"{name}{number}", random.choice(list(TONES), 3)
+        sound = [np.zeros(1200)]
+        for word in words:
+            sound += [
+                0.3 * np.sin(2 * np.pi * TONES[word] * np.arange(1600) / 8000),
+                np.zeros(1200),
+            ]
+        samples = np.concatenate(sound)
+        path = f"my audio/{key}.flac"
+        soundfile.write(corpus / path, samples + random.normal(0, 0.003, len(samples)), 8000)
+        tables["wav.scp"] += f"{key} cat '{path}' |\n" if number == 0 else f"{key} {path}\n"
+        tables["text"] += f"{key} {' '.join(words)}\n"
+        tables["utt2spk"] += f"{key} {name}-{number % speakers}\n"
+    for table, text in tables.items():
+        (corpus / name / table).write_bytes(save(text))
+
+
+@pytest.fixture
+def corpus(tmp_path):
+    corpus = tmp_path / "mon corpus é"
+    write_tones(corpus, "train", 8, lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"))
+    write_tones(corpus, "test", 1, lambda text: text.encode("utf-16"))
+    (corpus / "lexicon.txt").write_bytes("grave G\r\nme\u0301dium M\r\naigu A".encode("utf-8-sig"))
+    return corpus
+
+
+@pytest.fixture
+def recipe(tmp_path):
+    recipe = Recipe.copy("custom", tmp_path / "recipe")
+    (recipe.folder / "conf/hybrid.yaml").write_text(SMALL)
+    return recipe
+
+
+def test_untidy_data_without_a_dev_set_trains_and_edits_are_noticed(recipe, corpus, tmp_path):
+    recipe.run("--corpus", corpus.name, "--stop-stage", 2, cwd=tmp_path, LC_ALL="C")
+    moved = corpus.rename(tmp_path / "elsewhere")  # Later stages need no corpus.
+    recipe.run("--stage", 3, LC_ALL="C")
+    assert results(recipe.folder / "exp/hybrid")["test"]["wer"] == 0
+    assert '"sample_rate": 8000' in (recipe.folder / "exp/hybrid/final/model.json").read_text()
+    train, dev = (
+        read_table(recipe.folder / "data" / name / "utt2spk") for name in ("train", "dev")
+    )
+    assert (len(train), len(dev)) == (28, 4)
+    assert set(train.values()).isdisjoint(dev.values())
+
+    moved.rename(corpus)
+    text = recipe.folder / "data/train/text"
+    text.write_text(text.read_text().replace("grave", "aigu", 1))
+    assert "run with --stage 1" in recipe.refuse("--stage", 3)
+    assert "the train set" in recipe.refuse()
+    assert len(history(recipe.folder / "exp/hybrid")) == 2
+
+    edited = text.read_text()
+    (corpus / "lexicon.txt").touch()
+    assert "data/backup-1" in recipe.run("--stop-stage", 0)
+    assert (recipe.folder / "data/backup-1/train/text").read_text() == edited != text.read_text()
+
+
+def test_an_empty_set_is_refused(recipe, corpus):
+    (corpus / "dev").mkdir()
+    for table in ("text", "wav.scp", "utt2spk"):
+        (corpus / "dev" / table).touch()
+    assert "dev: no utterances" in recipe.refuse("--corpus", corpus)
+    assert not (recipe.folder / "data/train").exists()
+
+
+def test_a_missing_corpus_or_lexicon_is_refused_before_any_features(recipe, corpus):
+    assert "needs --corpus DIR" in recipe.refuse()
+    (corpus / "lexicon.txt").unlink()
+    assert "targets.lexicon=FILE" in recipe.refuse("--corpus", corpus)
+    assert not list(recipe.folder.glob("data/fbank*"))
+
+
+def test_a_failing_pipe_fails_the_stage_unless_skipping_is_asked_for(recipe, corpus):
+    wav = read_table(corpus / "train/wav.scp")
+    write_table(corpus / "train/wav.scp", {**wav, "train3": "echo no such disc >&2; false |"})
+    options = ("--corpus", corpus, "--stop-stage", 1)
+    assert "PYSPEECH_NO_PIPES" in recipe.refuse(*options, PYSPEECH_NO_PIPES="1")
+    message = recipe.refuse(*options)
+    assert "train3" in message and "no such disc" in message
+    assert "skipped train3" in recipe.run(*options, "--set", "features.skip_bad=true")
+
+
+def test_features_do_not_depend_on_the_jobs_and_new_audio_redoes_its_set(recipe, corpus):
+    def features(name):
+        [table] = recipe.folder.glob(f"data/fbank-*/{name}/feats.scp")
+        return {key: matrix.tobytes() for key, matrix in read_archive(f"scp:{table}")}
+
+    recipe.run("--corpus", corpus, "--stop-stage", 1, "--nj", 1)
+    train, test = features("train"), features("test")
+    shutil.copyfile(corpus / "my audio/test2.flac", corpus / "my audio/test1.flac")
+    shutil.rmtree(next(recipe.folder.glob("data/fbank-*/train")))
+    output = recipe.run("--stage", 1, "--stop-stage", 1, "--nj", 5)
+    assert "/dev:" not in output
+    assert features("train") == train
+    assert features("test") == {**test, "test1": test["test2"]}
+
+
+def existing(tmp_path):
+    corpus = tmp_path / "features only"
+    for name in ("train", "dev", "test"):
+        toy.write_set(corpus / name, [40, 50, 60])
+    return corpus
+
+
+def test_existing_features_and_labels_give_log_likelihoods_with_no_audio(recipe, tmp_path):
+    corpus = existing(tmp_path)
+    alignments = ("--set", f"targets.alignments={corpus}/train/ali.scp")
+    recipe.run("--corpus", corpus, "--feats", "existing", "--stop-stage", 2, *alignments)
+    output = recipe.run("--stage", 3, *alignments)  # --feats is remembered.
+    assert "these are in train and dev: u000" in output
+    [features] = recipe.folder.glob("data/existing-*/train")
+    for table in ("feats.scp", "cmvn.scp"):
+        assert read_table(features / table) == read_table(corpus / "train" / table)
+    scores = read_archive(f"scp:{recipe.folder}/exp/hybrid/test/loglikes.scp")
+    assert [matrix.shape for _, matrix in scores] == [(40, 4), (50, 4), (60, 4)]
+
+
+def test_existing_features_that_are_cut_fail_in_stage_1(recipe, tmp_path):
+    corpus = existing(tmp_path)
+    archive = corpus / "dev/feats.ark"
+    archive.write_bytes(archive.read_bytes()[:-100])
+    message = recipe.refuse("--corpus", corpus, "--feats", "existing", "--stop-stage", 1)
+    assert "u002" in message and "dev/feats.ark:" in message

@@ -1,0 +1,162 @@
+"""run.sh's contract, on a tiny demo in a folder with an awkward name."""
+
+import re
+import shutil
+import subprocess
+
+import pytest
+import yaml
+
+from pyspeech.data.inputs import FeatureSet
+from pyspeech.graphs.decode import Decoder
+from pyspeech.kaldi.tables import read_table, read_transcripts
+from pyspeech.stages.train import MODEL
+from pyspeech.tasks import make_config
+from pyspeech.tasks.hybrid.decoding import Search
+from pyspeech.tasks.hybrid.model import AcousticModel
+from recipes import Recipe, history, results
+
+
+def copy_of_the_experiment(demo, name):
+    shutil.copytree(demo.folder / "exp/hybrid", demo.folder / "exp" / name)
+    return demo.folder / "exp" / name
+
+
+def test_the_demo_runs_every_stage_and_recognises_other_voices(demo):
+    experiment = demo.folder / "exp/hybrid"
+    assert re.findall(r"^Stage (\d)", demo.first_output, re.MULTILINE) == list("012345")
+    assert "synthetic" in demo.first_output
+    assert len(re.findall(r"^iteration +\d \|", demo.first_output, re.MULTILINE)) == 4
+    figures = results(experiment)
+    assert f"%WER {figures['test']['wer']:.2f} [" in demo.first_output
+    assert figures["test"]["wer"] < 40 > figures["dev"]["cer"]
+
+    train, test = (
+        read_table(demo.folder / "data" / name / "utt2spk") for name in ("train", "test")
+    )
+    assert set(train.values()).isdisjoint(test.values())
+    assert read_transcripts(experiment / "test/hyp.txt").keys() == test.keys()
+    lines = history(experiment)
+    assert [line["iteration"] for line in lines] == [0, 1, 2, 3]
+    assert {"learning_rate", "batch_size", "data_fraction", "cv", "accepted"} <= lines[1].keys()
+    config = yaml.safe_load((experiment / "config.yaml").read_text())
+    assert (config["train"]["learning_rate"], config["schedule"]["rule"]) == (0.01, "nerv")
+    logs = {path.name.split("_")[0] for path in (experiment / "log").iterdir()}
+    assert logs == set("012345")
+
+
+def test_finished_stages_are_skipped_without_loading_torch(demo):
+    copy_of_the_experiment(demo, "again")
+    output = demo.run("--exp", "exp/again", PYTHONPROFILEIMPORTTIME="1")
+    assert output.count("finished earlier") == 6
+    assert "%WER" in output
+    assert re.search(r"\| +numpy$", output, re.MULTILINE)
+    assert not re.search(r"\| +torch$", output, re.MULTILINE)
+
+
+def test_the_final_model_works_on_its_own_elsewhere(demo, tmp_path):
+    final = shutil.copytree(demo.folder / "exp/hybrid/final", tmp_path / "moved")
+    config = make_config(MODEL.read(final / "model.json")["config"], "model")
+    model, search = AcousticModel.load(final / "model.pt", config.model), Search.read(final)
+    decoder = Decoder(
+        final / "graph",
+        beam=search.beam,
+        max_active=search.max_active,
+        word_penalty=search.word_penalty,
+    )
+    features = FeatureSet(next(demo.folder.glob("data/fbank-*/test")), config.input)
+    # The recipe decoded in two jobs; this is one utterance at a time in one process.
+    for name, words in read_transcripts(demo.folder / "exp/hybrid/test/hyp.txt").items():
+        assert (
+            decoder.decode(model.log_likelihoods(features.read(name)), search.acoustic_scale)
+            == words
+        )
+
+
+def test_raising_max_iterations_continues_the_run(demo):
+    experiment = copy_of_the_experiment(demo, "longer")
+    before = history(experiment)
+    output = demo.run("--exp", experiment, "--stage", 3, "--set", "schedule.max_iterations=4")
+    assert re.findall(r"^iteration +(\d)", output, re.MULTILINE) == ["4"]
+    assert history(experiment)[:4] == before
+    assert "but 4 are trained" in demo.refuse("--exp", experiment, "--stage", 3)
+
+
+def test_new_decoding_settings_redo_only_stages_4_and_5(demo):
+    experiment = copy_of_the_experiment(demo, "decoded")
+    options = ("--exp", experiment, "--set", "decode.word_penalties=[900]")
+    assert "run with --stage 4" in demo.refuse(*options, "--stage", 5)
+    output = demo.run(*options, "--set", "decode.ngram_order=2")
+    assert re.findall(r"^Stage (\d).*finished earlier", output, re.MULTILINE) == list("0123")
+    assert results(experiment)["test"]["deletions"] > 0.6 * results(experiment)["test"]["words"]
+
+
+def test_a_changed_training_setting_is_named_and_retraining_keeps_the_old_run(demo):
+    experiment = copy_of_the_experiment(demo, "changed")
+    before = {path: path.read_bytes() for path in experiment.rglob("*") if path.is_file()}
+    options = (
+        "--exp",
+        "exp/changed",
+        "--stage",
+        3,
+        "--stop-stage",
+        3,
+        "--set",
+        "train.batch_size=9",
+    )
+    message = demo.refuse(*options)
+    assert "train.batch_size: was 4, is now 9" in message
+    assert "--exp DIR" in message and "--retrain true" in message
+    assert all(path.read_bytes() == content for path, content in before.items())
+
+    demo.run(*options, "--retrain", "true", "--set", "schedule.max_iterations=1")
+    assert [line["batch_size"] for line in history(experiment)] == [9, 9]
+    old = experiment.with_name("changed.old-1")
+    assert (old / "final/model.pt").read_bytes() == before[experiment / "final/model.pt"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--set", "train.learning_rat=1"], "did you mean learning_rate"),
+        (["--set", "seed=$(touch ran)"], "not '$(touch ran)'"),
+        (["--conf", "conf/none.yaml"], "this recipe has conf/hybrid.yaml"),
+        (["--corpus", "nowhere"], "--corpus nowhere does not exist"),
+        (["--stage", "7"], "--stage: invalid choice"),
+        (["--nj", "0"], "--nj must be at least 1"),
+        (["--nodes", "2"], "cannot run a job on 2 nodes"),
+        (["--cmd", "nothing.pl"], "nothing.pl is missing"),
+        (["--exp", "local"], "--exp local holds"),
+        (["stray"], "unexpected argument 'stray'"),
+    ],
+)
+def test_a_mistake_is_one_message_and_leaves_nothing(tmp_path, options, message):
+    recipe = Recipe.tiny_demo(tmp_path / "demo")
+    before = set(recipe.folder.rglob("*"))
+    assert message in recipe.refuse(*options)
+    assert set(recipe.folder.rglob("*")) == before
+
+
+def test_a_missing_input_names_the_stage_that_makes_it(demo, tmp_path):
+    assert "run with --stage 0" in Recipe.tiny_demo(tmp_path / "demo").refuse("--stage", 3)
+    options = ("--exp", "exp/missing", "--stage", 3)
+    assert "run with --stage 1" in demo.refuse(*options, "--set", "features.num_mel_bins=23")
+    assert "run with --stage 2" in demo.refuse(*options, "--set", "targets.max_states=49")
+    assert "run with --stage 3" in demo.refuse("--exp", "exp/missing", "--stage", 4)
+
+
+def test_a_local_script_replaces_the_shared_one(tmp_path):
+    recipe = Recipe.tiny_demo(tmp_path / "demo")
+    (recipe.folder / "local/5_mine.py").write_text("print('my own scoring')")
+    assert recipe.run("--stage", 5) == "my own scoring\n"
+
+
+def test_a_logs_first_line_reruns_its_job(demo):
+    experiment = demo.folder / "exp/rerun"
+    shutil.copytree(demo.folder / "exp/hybrid", experiment)
+    (experiment / "results.json").unlink()
+    command = (experiment / "log/5_score.log").read_text().splitlines()[0].removeprefix("# ")
+    subprocess.run(
+        ["bash", "-c", command.replace("exp/hybrid", "exp/rerun")], cwd=demo.folder, check=True
+    )
+    assert results(experiment) == results(demo.folder / "exp/hybrid")
