@@ -1,5 +1,6 @@
 """Settings from YAML and from `--set`, with errors that name the setting."""
 
+import json
 import re
 from collections.abc import Hashable, Iterator, Mapping
 from pathlib import Path
@@ -70,15 +71,11 @@ def override(values: Mapping[str, Any], assignment: str) -> dict[str, Any]:
 
 
 def _parse_value(text: str) -> object:
-    """A number, truth value, null or bracketed collection; anything else is plain text."""
-    if text.startswith(("[", "{")) or re.fullmatch(r"[\w.+-]*", text):
-        try:
-            value = yaml.load(text, _Loader)
-        except (yaml.YAMLError, ValueError):
-            return text
-        if isinstance(value, int | float | list | dict | None):
-            return value
-    return text
+    """A list or group in brackets, or a JSON value. Anything else is plain text."""
+    try:
+        return yaml.load(text, _Loader) if text.startswith(("[", "{")) else json.loads(text)
+    except (yaml.YAMLError, ValueError):
+        return text
 
 
 def validate(

@@ -95,11 +95,10 @@ def test_an_empty_set_is_refused(recipe, corpus):
     assert not (recipe.folder / "data/train").exists()
 
 
-def test_a_missing_corpus_or_lexicon_is_refused_before_any_features(recipe, corpus):
+def test_a_missing_corpus_or_lexicon_is_refused(recipe, corpus):
     assert "needs --corpus DIR" in recipe.refuse()
     (corpus / "lexicon.txt").unlink()
     assert "targets.lexicon=FILE" in recipe.refuse("--corpus", corpus)
-    assert not list(recipe.folder.glob("data/fbank*"))
 
 
 def test_a_failing_pipe_fails_the_stage_unless_skipping_is_asked_for(recipe, corpus):

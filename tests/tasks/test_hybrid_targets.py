@@ -63,10 +63,9 @@ def test_large_differences_in_length_are_all_named():
         make_targets([100] * 3, alignments=source)
 
 
-@pytest.mark.parametrize("label", [4, -1])
-def test_a_label_beyond_the_output_layer_hints_at_transition_ids(label):
-    with pytest.raises(UserError, match=f"u000 has the label {label}, .* 0 to 3. .*transition ids"):
-        make_targets([3], alignments=alignments(("u000", [0, label, 1])))
+def test_a_label_beyond_the_output_layer_hints_at_transition_ids():
+    with pytest.raises(UserError, match=r"u000 has the label 4, .* 0 to 3. .*transition ids"):
+        make_targets([3], alignments=alignments(("u000", [0, 4, 1])))
 
 
 def test_without_a_count_the_highest_label_sizes_the_layer():

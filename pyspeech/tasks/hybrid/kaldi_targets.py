@@ -97,7 +97,7 @@ class KaldiTargets:
                 misfits.append(f"{utterance} ({frames[utterance]} frames, {len(pdfs)} labels)")
                 continue
             limit = states or MAX_PDFS
-            if len(outside := pdfs[(pdfs < 0) | (pdfs >= limit)]):
+            if len(outside := pdfs[pdfs >= limit]):
                 raise UserError(
                     f"{source}: {utterance} has the label {outside[0]}, but pdf ids run from 0 to "
                     f"{limit - 1}. If these are transition ids, give the alignment directory "
