@@ -52,6 +52,7 @@ class Learner(Generic[Batch]):
         if settings.compile:
             self.model.compile()
         self.parameters = [p for p in self.model.parameters() if p.requires_grad]
+        self.loss_weights = task.loss_weights()
         self.optimizer = _build_optimizer(self.parameters, settings)
         self.scaler = torch.GradScaler(device.type, enabled=settings.precision == "fp16")
 
@@ -101,7 +102,7 @@ class Learner(Generic[Batch]):
         for index, (name, count) in enumerate(counts.items()):
             self._totals[index] += losses[name].total.detach()
             self._counts[index] += losses[name].count
-            means.append(losses[name].total / max(count, 1))
+            means.append(self.loss_weights.get(name, 1.0) * losses[name].total / max(count, 1))
         self.scaler.scale(torch.stack(means).sum()).backward()
 
     def _seed_dropout(self, seed: int) -> None:

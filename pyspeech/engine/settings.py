@@ -31,9 +31,18 @@ class TrainSettings(Settings):
     """The padded length that one forward pass may hold. A larger step is taken in parts."""
     checkpoint_steps: int | None = Field(None, ge=1)
     checkpoint_seconds: float = Field(600.0, gt=0)
+    costly_metrics_from: int = Field(1, ge=0)
+    """The first iteration with costly CV figures. A watched one is always computed."""
     keep_checkpoints: int = Field(3, ge=1)
     """Accepted models to keep. Rejected ones all stay."""
 
 
-MAY_CHANGE = ("compile", "max_frames", "checkpoint_steps", "checkpoint_seconds", "keep_checkpoints")
+MAY_CHANGE = (
+    "compile",
+    "max_frames",
+    "checkpoint_steps",
+    "checkpoint_seconds",
+    "keep_checkpoints",
+    "costly_metrics_from",
+)
 """Settings that say how a run is carried out, and may differ when it resumes."""

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Generic, TypeVar
 
 from torch import Tensor, nn
@@ -26,6 +27,8 @@ class Dataset(ABC, Generic[Batch]):
 
     names: Sequence[str]
     lengths: Sequence[int]
+    divisible: bool = False
+    """Whether cross-validation may take an item in pieces, if it is too long for one batch."""
 
     @abstractmethod
     def load(self, examples: Examples) -> Batch:
@@ -38,13 +41,15 @@ class Task(ABC, Generic[Batch]):
     training_set: Dataset[Batch]
     cv_set: Dataset[Batch]
     plan: Plan
+    more_cv_sets: Mapping[str, Dataset[Batch]] = MappingProxyType({})
+    """Further CV sets. Their figures are named `SET/figure`."""
 
     @abstractmethod
     def build_model(self) -> nn.Module: ...
 
     @abstractmethod
     def losses(self, model: nn.Module, batch: Batch) -> Mapping[str, Sum]:
-        """The named losses. Training lowers the sum of their means."""
+        """The named losses. Training lowers the weighted sum of their means."""
 
     @abstractmethod
     def counts(self, examples: Examples) -> Mapping[str, int]:
@@ -53,6 +58,18 @@ class Task(ABC, Generic[Batch]):
         Knowing them beforehand lets each rank and micro-batch divide by the whole step's count.
         """
 
+    def loss_weights(self) -> Mapping[str, float]:
+        """The weight of each loss in training. A loss that is left out has weight 1."""
+        return {}
+
     def validate(self, model: nn.Module, batch: Batch) -> Mapping[str, Sum]:
         """The named figures that a schedule may watch."""
         return self.losses(model, batch)
+
+    def costly_figures(self, model: nn.Module, batch: Batch) -> Mapping[str, Sum]:
+        """Figures that early iterations may go without, such as those that need a search."""
+        return {}
+
+    def combine(self, figures: dict[str, float]) -> dict[str, float]:
+        """Add figures made of one CV set's means, among which the costly ones may be missing."""
+        return figures

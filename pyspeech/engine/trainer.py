@@ -107,7 +107,10 @@ class Trainer:
                 f"iteration {state.iteration}: no step had a finite loss and gradient; "
                 "check the data, or lower train.learning_rate"
             )
-        figures = cross_validate(self.learner, self.ranks)
+        costly = state.iteration >= self.settings.costly_metrics_from
+        figures = cross_validate(self.learner, self.ranks, costly)
+        if not costly and self.schedule.metric not in figures:
+            figures = cross_validate(self.learner, self.ranks, costly=True)
         cv = self._watched(figures, state)
         decision = newbob.decide(self.schedule, state, cv)
         record = Record(

@@ -10,22 +10,36 @@ from pyspeech.data.plans import every_frame_once
 from pyspeech.engine.learner import Learner
 from pyspeech.engine.prefetch import ahead, depth_for, moved, pinned
 from pyspeech.engine.ranks import Ranks
+from pyspeech.engine.task import Dataset
+
+
+def cross_validate(learner: Learner[Any], ranks: Ranks, costly: bool = True) -> dict[str, float]:
+    """The task's figures on its CV set, then those on each further set as `SET/figure`."""
+    task = learner.task
+    sets = {"": task.cv_set, **{f"{name}/": data for name, data in task.more_cv_sets.items()}}
+    return {
+        prefix + name: value
+        for prefix, data in sets.items()
+        for name, value in task.combine(_means(learner, ranks, data, costly)).items()
+    }
 
 
 @torch.no_grad()
-def cross_validate(learner: Learner[Any], ranks: Ranks) -> dict[str, float]:
-    """The mean of each of the task's figures over its CV set."""
-    task, device = learner.task, ranks.device
-    learner.model.eval()
+def _means(
+    learner: Learner[Any], ranks: Ranks, data: Dataset[Any], costly: bool
+) -> dict[str, float]:
+    task, model, device = learner.task, learner.model.eval(), ranks.device
     # Ranks take whole batches, so each batch's sums are the same however many ranks there are.
-    planned = every_frame_once(task.cv_set.lengths, learner.settings.max_frames)
+    planned = every_frame_once(data.lengths, learner.settings.max_frames, divisible=data.divisible)
     batches = ahead(
-        lambda examples: pinned(task.cv_set.load(examples), device),
+        lambda examples: pinned(data.load(examples), device),
         planned[ranks.rank :: ranks.size],
         depth_for(device),
     )
+    measures = (task.validate, task.costly_figures) if costly else (task.validate,)
     with learner.autocast():
-        sums = [task.validate(learner.model, moved(batch, device)) for batch in batches]
+        on_device = (moved(batch, device) for batch in batches)
+        sums = [measure(model, batch) for batch in on_device for measure in measures]
     own = [(name, float(part.total), part.count) for named in sums for name, part in named.items()]
 
     totals: dict[str, list[float]] = defaultdict(list)
