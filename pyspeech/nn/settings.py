@@ -1,15 +1,50 @@
-"""The `model` settings: which encoder, and its sizes. Reading them loads no torch."""
+"""Which encoder and decoder to build, and their sizes. Reading these settings loads no torch."""
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationInfo, field_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PositiveInt,
+    SerializeAsAny,
+    ValidationInfo,
+    model_validator,
+)
 
 from pyspeech.settings import Settings, find_class
 
 if TYPE_CHECKING:
+    from pyspeech.nn.decoders import Decoder
     from pyspeech.nn.encoders import Encoder
+
+
+def _is_odd(kernel: int) -> int:
+    if kernel % 2 == 0:
+        raise ValueError("must be odd, to have a centre")
+    return kernel
+
+
+Kernel = Annotated[int, Field(ge=1), AfterValidator(_is_odd)]
+DropoutRate = Annotated[float, Field(ge=0, lt=1)]
+
+
+class BlockSettings(Settings):
+    """The sizes of a stack of Transformer or Conformer blocks."""
+
+    layers: PositiveInt = 4
+    width: PositiveInt = 128
+    heads: PositiveInt = 4
+    inner_width: PositiveInt = 512
+    """The hidden width of each feed-forward branch."""
+
+    @model_validator(mode="after")
+    def _heads_share_the_width(self) -> Self:
+        if self.width % self.heads:
+            raise ValueError(f"width ({self.width}) must be a multiple of heads ({self.heads})")
+        return self
 
 
 class EncoderSettings(Settings):
@@ -18,6 +53,7 @@ class EncoderSettings(Settings):
     name: str
     subsampling: int = Field(1, ge=1, le=8)
     """Input frames for each frame of output."""
+    dropout: DropoutRate = 0.0
 
     @abstractmethod
     def build(self, features: int) -> "Encoder":
@@ -26,8 +62,8 @@ class EncoderSettings(Settings):
 
 class FeedForwardSettings(EncoderSettings):
     name: str = "feedforward"
-    layers: int = Field(4, ge=1)
-    width: int = Field(512, ge=1)
+    layers: PositiveInt = 4
+    width: PositiveInt = 512
     activation: Literal["sigmoid", "relu"] = "sigmoid"
 
     def build(self, features: int) -> "Encoder":
@@ -38,20 +74,12 @@ class FeedForwardSettings(EncoderSettings):
 
 class ConvolutionalSettings(EncoderSettings):
     name: str = "convolutional"
-    channels: int = Field(32, ge=1)
+    channels: PositiveInt = 32
     """Filters of the first convolution, over time and frequency."""
-    layers: int = Field(4, ge=1)
-    width: int = Field(128, ge=1)
-    kernel: int = Field(9, ge=1)
+    layers: PositiveInt = 4
+    width: PositiveInt = 128
+    kernel: Kernel = 9
     """Frames that each layer's convolution sees."""
-    dropout: float = Field(0.0, ge=0, lt=1)
-
-    @field_validator("kernel")
-    @classmethod
-    def _is_odd(cls, kernel: int) -> int:
-        if kernel % 2 == 0:
-            raise ValueError("must be odd, to have a centre")
-        return kernel
 
     def build(self, features: int) -> "Encoder":
         from pyspeech.nn.encoders import Convolutional
@@ -59,18 +87,71 @@ class ConvolutionalSettings(EncoderSettings):
         return Convolutional(features, self)
 
 
+class DecoderSettings(Settings):
+    """Describes an attention decoder. A subclass of your own is named as `module:Class`."""
+
+    name: str
+    dropout: DropoutRate = 0.0
+    embedding_dropout: DropoutRate = 0.0
+    sampling: float = Field(0.0, ge=0, le=1)
+    """Scheduled sampling: how often training feeds the decoder its own guess for the true token."""
+
+    @abstractmethod
+    def build(self, memory_width: int, vocabulary: int) -> "Decoder":
+        """Make the decoder for an encoder of this width. The vocabulary counts token 0."""
+
+
+class RecurrentDecoderSettings(DecoderSettings):
+    name: str = "recurrent"
+    layers: PositiveInt = 1
+    width: PositiveInt = 128
+    attention: Literal["additive", "location", "dot"] = "location"
+    attention_width: PositiveInt = 64
+    location_reach: PositiveInt = 25
+    """Encoder frames, on either side, that the location filters see: more than a token lasts."""
+
+    def build(self, memory_width: int, vocabulary: int) -> "Decoder":
+        from pyspeech.nn.decoders import RecurrentDecoder
+
+        return RecurrentDecoder(memory_width, vocabulary, self)
+
+
+class TransformerDecoderSettings(DecoderSettings, BlockSettings):
+    name: str = "transformer"
+    layers: PositiveInt = 2
+
+    def build(self, memory_width: int, vocabulary: int) -> "Decoder":
+        from pyspeech.nn.decoders import TransformerDecoder
+
+        return TransformerDecoder(memory_width, vocabulary, self)
+
+
 ENCODERS = {
     "feedforward": f"{__name__}:FeedForwardSettings",
     "convolutional": f"{__name__}:ConvolutionalSettings",
 }
+DECODERS = {
+    "recurrent": f"{__name__}:RecurrentDecoderSettings",
+    "transformer": f"{__name__}:TransformerDecoderSettings",
+}
 
 
-def _by_name(values: Any, info: ValidationInfo) -> Any:
-    if not isinstance(values, Mapping):
-        return values
-    kind = find_class(values.get("name", "feedforward"), ENCODERS, EncoderSettings)  # type: ignore[type-abstract]
-    return kind.model_validate(values, context=info.context)
+def _by_name(base: type, short_names: Mapping[str, str], default: str) -> BeforeValidator:
+    def validate(values: Any, info: ValidationInfo) -> Any:
+        if not isinstance(values, Mapping):
+            return values
+        kind: type[Settings] = find_class(values.get("name", default), short_names, base)
+        return kind.model_validate(values, context=info.context)
+
+    return BeforeValidator(validate)
 
 
-AnyEncoder = Annotated[SerializeAsAny[EncoderSettings], BeforeValidator(_by_name)]
+AnyEncoder = Annotated[
+    SerializeAsAny[EncoderSettings], _by_name(EncoderSettings, ENCODERS, "feedforward")
+]
 """A field that holds the settings of whichever encoder its `name` gives."""
+
+AnyDecoder = Annotated[
+    SerializeAsAny[DecoderSettings], _by_name(DecoderSettings, DECODERS, "recurrent")
+]
+"""The same for a decoder."""

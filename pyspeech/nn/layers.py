@@ -1,0 +1,56 @@
+"""Small parts that encoders and decoders share."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+
+def real_frames(lengths: Tensor, frames: int) -> Tensor:
+    """(batch,) to (batch, frames): true within each example, false at its padding."""
+    return torch.arange(frames, device=lengths.device) < lengths[:, None]
+
+
+def add_positions(hidden: Tensor, first: int = 0) -> Tensor:
+    """Add the sinusoids of Vaswani et al. (2017) to (batch, frames, width), from frame `first`."""
+    frames, width = hidden.shape[1:]
+    rates = 10_000 ** (-torch.arange(0, width, 2, device=hidden.device) / width)
+    angles = torch.arange(first, first + frames, device=hidden.device)[:, None] * rates
+    waves = torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)
+    return hidden + waves[:, :width].to(hidden.dtype)
+
+
+class Dropout(nn.Dropout):
+    """Dropout that cuts four decisions from each random number: on a CPU, drawing is the cost."""
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        if not (self.training and self.p and hidden.is_cpu):
+            return F.dropout(hidden, self.p, self.training)
+        words = torch.empty(-(-hidden.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
+        draws = words.view(torch.int16)[: hidden.numel()].view(hidden.shape)
+        kept = draws >= int(self.p * 2**16) - 2**15
+        return hidden * kept.to(hidden.dtype).div_(1 - self.p)
+
+
+def feed_forward(width: int, inner_width: int, activation: nn.Module) -> nn.Sequential:
+    """The branch of a residual block that treats each frame alone, normalised first."""
+    return nn.Sequential(
+        nn.LayerNorm(width),
+        nn.Linear(width, inner_width),
+        activation,
+        nn.Linear(inner_width, width),
+    )
+
+
+class DepthwiseConvolution(nn.Conv2d):
+    """A centred convolution over time, channel by channel.
+
+    It is two-dimensional because only that kind has fast CPU kernels for channels-last data.
+    """
+
+    def __init__(self, width: int, kernel: int) -> None:
+        super().__init__(width, width, (1, kernel), padding=(0, kernel // 2), groups=width)
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        """(batch, frames, width), zero at padding, to the same shape."""
+        mixed = super().forward(hidden.unsqueeze(1).permute(0, 3, 1, 2))
+        return mixed.permute(0, 2, 3, 1).squeeze(1)
