@@ -60,6 +60,7 @@ setup(
         "kaldifst>=1.7,<2",
         "kaldi-decoder>=0.3,<0.4",
         "kaldialign>=0.9",
+        "sentencepiece>=0.2",
         "pyyaml>=6",
         "pydantic>=2.7,<3",
         "tqdm>=4.66",

@@ -1,0 +1,1 @@
+"""The output units of end-to-end recognisers: characters, words, subwords or phones."""

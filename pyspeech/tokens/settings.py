@@ -1,0 +1,27 @@
+"""The settings that choose a recogniser's tokens."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from pyspeech.settings import InputPath, Settings
+
+
+class TokenSettings(Settings):
+    kind: Literal["characters", "words", "subwords", "phones"] = "characters"
+    min_count: int = Field(1, ge=1)
+    """For words: those seen fewer times become the unknown word."""
+    vocabulary_size: int = Field(500, ge=3)
+    """For subwords: the number of tokens, with the blank and the unknown token."""
+    spaces: bool = True
+    """False for scripts without spaces: no token marks words, and each character is one."""
+    lexicon: InputPath | None = None
+    """For phones. Without a lexicon, the transcripts are phones already."""
+    strip_stress: bool = False
+    """Read CMUdict's AH0, AH1 and AH2 as one phone."""
+
+    @model_validator(mode="after")
+    def _fit_together(self) -> Self:
+        if not self.spaces and self.kind in ("words", "phones"):
+            raise ValueError(f"spaces: false goes with characters or subwords, not {self.kind}")
+        return self
