@@ -1,6 +1,6 @@
 import subprocess
 from functools import cache
-from itertools import product
+from itertools import groupby, product
 from math import inf, log
 
 import kaldifst
@@ -8,9 +8,11 @@ import numpy as np
 import pytest
 
 from pyspeech.errors import UserError
+from pyspeech.graphs import ctc
 from pyspeech.graphs.arpa import Model
 from pyspeech.graphs.decode import Decoder
-from pyspeech.graphs.graph import build_graph
+from pyspeech.graphs.fst import Fst
+from pyspeech.graphs.graph import build_ctc_graph, build_graph
 from pyspeech.graphs.lexicon import Lexicon
 from pyspeech.graphs.ngram import estimate
 from pyspeech.graphs.states import States
@@ -164,3 +166,69 @@ def test_kaldi_reads_the_graph_and_finds_the_same_words(build, kaldi_bin):
     words = [" XYZ"[int(label)] for label in output.split()[1:]]
     assert len(words) > 3
     assert Decoder(folder, beam=16, max_active=1000).decode(scores, 1.0) == words
+
+
+# Token 0 is the blank and 3 the separator. Equal tokens meet within words and between them.
+TOKENS = {"X": [(1,)], "Y": [(1, 2), (2, 2)], "Z": [(1, 2)]}
+
+
+def build_ctc(folder, text, order, separator=None, spellings=TOKENS, tokens=4):
+    estimate(text, order, folder / "lm")
+
+    def spell(words):
+        return {word: spellings[word] for word in words & spellings.keys()}
+
+    build_ctc_graph(spell, tokens, separator, folder / "lm", folder)
+    return Decoder(folder, beam=1000, max_active=10_000)
+
+
+@pytest.mark.parametrize("separator", [None, 3])
+@pytest.mark.parametrize(("order", "block"), [(1, 64), (1, 1), (2, 1), (3, 2), (3, 64)])
+def test_the_ctc_graph_accepts_just_the_paths_that_spell_a_sentence(
+    tmp_path, monkeypatch, separator, order, block
+):
+    monkeypatch.setattr(ctc, "_BLOCK", block)
+    decoder = build_ctc(tmp_path, TEXT, order, separator)
+    model = Model.read(tmp_path / "lm")
+    gap = () if separator is None else (separator,)
+    readings = {}
+    for words in SENTENCES:
+        for choice in product(*(TOKENS[word] for word in words)):
+            spelled = sum((gap + spelling for spelling in choice), ())[len(gap) :]
+            readings.setdefault(spelled, {})[words] = model_cost(model, words)
+    paths = {
+        path: readings.get(tuple(token for token, _ in groupby(path) if token), {})
+        for path in product(range(4), repeat=5)
+    }
+
+    graph = kaldifst.StdVectorFst(kaldifst.StdFst.read(str(tmp_path / "HCLG.fst")))
+    kaldifst.arcsort(graph, "ilabel")
+    for path, costs in paths.items():
+        frames = kaldifst.make_linear_acceptor([token + 1 for token in path])
+        best = kaldifst.shortest_path(kaldifst.compose(frames, graph))
+        cost = kaldifst.get_linear_symbol_sequence(best)[3].value if best.num_states else inf
+        assert cost == pytest.approx(min(costs.values(), default=inf), abs=0.01), path
+
+    for scores in 4 * np.random.default_rng(0).normal(size=(5, 5, 4)):
+        totals = [
+            (cost - scores[range(5), path].sum(), words)
+            for path, costs in paths.items()
+            for words, cost in costs.items()
+        ]
+        found = tuple(decoder.decode(scores, 1.0))
+        reached = min(total for total, words in totals if words == found)
+        assert reached == pytest.approx(min(totals)[0], abs=0.01)
+
+
+def test_a_ctc_graph_of_many_tokens_has_no_arc_for_each_pair(tmp_path):
+    spellings = {f"w{token}": [(token,)] for token in range(1, 1000)}
+    decoder = build_ctc(tmp_path, [list(spellings)], 1, spellings=spellings, tokens=1000)
+    assert len(Fst.read(tmp_path / "HCLG.fst").arcs) < 100_000
+    assert decoder.decode(30 * np.eye(1000)[[7, 7, 900, 0, 900]], 1.0) == ["w7", "w900", "w900"]
+
+
+def test_words_that_the_tokens_cannot_spell_are_reported(tmp_path, caplog):
+    build_ctc(tmp_path, [["X", "V", "<unk>"]], 2)
+    assert caplog.messages[0].endswith("1 of 3 words that the model's tokens cannot spell: V")
+    with pytest.raises(UserError, match=r"none of its words \(x, y\) can be spelled"):
+        build_ctc(tmp_path, ["xy"], 2)
