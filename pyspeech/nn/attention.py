@@ -4,6 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from pyspeech.nn.layers import rotate
+
 
 class Score(nn.Module):
     """How well each encoder state h suits the decoder state s.
@@ -65,9 +67,9 @@ class LocationScore(AdditiveScore):
 class MultiHeadAttention(nn.Module):
     """Scaled dot-product attention. Keys and values are made apart, so a search can keep them."""
 
-    def __init__(self, width: int, heads: int, source_width: int) -> None:
+    def __init__(self, width: int, heads: int, source_width: int, *, rotary: bool = False) -> None:
         super().__init__()
-        self.heads = heads
+        self.heads, self.rotary = heads, rotary
         self.query = nn.Linear(width, width)
         self.key_value = nn.Linear(source_width, 2 * width)
         self.output = nn.Linear(width, width)
@@ -83,6 +85,8 @@ class MultiHeadAttention(nn.Module):
             part.unflatten(-1, (self.heads, -1)).transpose(1, 2)
             for part in (self.query(hidden), keys, values)
         )
+        if self.rotary:
+            queries, keys = rotate(queries), rotate(keys)
         mixed = F.scaled_dot_product_attention(queries, keys, values, mask)
         output: Tensor = self.output(mixed.transpose(1, 2).flatten(2))
         return output

@@ -1,10 +1,16 @@
-"""Encoders: from feature frames to hidden frames."""
+"""Encoders, from feature frames to hidden frames: their contract, and those of bounded reach."""
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from pyspeech.nn.settings import ConvolutionalSettings, FeedForwardSettings
+from pyspeech.nn.layers import DepthwiseConvolution, Dropout, feed_forward, real_frames
+from pyspeech.nn.settings import (
+    ConvolutionalSettings,
+    FeedForwardSettings,
+    SpectrogramSettings,
+    TdnnSettings,
+)
 
 
 class Encoder(nn.Module):
@@ -15,8 +21,8 @@ class Encoder(nn.Module):
     """
 
     width: int
-    reach: int
-    """The input frames, on either side, that can affect an output frame."""
+    reach: int | None
+    """The input frames, on either side, that can affect an output frame; None if any can."""
 
 
 class FeedForward(Encoder):
@@ -34,46 +40,87 @@ class FeedForward(Encoder):
                 nn.init.xavier_uniform_(linear.weight, gain=4.0 if layer else 1.0)
                 with torch.no_grad():
                     linear.bias.copy_(-0.5 * linear.weight.sum(dim=1) * bool(layer))
-            self.layers.append(linear)
-            self.layers.append(nn.Sigmoid() if settings.activation == "sigmoid" else nn.ReLU())
+            activation = nn.Sigmoid() if settings.activation == "sigmoid" else nn.ReLU()
+            self.layers.extend([linear, nn.Sequential(activation, Dropout(settings.dropout))])
 
     def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
         hidden: Tensor = self.layers(features[:, :: self.subsampling].contiguous())
         return hidden
 
 
-class Convolutional(Encoder):
-    """A convolution over time and frequency, then depthwise convolution blocks over time.
+class Tdnn(Encoder):
+    """A time-delay network (Peddinti et al., 2015): each layer splices the one below it."""
+
+    def __init__(self, features: int, settings: TdnnSettings) -> None:
+        super().__init__()
+        self.width, self.contexts = settings.width, settings.contexts
+        self.strides = [settings.subsampling] + [1] * (len(self.contexts) - 1)
+        first, *others = (max(map(abs, offsets)) for offsets in self.contexts)
+        self.reach = first + settings.subsampling * sum(others)
+        self.layers = nn.ModuleList(
+            nn.Sequential(
+                nn.Linear(len(offsets) * (self.width if layer else features), self.width),
+                nn.ReLU(),
+                nn.LayerNorm(self.width),
+                Dropout(settings.dropout),
+            )
+            for layer, offsets in enumerate(self.contexts)
+        )
+
+    def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
+        hidden, real = features, real_frames(lengths, features.shape[1])[..., None]
+        for layer, offsets, stride in zip(self.layers, self.contexts, self.strides, strict=True):
+            frames, margin = hidden.shape[1], max(map(abs, offsets))
+            padded = F.pad(hidden * real, (0, 0, margin, margin))
+            shifted = [padded[:, margin + at : margin + at + frames : stride] for at in offsets]
+            hidden, real = layer(torch.cat(shifted, dim=-1)), real[:, ::stride]
+        return hidden
+
+
+class SpectrogramEncoder(Encoder):
+    """The base of encoders that begin with a subsampling convolution over time and frequency.
 
     Max pooling over frequency makes it tolerant of the formant shifts between voices.
     """
 
     FRAMES, BINS, POOL = 5, 8, 3
 
-    def __init__(self, features: int, settings: ConvolutionalSettings) -> None:
+    def __init__(self, features: int, width: int, settings: SpectrogramSettings) -> None:
         super().__init__()
-        self.width, self.subsampling = settings.width, settings.subsampling
+        self.subsampling = settings.subsampling
         frames = max(self.FRAMES, 2 * (settings.subsampling // 2) + 1)
-        self.reach = frames // 2 + settings.layers * (settings.kernel // 2) * settings.subsampling
+        self.front_end_reach = frames // 2
         bins = min(self.BINS, features)
         self.pool = min(self.POOL, features - bins + 1)
         self.filters = nn.Conv2d(
             1, settings.channels, (frames, bins), (self.subsampling, 1), (frames // 2, 0)
         )
         bands = (features - bins + 1) // self.pool
-        self.project = nn.Linear(bands * settings.channels, settings.width)
+        self.project = nn.Linear(bands * settings.channels, width)
+
+    def front_end(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        """The subsampled frames, (batch, frames, width), and which are real: (batch, frames)."""
+        real = real_frames(lengths, features.shape[1])
+        # Channels come last in memory throughout, which is what the CPU's kernels are fast at.
+        image = (features * real[..., None]).unsqueeze(-1).permute(0, 3, 1, 2)
+        bands = F.max_pool2d(self.filters(image), (1, self.pool)).relu()
+        return self.project(bands.permute(0, 2, 3, 1).flatten(2)), real[:, :: self.subsampling]
+
+
+class Convolutional(SpectrogramEncoder):
+    """A convolution over time and frequency, then depthwise convolution blocks over time."""
+
+    def __init__(self, features: int, settings: ConvolutionalSettings) -> None:
+        super().__init__(features, settings.width, settings)
+        self.width = settings.width
+        block_reach = settings.kernel // 2 * settings.subsampling
+        self.reach = self.front_end_reach + settings.layers * block_reach
         self.blocks = nn.ModuleList(_Block(settings) for _ in range(settings.layers))
         self.norm = nn.LayerNorm(settings.width)
 
     def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
-        real = (torch.arange(features.shape[1], device=lengths.device) < lengths[:, None])[
-            ..., None
-        ]
-        # Channels come last in memory throughout, which is what the CPU's kernels are fast at.
-        image = (features * real).unsqueeze(-1).permute(0, 3, 1, 2)
-        bands = F.max_pool2d(self.filters(image), (1, self.pool)).relu()
-        hidden = self.project(bands.permute(0, 2, 3, 1).flatten(2))
-        real = real[:, :: self.subsampling].to(hidden.dtype)
+        hidden, real = self.front_end(features, lengths)
+        real = real[..., None].to(hidden.dtype)
         for block in self.blocks:
             hidden = block(hidden, real)
         normalised: Tensor = self.norm(hidden)
@@ -85,20 +132,11 @@ class _Block(nn.Module):
 
     def __init__(self, settings: ConvolutionalSettings) -> None:
         super().__init__()
-        width, kernel = settings.width, settings.kernel
-        self.over_time = nn.Conv2d(
-            width, width, (1, kernel), padding=(0, kernel // 2), groups=width
-        )
-        self.over_channels = nn.Sequential(
-            nn.LayerNorm(width),
-            nn.Linear(width, 2 * width),
-            nn.ReLU(),
-            nn.Linear(2 * width, width),
-            nn.Dropout(settings.dropout),
-        )
+        self.over_time = DepthwiseConvolution(settings.width, settings.kernel)
+        self.over_channels = feed_forward(settings.width, 2 * settings.width, nn.ReLU())
+        self.dropout = Dropout(settings.dropout)
 
     def forward(self, hidden: Tensor, real: Tensor) -> Tensor:
         """hidden: (batch, frames, width); real: (batch, frames, 1), 0 at padding."""
-        mixed = self.over_time((hidden * real).unsqueeze(1).permute(0, 3, 1, 2))
-        change: Tensor = self.over_channels(mixed.permute(0, 2, 3, 1).squeeze(1))
+        change: Tensor = self.dropout(self.over_channels(self.over_time(hidden * real)))
         return hidden + change

@@ -12,11 +12,26 @@ def real_frames(lengths: Tensor, frames: int) -> Tensor:
 
 def add_positions(hidden: Tensor, first: int = 0) -> Tensor:
     """Add the sinusoids of Vaswani et al. (2017) to (batch, frames, width), from frame `first`."""
-    frames, width = hidden.shape[1:]
-    rates = 10_000 ** (-torch.arange(0, width, 2, device=hidden.device) / width)
-    angles = torch.arange(first, first + frames, device=hidden.device)[:, None] * rates
+    angles = _angles(hidden, first)
     waves = torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)
-    return hidden + waves[:, :width].to(hidden.dtype)
+    return hidden + waves[:, : hidden.shape[-1]].to(hidden.dtype)
+
+
+def rotate(hidden: Tensor) -> Tensor:
+    """Rotary positions (Su et al., 2021) for (..., frames, width), whose width is even.
+
+    Each pair of channels turns with time, so the product of two frames depends on their distance.
+    """
+    angles = _angles(hidden, 0)
+    pairs = torch.view_as_complex(hidden.float().unflatten(-1, (-1, 2)))
+    turned = pairs * torch.complex(angles.cos(), angles.sin())
+    return torch.view_as_real(turned).flatten(-2).to(hidden.dtype)
+
+
+def _angles(hidden: Tensor, first: int) -> Tensor:
+    frames, width = hidden.shape[-2:]
+    rates: Tensor = 10_000 ** (-torch.arange(0, width, 2, device=hidden.device) / width)
+    return torch.arange(first, first + frames, device=hidden.device)[:, None] * rates
 
 
 class Dropout(nn.Dropout):

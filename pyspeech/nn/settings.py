@@ -28,6 +28,7 @@ def _is_odd(kernel: int) -> int:
 
 
 Kernel = Annotated[int, Field(ge=1), AfterValidator(_is_odd)]
+Offsets = Annotated[tuple[int, ...], Field(min_length=1)]
 DropoutRate = Annotated[float, Field(ge=0, lt=1)]
 
 
@@ -72,10 +73,27 @@ class FeedForwardSettings(EncoderSettings):
         return FeedForward(features, self)
 
 
-class ConvolutionalSettings(EncoderSettings):
-    name: str = "convolutional"
+class TdnnSettings(EncoderSettings):
+    name: str = "tdnn"
+    width: PositiveInt = 256
+    contexts: tuple[Offsets, ...] = Field(
+        ((-2, -1, 0, 1, 2), (-1, 0, 1), (-1, 0, 1), (-3, 0, 3), (-3, 0, 3)), min_length=1
+    )
+    """The frames that each layer splices. After the first layer they count subsampled frames."""
+
+    def build(self, features: int) -> "Encoder":
+        from pyspeech.nn.encoders import Tdnn
+
+        return Tdnn(features, self)
+
+
+class SpectrogramSettings(EncoderSettings):
     channels: PositiveInt = 32
     """Filters of the first convolution, over time and frequency."""
+
+
+class ConvolutionalSettings(SpectrogramSettings):
+    name: str = "convolutional"
     layers: PositiveInt = 4
     width: PositiveInt = 128
     kernel: Kernel = 9
@@ -85,6 +103,69 @@ class ConvolutionalSettings(EncoderSettings):
         from pyspeech.nn.encoders import Convolutional
 
         return Convolutional(features, self)
+
+
+class RecurrentSettings(EncoderSettings):
+    layers: PositiveInt = 3
+    width: PositiveInt = 128
+    """Cells in each direction."""
+    projection: PositiveInt | None = None
+    """The width to which each layer's two directions are projected, if any."""
+
+
+class BlstmSettings(RecurrentSettings):
+    name: str = "blstm"
+
+    def build(self, features: int) -> "Encoder":
+        from pyspeech.nn.recurrent import Blstm
+
+        return Blstm(features, self)
+
+
+class BgruSettings(RecurrentSettings):
+    name: str = "bgru"
+
+    def build(self, features: int) -> "Encoder":
+        from pyspeech.nn.recurrent import Bgru
+
+        return Bgru(features, self)
+
+
+class DeepSpeech2Settings(RecurrentSettings, SpectrogramSettings):
+    name: str = "deepspeech2"
+
+    def build(self, features: int) -> "Encoder":
+        from pyspeech.nn.recurrent import DeepSpeech2
+
+        return DeepSpeech2(features, self)
+
+
+class TransformerSettings(SpectrogramSettings, BlockSettings):
+    name: str = "transformer"
+
+    def build(self, features: int) -> "Encoder":
+        from pyspeech.nn.transformers import Transformer
+
+        return Transformer(features, self)
+
+
+class ConformerSettings(SpectrogramSettings, BlockSettings):
+    name: str = "conformer"
+    kernel: Kernel = 15
+    """Frames that each block's convolution sees."""
+
+    @model_validator(mode="after")
+    def _heads_hold_pairs(self) -> Self:
+        if self.width // self.heads % 2:
+            raise ValueError(
+                f"width / heads ({self.width} / {self.heads}) must be even, for rotary positions"
+            )
+        return self
+
+    def build(self, features: int) -> "Encoder":
+        from pyspeech.nn.transformers import Conformer
+
+        return Conformer(features, self)
 
 
 class DecoderSettings(Settings):
@@ -128,7 +209,13 @@ class TransformerDecoderSettings(DecoderSettings, BlockSettings):
 
 ENCODERS = {
     "feedforward": f"{__name__}:FeedForwardSettings",
+    "tdnn": f"{__name__}:TdnnSettings",
     "convolutional": f"{__name__}:ConvolutionalSettings",
+    "blstm": f"{__name__}:BlstmSettings",
+    "bgru": f"{__name__}:BgruSettings",
+    "deepspeech2": f"{__name__}:DeepSpeech2Settings",
+    "transformer": f"{__name__}:TransformerSettings",
+    "conformer": f"{__name__}:ConformerSettings",
 }
 DECODERS = {
     "recurrent": f"{__name__}:RecurrentDecoderSettings",
