@@ -13,6 +13,7 @@ from pyspeech.errors import run_program
 
 COMMANDS = {
     "new": "copy a recipe into a folder of your own",
+    "transcribe": "print the words in audio files",
     "data": "validate, fix, subset, split or combine Kaldi data directories",
     "feats": "copy features between archives",
     "score": "score recognition output",

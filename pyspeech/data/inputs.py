@@ -1,4 +1,4 @@
-"""Stored features as a network sees them: normalised, with deltas, spliced."""
+"""Stored features as a network sees them: normalised, with deltas, spliced, stacked."""
 
 import functools
 from collections.abc import Iterable
@@ -40,6 +40,26 @@ def splice(features: Matrix, context: int) -> Matrix:
     return sliding_window_view(padded, (2 * context + 1) * width)[::width]
 
 
+def stack(features: Matrix, frames: int, skip: int) -> Matrix:
+    """Join so many frames in a row, starting at every `skip`th and repeating the last."""
+    if frames == 1:
+        return features[::skip]
+    rows = np.arange(0, len(features), skip)[:, None] + np.arange(frames)
+    return features.take(rows, axis=0, mode="clip").reshape(len(rows), -1)
+
+
+def network_input(
+    features: Matrix, settings: InputSettings, speaker: NDArray[np.float64] | None
+) -> Matrix:
+    """Apply the `input` settings, given the speaker's CMVN statistics if they are needed."""
+    if settings.cmvn != "corpus":
+        by_speaker = speaker if settings.cmvn == "speaker" else None
+        statistics = cmvn.statistics(features) if by_speaker is None else by_speaker
+        features = cmvn.normalise(features, statistics, variance=settings.variance)
+    spliced = splice(add_deltas(features, settings.deltas), settings.splice)
+    return stack(spliced, settings.stack, settings.skip)
+
+
 def _repeat_edges(features: Matrix, context: int) -> Matrix:
     return features.take(np.arange(-context, len(features) + context), axis=0, mode="clip")
 
@@ -69,22 +89,21 @@ class FeatureSet:
                 f"{utterance}: {location} holds {len(features)} frames, but held "
                 f"{self.frames[utterance]} when stage 1 ran; run from --stage 1"
             )
-        if self.settings.cmvn != "corpus":
-            statistics = (
-                self._statistics(self._speakers[utterance])
-                if self.settings.cmvn == "speaker"
-                else cmvn.statistics(features)
-            )
-            features = cmvn.normalise(features, statistics, variance=self.settings.variance)
-        return splice(add_deltas(features, self.settings.deltas), self.settings.splice)
+        by_speaker = self.settings.cmvn == "speaker"
+        statistics = self._statistics(self._speakers[utterance]) if by_speaker else None
+        return network_input(features, self.settings, statistics)
+
+    def length(self, utterance: str) -> int:
+        """The frames of an utterance's network input."""
+        return -(-self.frames[utterance] // self.settings.skip)
 
     def mean_and_deviation(self, utterances: Iterable[str]) -> tuple[Matrix, Matrix]:
         """Each input's mean and standard deviation over some utterances."""
         # The centre frame speaks for its neighbours, which differ from it only at the edges.
-        copies = 2 * self.settings.splice + 1
+        copies = (2 * self.settings.splice + 1) * self.settings.stack
         total = np.sum(
             [
-                cmvn.statistics(np.hsplit(self.read(utterance), copies)[copies // 2])
+                cmvn.statistics(np.hsplit(self.read(utterance), copies)[self.settings.splice])
                 for utterance in utterances
             ],
             axis=0,

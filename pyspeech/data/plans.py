@@ -7,7 +7,7 @@ takes its share of each, so the data and their order are the same on any number 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,7 @@ Integers = NDArray[np.int64]
 
 # Keep apart the random streams that one seed gives.
 _SUBSET, _ORDER = 1, 2
+_BLUR = 1.15
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ class Steps:
 
 
 class Plan(Protocol):
-    def one_pass(self, items: Integers, batch_size: int, random: np.random.Generator) -> Steps:
+    def one_pass(self, items: Integers, draw: Draw, random: np.random.Generator) -> Steps:
         """Plan one pass over `items`, in an order of its own."""
         ...
 
@@ -89,7 +90,7 @@ def plan_iteration(plan: Plan, size: int, draw: Draw) -> Steps:
     passes = (
         plan.one_pass(
             items,
-            draw.batch_size,
+            draw,
             np.random.default_rng([draw.seed, _ORDER, draw.iteration, number]),
         )
         for number in itertools.count()
@@ -116,18 +117,18 @@ class ShuffledChunks:
     buffer: int
     """The frames in a buffer. It bounds what a reader must hold in memory."""
 
-    def one_pass(self, items: Integers, batch_size: int, random: np.random.Generator) -> Steps:
+    def one_pass(self, items: Integers, draw: Draw, random: np.random.Generator) -> Steps:
         items = random.permutation(items)
         lengths = self.lengths[items]
         chunks = np.maximum(
             1, (lengths + random.integers(self.chunk, size=len(items))) // self.chunk
         )
         # A short last step would be the noisiest, just before validation: it joins the one before.
-        count = max(1, int(chunks.sum()) // batch_size)
+        count = max(1, int(chunks.sum()) // draw.batch_size)
         edges = np.flatnonzero(np.diff((np.cumsum(lengths) - lengths) // self.buffer)) + 1
         parts = zip(np.split(items, edges), np.split(chunks, edges), strict=True)
         buffers = (self._shuffle(*part, random) for part in parts)
-        return Steps(count, _cut(buffers, batch_size, count))
+        return Steps(count, _cut(buffers, draw.batch_size, count))
 
     def _shuffle(self, items: Integers, chunks: Integers, random: np.random.Generator) -> Examples:
         owners = np.repeat(items, chunks)
@@ -150,21 +151,52 @@ def _cut(buffers: Iterator[Examples], batch_size: int, count: int) -> Iterator[E
     yield sum(buffers, waiting)
 
 
-def every_frame_once(lengths: Sequence[int] | Integers, budget: int) -> list[Examples]:
+@dataclass(frozen=True)
+class LengthBuckets:
+    """Whole items of like length in each step, under a budget of items or of padded frames."""
+
+    lengths: Integers
+    unit: Literal["frames", "utterances"] = "frames"
+    sorted_iterations: int = 0
+    """Opening iterations whose steps go from short to long. Later ones are shuffled."""
+
+    def one_pass(self, items: Integers, draw: Draw, random: np.random.Generator) -> Steps:
+        in_order = draw.iteration <= self.sorted_iterations
+        # Blurred lengths give each pass other neighbours, for a little padding.
+        blur = 1.0 if in_order else random.uniform(1, _BLUR, len(items))
+        items = items[np.argsort(self.lengths[items] * blur, kind="stable")]
+        seeds = random.integers(2**62, size=len(items))
+        examples = Examples(items, np.zeros_like(items), self.lengths[items], seeds)
+        costs = examples.lengths.tolist() if self.unit == "frames" else [1] * len(items)
+        edges, longest = [0], 0
+        for place, cost in enumerate(costs):
+            longest = max(longest, cost)
+            if place > edges[-1] and (place + 1 - edges[-1]) * longest > draw.batch_size:
+                edges.append(place)
+                longest = cost
+        edges.append(len(items))
+        order = range(len(edges) - 1) if in_order else random.permutation(len(edges) - 1).tolist()
+        return Steps(len(order), (examples[edges[step] : edges[step + 1]] for step in order))
+
+
+def every_frame_once(
+    lengths: Sequence[int] | Integers, budget: int, divisible: bool = True
+) -> list[Examples]:
     """Batches for validation, of like lengths and within `budget` once padded.
 
-    An item longer than the budget comes in pieces.
+    An item longer than the budget comes in pieces if it is divisible, and else alone.
     """
+    most = budget if divisible else max(lengths)
     pieces = sorted(
-        (min(budget, length - start), item, start)
+        (min(most, length - start), item, start)
         for item, length in enumerate(lengths)
-        for start in range(0, length, budget)
+        for start in range(0, length, most)
     )
     sizes, items, starts = np.array(pieces[::-1], dtype=np.int64).reshape(-1, 3).T
     waiting = Examples(items, starts, sizes, np.zeros_like(items))
     batches = []
     while len(waiting):
-        size = budget // int(waiting.lengths[0])
+        size = max(1, budget // int(waiting.lengths[0]))
         batches.append(waiting[:size])
         waiting = waiting[size:]
     return batches

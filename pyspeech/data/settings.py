@@ -1,4 +1,4 @@
-"""The `input`, `chunks` and `augment` settings."""
+"""The `input`, `chunks`, `batches` and `augment` settings."""
 
 from typing import Literal
 
@@ -17,11 +17,14 @@ class InputSettings(Settings):
     deltas: int = Field(0, ge=0, le=2)
     splice: int = Field(0, ge=0, le=100)
     """Frames joined on at each side."""
+    stack: int = Field(1, ge=1, le=32)
+    skip: int = Field(1, ge=1, le=32)
+    """Each frame of input is `stack` frames in a row, and one is taken every `skip` frames."""
 
     @property
     def copies(self) -> int:
         """How many values of input each stored feature becomes."""
-        return (self.deltas + 1) * (2 * self.splice + 1)
+        return (self.deltas + 1) * (2 * self.splice + 1) * self.stack
 
 
 class ChunkSettings(Settings):
@@ -31,6 +34,17 @@ class ChunkSettings(Settings):
     """Labels in a chunk. `train.batch_size` counts chunks."""
     buffer: int = Field(81920, ge=1)
     """Labels whose chunks are shuffled together."""
+
+
+class BatchSettings(Settings):
+    """How whole utterances are put into steps."""
+
+    unit: Literal["frames", "utterances"] = "frames"
+    """What `train.batch_size` counts. Frames include padding, so long utterances come in fewer."""
+    sorted_iterations: int = Field(0, ge=0)
+    """Opening iterations that go from the shortest utterances to the longest."""
+    max_length: int = Field(4000, ge=1)
+    """An utterance with more frames of input is left out of training and CV, and listed."""
 
 
 class AugmentSettings(Settings):

@@ -5,11 +5,12 @@ import logging
 import os
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
+from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
@@ -85,17 +86,27 @@ def to_int16(samples: np.ndarray) -> np.ndarray:
 
 def read_audio(key: str, location: str) -> Audio:
     """Read a value of wav.scp: a file, `COMMAND |`, or `ARCHIVE:OFFSET` as wav-copy writes."""
-    with _opened(key, location) as (sound, whole):
-        blocks, peak = [], 0.0
+    audio = _read(key, location, _open_bytes)
+    if not len(audio.samples):
+        raise UserError(f"{key} at {location}: the audio holds no samples")
+    return audio
+
+
+def read_file(path: Path) -> Audio:
+    """Read an audio file, which may hold no samples. Its name is never taken for a command."""
+    return _read(path.stem, str(path), _open_file)
+
+
+def _read(key: str, location: str, opener: Callable[[str], BinaryIO]) -> Audio:
+    with _opened(key, location, opener) as (sound, whole):
+        blocks, peak = [np.empty((0, sound.channels), np.int16)], 0.0
         while len(block := sound.read(_BLOCK, "float32", always_2d=True)):
             if not np.isfinite(block).all():
                 raise UserError("the audio holds NaN or infinite samples")
             peak = max(peak, np.abs(block).max())
             blocks.append(to_int16(block * _FULL_SCALE))
-        if not blocks:
-            raise UserError("the audio holds no samples")
         audio = Audio(np.concatenate(blocks), sound.samplerate)
-        if not whole or len(audio.samples) < sound.frames:
+        if len(audio.samples) and (not whole or len(audio.samples) < sound.frames):
             seconds = len(audio.samples) / audio.rate
             log.warning(f"{key} at {location}: cut short; using the {seconds:g} s that are there")
         # Lossy codecs overshoot a little; much more means that the floats are on another scale.
@@ -106,16 +117,18 @@ def read_audio(key: str, location: str) -> Audio:
 
 def read_sample_rate(key: str, location: str) -> int:
     """Read only the rate of a value of wav.scp."""
-    with _opened(key, location) as (sound, _):
+    with _opened(key, location, _open_bytes) as (sound, _):
         return int(sound.samplerate)
 
 
 @contextmanager
-def _opened(key: str, location: str) -> Iterator[tuple[soundfile.SoundFile, bool]]:
+def _opened(
+    key: str, location: str, opener: Callable[[str], BinaryIO]
+) -> Iterator[tuple[soundfile.SoundFile, bool]]:
     """Open audio, and tell whether it is whole: libsndfile reads a cut file without a word."""
     try:
         with ExitStack() as stack:
-            stream = stack.enter_context(_open_bytes(location))
+            stream = stack.enter_context(opener(location))
             magic = stream.read(4)
             whole = True
             if magic in (b"RIFF", b"RIFX"):
@@ -150,6 +163,10 @@ def _open_bytes(location: str) -> BinaryIO:
             if not header.startswith(b"RIFF"):
                 raise UserError(f"found {header!r} where a WAV file should begin")
             return io.BytesIO(header + archive.read(int.from_bytes(header[4:], "little")))
+    return _open_file(location)
+
+
+def _open_file(location: str) -> BinaryIO:
     # A stream without a name, as soundfile would judge the format by an ending such as .raw.
     with open(location, "rb") as named:
         return open(os.dup(named.fileno()), "rb")

@@ -11,7 +11,6 @@ from typing import Any
 
 from pyspeech import locks
 from pyspeech.configuration import differences, override, read_yaml, write_yaml
-from pyspeech.engine.settings import MAY_CHANGE
 from pyspeech.errors import UserError, run_program, some
 from pyspeech.jobs.submit import check_wrapper
 from pyspeech.schedule.history import FILE_NAME, History
@@ -24,13 +23,6 @@ from pyspeech.tasks import find_system, make_config
 from pyspeech.tasks.experiment import DATA, Config, Experiment
 
 log = logging.getLogger("pyspeech.stages.begin")
-
-_FREE_TO_CHANGE = (
-    "decode.",
-    "data.",  # Stage 3 notices if the training data are different for it.
-    "schedule.max_iterations.",
-    *(f"train.{name}." for name in MAY_CHANGE),
-)
 
 
 def begin(arguments: argparse.Namespace) -> None:
@@ -121,10 +113,11 @@ def _refuse_changes(folder: Path, config: Config) -> None:
         return
     trained = len(History.read(folder).records) - 1
     old, new = (c.model_dump(mode="json") for c in (open_experiment(folder).config, config))
+    free = tuple(f"{name}." for name in config.free_to_change)
     changes = [
         f"  {name}: was {before}, is now {after}"
         for name, before, after in differences(old, new)
-        if not f"{name}.".startswith(_FREE_TO_CHANGE)
+        if not f"{name}.".startswith(free)
     ]
     if config.schedule.max_iterations < trained:
         limit = config.schedule.max_iterations

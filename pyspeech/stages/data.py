@@ -12,19 +12,17 @@ from typing import Any, ClassVar
 
 from pyspeech import locks, stamps
 from pyspeech.configuration import validate
-from pyspeech.errors import UserError
+from pyspeech.errors import UserError, suggest
 from pyspeech.kaldi.datadir import DataDir
 from pyspeech.settings import Settings
 from pyspeech.stages.download import download
 from pyspeech.stages.remembered import Remembered
 from pyspeech.stages.stage import Stage
 from pyspeech.stamps import Stamp
-from pyspeech.tasks.experiment import DATA, LOCAL, SETS
+from pyspeech.tasks.experiment import DATA, LOCAL
 from pyspeech.tasks.system import Job
 
 log = logging.getLogger(__name__)
-
-_FOLDERS = (*SETS, LOCAL.name)
 
 
 class DataStage(Stage):
@@ -38,7 +36,7 @@ class DataStage(Stage):
 
     @abstractmethod
     def prepare(self) -> Mapping[str, DataDir]:
-        """Make the sets train, dev and test. Anything else goes in the empty folder `LOCAL`."""
+        """Make train, dev, test and any other sets. All else goes in the empty folder `LOCAL`."""
 
     @property
     def settings(self) -> Any:
@@ -58,7 +56,8 @@ class DataStage(Stage):
     def run(self) -> None:
         with locks.waiting_for(DATA):
             inputs = self._inputs()
-            if Stamp.if_current(DATA / stamps.FILE_NAME, inputs):
+            stamp = Stamp.if_current(DATA / stamps.FILE_NAME, inputs)
+            if stamp and all((DATA / name).is_dir() for name in self.experiment.sets):
                 self.say("finished earlier")
                 return
             self.say(f"preparing {self.corpus}" if self.needs_corpus else "preparing")
@@ -68,16 +67,18 @@ class DataStage(Stage):
             except BaseException:
                 self._remove()
                 raise
-            outputs = [f"{name}/utt2spk" for name in SETS]
-            Stamp(inputs, {"tables": _digest_tables()}, outputs).write(DATA / stamps.FILE_NAME)
+            outputs = [f"{name}/utt2spk" for name in self.experiment.sets]
+            Stamp(inputs, {"tables": self._digest_tables()}, outputs).write(DATA / stamps.FILE_NAME)
 
     def data(self, job: Job) -> None:
         LOCAL.mkdir(exist_ok=True)
         sets = self.prepare()
-        for name in SETS:
-            if name not in sets or not sets[name].utt2spk:
+        for name in self.experiment.sets:
+            if name not in sets:
+                raise UserError(f"this recipe makes no set {name}; {suggest(name, sets)}")
+            if not sets[name].utt2spk:
                 raise UserError(f"the {name} set is empty; is --corpus the whole corpus?")
-        for name in SETS:
+        for name in self.experiment.sets:
             sets[name].write(DATA / name)
             sizes = len(sets[name].utt2spk), len(sets[name].speakers)
             log.info("%s: %d utterances by %d speakers", DATA / name, *sizes)
@@ -101,7 +102,7 @@ class DataStage(Stage):
 
     def _clear(self) -> None:
         """Remove what this stage made before. Whatever a person made or edited is kept aside."""
-        written = [(DATA / name).resolve() for name in _FOLDERS]
+        written = [(DATA / name).resolve() for name in self._folders]
         if self.needs_corpus and (
             self.corpus == DATA.resolve() or any(map(self.corpus.is_relative_to, written))
         ):
@@ -109,12 +110,12 @@ class DataStage(Stage):
                 f"stage 0 writes to {DATA}; keep the corpus elsewhere, or use --stage 1"
             )
         old = Stamp.read(DATA / stamps.FILE_NAME)
-        present = [name for name in _FOLDERS if (DATA / name).exists()]
-        if present and not (old and old.facts["tables"] == _digest_tables()):
+        made, found = old.facts["tables"] if old else {}, self._digest_tables()
+        if edited := [n for n in found if (DATA / n).exists() and found[n] != made.get(n)]:
             backups = (DATA / f"backup-{number}" for number in itertools.count(1))
             backup = next(path for path in backups if not path.exists())
             backup.mkdir()
-            for name in present:
+            for name in edited:
                 (DATA / name).rename(backup / name)
             log.warning(
                 "moved data directories that stage 0 did not leave as they are to %s", backup
@@ -122,11 +123,13 @@ class DataStage(Stage):
         (DATA / stamps.FILE_NAME).unlink(missing_ok=True)
         self._remove()
 
-    @staticmethod
-    def _remove() -> None:
-        for name in _FOLDERS:
+    def _remove(self) -> None:
+        for name in self._folders:
             shutil.rmtree(DATA / name, ignore_errors=True)
 
+    @property
+    def _folders(self) -> tuple[str, ...]:
+        return (*self.experiment.sets, LOCAL.name)
 
-def _digest_tables() -> list[str]:
-    return [stamps.digest_files((DATA / name).glob("*")) for name in _FOLDERS]
+    def _digest_tables(self) -> dict[str, str]:
+        return {name: stamps.digest_files((DATA / name).glob("*")) for name in self._folders}

@@ -23,7 +23,7 @@ from pyspeech.kaldi.datadir import DataDir
 from pyspeech.kaldi.tables import read_table, write_table
 from pyspeech.stages.stage import Stage
 from pyspeech.stamps import Stamp
-from pyspeech.tasks.experiment import DATA, SETS, TRAIN
+from pyspeech.tasks.experiment import DATA, TRAIN
 from pyspeech.tasks.system import Job
 
 log = logging.getLogger(__name__)
@@ -61,12 +61,16 @@ class FeatureStage(Stage):
 
     def run(self) -> None:
         root = self.experiment.features
-        inputs = {name: self._inputs(name) for name in SETS}
-        sets = {name: self._read(name) for name in SETS}
+        inputs = {name: self._inputs(name) for name in self.experiment.sets}
+        sets = {name: self._read(name) for name in self.experiment.sets}
         with locks.waiting_for(root):
             settings = self._resolve(sets[TRAIN])
             audio = {name: self._audio(data, settings) for name, data in sets.items()}
-            stale = [name for name in SETS if not self._is_done(name, inputs[name], audio[name])]
+            stale = [
+                name
+                for name in self.experiment.sets
+                if not self._is_done(name, inputs[name], audio[name])
+            ]
             if not stale:
                 self.say(f"{root} finished earlier")
                 return
@@ -129,7 +133,7 @@ class FeatureStage(Stage):
 
     def features(self, job: Job) -> None:
         settings = self.resolved()
-        for name in SETS:
+        for name in self.experiment.sets:
             folder = (self.experiment.features / name).absolute()
             part = folder / "split" / str(job.number)
             if not part.exists():

@@ -1,4 +1,4 @@
-"""Stage 4: the trained model's output on dev and test."""
+"""Stage 4: the trained model's output on the dev and test sets."""
 
 import shutil
 from pathlib import Path
@@ -9,7 +9,7 @@ from pyspeech.stages.features import FeatureStage
 from pyspeech.stages.stage import Stage
 from pyspeech.stages.train import TrainStage
 from pyspeech.stamps import Stamp
-from pyspeech.tasks.experiment import DEV, TEST
+from pyspeech.tasks.experiment import TEST
 
 RESULTS_FILE = "results.json"
 
@@ -27,8 +27,11 @@ class InferStage(Stage):
         return stamp or self.out_of_date(self.experiment.folder / TEST)
 
     def _inputs(self, model: object) -> dict[str, Any]:
-        test = FeatureStage(self.experiment, self.resources).finished(TEST)
-        return {"model": model, TEST: test.facts["content"], **self.system.inference_inputs()}
+        features = FeatureStage(self.experiment, self.resources)
+        sets = {
+            name: features.finished(name).facts["content"] for name in self.experiment.evaluated
+        }
+        return {"model": model, "sets": sets, **self.system.inference_inputs()}
 
     def run(self) -> None:
         folder = self.experiment.folder
@@ -39,11 +42,11 @@ class InferStage(Stage):
         if Stamp.if_current(self.stamp_file, inputs):
             self.say("finished earlier")
             return
-        self.say(f"running {self.experiment.final} on {DEV} and {TEST}")
+        self.say(f"running {self.experiment.final} on {', '.join(self.experiment.evaluated)}")
         # A stamp that matches nothing marks what follows as unfinished.
         Stamp({}).write(self.stamp_file)
         (folder / RESULTS_FILE).unlink(missing_ok=True)
-        for name in (DEV, TEST):
+        for name in self.experiment.evaluated:
             shutil.rmtree(folder / name, ignore_errors=True)
             (folder / name).mkdir()
         outputs = [str(path.relative_to(folder)) for path in self.system.infer(self)]

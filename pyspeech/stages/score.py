@@ -6,7 +6,7 @@ from pyspeech import atomic, stamps
 from pyspeech.stages.infer import RESULTS_FILE, InferStage
 from pyspeech.stages.stage import Stage
 from pyspeech.stamps import Stamp
-from pyspeech.tasks.experiment import DATA, DEV, TEST
+from pyspeech.tasks.experiment import DATA
 from pyspeech.tasks.system import Job
 
 SUMMARY_FILE = "results.txt"
@@ -31,17 +31,18 @@ class ScoreStage(Stage):
             )
         print((folder / SUMMARY_FILE).read_text(encoding="utf-8"), end="")
 
-    def _inputs(self) -> dict[str, str]:
-        return {
+    def _inputs(self) -> dict[str, object]:
+        sets = {
             name: stamps.digest_files(
                 [*(DATA / name).glob("*"), *(self.experiment.folder / name).glob("*.txt")]
             )
-            for name in (DEV, TEST)
+            for name in self.experiment.evaluated
         }
+        return {"sets": sets, **self.system.scoring_inputs()}
 
     def score(self, job: Job) -> None:
         folder = self.experiment.folder
-        results = {name: self.system.score(name) for name in (DEV, TEST)}
+        results = {name: self.system.score(name) for name in self.experiment.evaluated}
         figures = {name: result.figures for name, result in results.items() if result}
         summary = "".join(
             f"{folder / name}:\n{result.text.rstrip() if result else 'nothing to score'}\n"

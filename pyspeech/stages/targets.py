@@ -8,7 +8,7 @@ from pyspeech.errors import UserError
 from pyspeech.stages.features import FeatureStage
 from pyspeech.stages.stage import Stage
 from pyspeech.stamps import Stamp
-from pyspeech.tasks.experiment import DATA, DEV, SETS, TRAIN
+from pyspeech.tasks.experiment import DATA
 
 
 class TargetStage(Stage):
@@ -22,13 +22,13 @@ class TargetStage(Stage):
 
     def _inputs(self) -> dict[str, Any]:
         features = FeatureStage(self.experiment, self.resources)
-        facts = {name: features.finished(name).facts for name in SETS}
+        facts = {name: features.finished(name).facts for name in self.experiment.sets}
         if len({fact["dimension"] for fact in facts.values()}) > 1:
             sizes = ", ".join(f"{name} has {fact['dimension']}" for name, fact in facts.items())
             raise UserError(f"the sets in {DATA} must have features of one size, but {sizes}")
         return {
             "settings": self.system.target_settings(),
-            **{name: facts[name]["content"] for name in (TRAIN, DEV)},
+            **{name: facts[name]["content"] for name in self.experiment.labelled},
             **self.system.target_inputs(),
         }
 

@@ -18,8 +18,8 @@ from pyspeech.stages.features import FeatureStage
 from pyspeech.stages.stage import Stage
 from pyspeech.stages.targets import TargetStage
 from pyspeech.stamps import Stamp
-from pyspeech.stored import Format
 from pyspeech.tasks.experiment import DATA, DEV, TRAIN
+from pyspeech.tasks.final import MODEL, MODEL_FILE
 from pyspeech.tasks.system import Job
 
 if TYPE_CHECKING:
@@ -28,8 +28,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 TRAINING_LOCK = "training.lock"
-MODEL = Format("model", 1)
-MODEL_FILE = "model.json"
 
 
 class TrainStage(Stage):
@@ -42,19 +40,19 @@ class TrainStage(Stage):
         history = History.read(self.experiment.folder)
         if not self._is_exported(history):
             self.out_of_date(self.experiment.final)
-        return {
-            "data": data,
-            "iteration": history.last_accepted.iteration,
-            "cv": history.last_accepted.cv,
-        }
+        return {"data": data, **self._origin(history), "cv": history.best.cv}
+
+    def _origin(self, history: History) -> dict[str, object]:
+        """The best iteration, and all that are averaged if there are several."""
+        best = history.best_iterations(self.config.train.average_best, self.config.schedule)
+        return {"iteration": best[0], "averaged": sorted(best) if len(best) > 1 else None}
 
     def _is_exported(self, history: History) -> bool:
         path = self.experiment.final / MODEL_FILE
-        return (
-            history.is_finished(self.config.schedule.max_iterations)
-            and path.exists()
-            and MODEL.read(path)["iteration"] == history.last_accepted.iteration
-        )
+        if not (history.is_finished(self.config.schedule.max_iterations) and path.exists()):
+            return False
+        exported = MODEL.read(path)
+        return all(exported.get(key) == value for key, value in self._origin(history).items())
 
     def _check_data(self) -> dict[str, str]:
         """Refuse to go on with a model that learned from other data, and identify today's."""
@@ -80,10 +78,13 @@ class TrainStage(Stage):
         if has_trained(folder):
             self.say(f"resuming {folder} after iteration {len(history.records) - 1}")
         else:
+            if (source := self.config.train.init_from) and not source.exists():
+                raise UserError(f"train.init_from: {source} does not exist")
             self.say(f"training {folder}")
             # The untrained model may be one of settings or data that have since been changed.
             (folder / FILE_NAME).unlink(missing_ok=True)
-            shutil.rmtree(folder / "checkpoints", ignore_errors=True)
+            for name in ("checkpoints", "tensorboard"):
+                shutil.rmtree(folder / name, ignore_errors=True)
         self._warn_of_overlap()
         with locks.waiting_for(self.system.targets):
             self.system.prepare_inference(self)
@@ -91,19 +92,22 @@ class TrainStage(Stage):
         self._submit_training()
         history = History.read(folder)
         log.info("%s", self._summary(history))
-        if history.last_accepted.iteration == 0:
+        if history.best.iteration == 0:
             log.warning("no iteration beat the untrained model; try another train.learning_rate")
 
     def _summary(self, history: History) -> str:
-        best = history.last_accepted
-        end = (
-            "Newbob stopped"
-            if history.state.converged
-            else "Reached schedule.max_iterations, which may be raised,"
-        )
+        if history.steps == self.config.train.max_steps:
+            end = "Reached train.max_steps"
+        elif history.state.converged:
+            end = "Newbob stopped" if self.config.schedule.name == "newbob" else "Stopped early"
+        else:
+            end = "Reached schedule.max_iterations, which may be raised,"
+        best, averaged = history.best, self._origin(history)["averaged"]
+        mean = f"the mean of iterations {averaged}; the best is " if averaged else ""
         return (
             f"{end} after iteration {len(history.records) - 1}. {self.experiment.final} holds "
-            f"iteration {best.iteration}, with CV {self.config.schedule.metric} {best.cv:#.4g}"
+            f"{mean}iteration {best.iteration}, "
+            f"with CV {self.config.schedule.metric} {best.cv:#.4g}"
         )
 
     def _warn_of_overlap(self) -> None:
@@ -155,8 +159,7 @@ class TrainStage(Stage):
         config = self.config.model_copy(update={"features": features}).model_dump(mode="json")
         with atomic.building(self.experiment.final) as folder:
             self.system.export(model, folder)
-            record = {"iteration": history.last_accepted.iteration, "config": config}
-            MODEL.write(folder / MODEL_FILE, record)
+            MODEL.write(folder / MODEL_FILE, {**self._origin(history), "config": config})
 
 
 def has_trained(folder: Path) -> bool:

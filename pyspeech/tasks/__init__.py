@@ -12,6 +12,7 @@ from pyspeech.tasks.system import System
 
 TASKS = {
     "hybrid": "pyspeech.tasks.hybrid.system:Hybrid",
+    "asr": "pyspeech.tasks.asr.system:Asr",
 }
 
 

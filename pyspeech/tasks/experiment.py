@@ -2,37 +2,59 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
+from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
 from pydantic import Field, model_validator
 
 from pyspeech import stamps
-from pyspeech.engine.settings import TrainSettings
+from pyspeech.engine.settings import MAY_CHANGE, TrainSettings
 from pyspeech.errors import suggest
 from pyspeech.features.settings import FeatureSettings
-from pyspeech.schedule.settings import ScheduleSettings
+from pyspeech.schedule.settings import AnySchedule, NewbobSettings
 from pyspeech.settings import Settings
 
 DATA = Path("data")
 LOCAL = DATA / "local"
 """Where stage 0 puts what is no data directory, such as `lexicon.txt` and `lm.arpa`."""
 SETS = TRAIN, DEV, TEST = ("train", "dev", "test")
+_NOT_SETS = ("local", "targets", "final", "log", "checkpoints", "q", "lock", "tensorboard")
+
+SetName = Annotated[str, Field(pattern=r"^\w[\w-]*$")]
 
 
 class Config(Settings):
     """All of a configuration file. Each task adds its own groups of settings."""
-
-    metrics: ClassVar[tuple[str, ...]] = ()
-    """The figures that cross-validation gives, if a wrong `schedule.metric` is to fail early."""
 
     version: Literal[1] = 1
     task: str
     seed: int = Field(0, ge=0, lt=2**63)
     data: dict[str, Any] = Field(default_factory=dict)
     """Settings of the recipe's own stage 0, which checks them."""
+    more_dev_sets: tuple[SetName, ...] = ()
+    more_test_sets: tuple[SetName, ...] = ()
+    """Further data directories under data/, which are decoded and scored too."""
     features: FeatureSettings = Field(default_factory=FeatureSettings)
     train: TrainSettings = Field(default_factory=TrainSettings)
-    schedule: ScheduleSettings = Field(default_factory=ScheduleSettings)
+    schedule: AnySchedule = Field(default_factory=NewbobSettings)
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        """The figures that CV gives, if a wrong `schedule.metric` is to fail early."""
+        return ()
+
+    @property
+    def free_to_change(self) -> tuple[str, ...]:
+        """The settings, or groups of them, that may differ when a trained experiment is rerun."""
+        operational = (f"train.{name}" for name in MAY_CHANGE)
+        # Stage 3 notices if new `data` settings give other training data.
+        return ("data", "more_test_sets", "schedule.max_iterations", *operational)
+
+    @model_validator(mode="after")
+    def _name_each_set_once(self) -> Self:
+        names = (*SETS, *self.more_dev_sets, *self.more_test_sets, *_NOT_SETS)
+        if taken := sorted({name for name in names if names.count(name) > 1}):
+            raise ValueError(f"more_dev_sets and more_test_sets: {taken[0]} is taken; rename it")
+        return self
 
     @model_validator(mode="after")
     def _watch_a_known_metric(self) -> Self:
@@ -50,6 +72,20 @@ class Experiment(Generic[C]):
 
     folder: Path
     config: C
+
+    @property
+    def labelled(self) -> tuple[str, ...]:
+        """The sets that training reads."""
+        return (TRAIN, DEV, *self.config.more_dev_sets)
+
+    @property
+    def evaluated(self) -> tuple[str, ...]:
+        """The sets of stages 4 and 5. The first is the one that weights are chosen on."""
+        return (DEV, *self.config.more_dev_sets, TEST, *self.config.more_test_sets)
+
+    @property
+    def sets(self) -> tuple[str, ...]:
+        return (TRAIN, *self.evaluated)
 
     @property
     def features(self) -> Path:

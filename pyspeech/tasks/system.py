@@ -92,7 +92,11 @@ class System(ABC, Generic[C]):
 
     @abstractmethod
     def infer(self, queue: Queue) -> list[Path]:
-        """Fill the experiment's empty `dev` and `test` folders, and list the results there."""
+        """Fill the experiment's empty folder for each evaluated set, and list the results."""
+
+    def scoring_inputs(self) -> Mapping[str, Any]:
+        """The settings and fingerprints that stage 5 depends on, apart from the sets' files."""
+        return {}
 
     @abstractmethod
     def score(self, name: str) -> Result | None:

@@ -54,7 +54,7 @@ def test_the_round_trip_from_kaldis_alignments_to_kaldis_decoder(
         cwd=recipe.folder,
         text=True,
     )
-    assert output.endswith(lines)
+    assert f"exp/hybrid/test:\n{lines}" in output
 
     # Our decoder takes Kaldi's graph too.
     output = recipe.run("--stage", 3, *options)

@@ -4,16 +4,14 @@ import re
 import shutil
 import subprocess
 
+import numpy as np
 import pytest
+import soundfile
 import yaml
 
-from pyspeech.data.inputs import FeatureSet
-from pyspeech.graphs.decode import Decoder
+from pyspeech import cli
 from pyspeech.kaldi.tables import read_table, read_transcripts
-from pyspeech.stages.train import MODEL
-from pyspeech.tasks import make_config
-from pyspeech.tasks.hybrid.decoding import Search
-from pyspeech.tasks.hybrid.model import AcousticModel
+from pyspeech.scoring import wer
 from recipes import Recipe, history, results
 
 
@@ -54,23 +52,30 @@ def test_finished_stages_are_skipped_without_loading_torch(demo):
     assert not re.search(r"\| +torch$", output, re.MULTILINE)
 
 
-def test_the_final_model_works_on_its_own_elsewhere(demo, tmp_path):
+def test_the_final_model_transcribes_single_files_elsewhere(demo, tmp_path, capsys):
     final = shutil.copytree(demo.folder / "exp/hybrid/final", tmp_path / "moved")
-    config = make_config(MODEL.read(final / "model.json")["config"], "model")
-    model, search = AcousticModel.load(final / "model.pt", config.model), Search.read(final)
-    decoder = Decoder(
-        final / "graph",
-        beam=search.beam,
-        max_active=search.max_active,
-        word_penalty=search.word_penalty,
-    )
-    features = FeatureSet(next(demo.folder.glob("data/fbank-*/test")), config.input)
-    # The recipe decoded in two jobs; this is one utterance at a time in one process.
-    for name, words in read_transcripts(demo.folder / "exp/hybrid/test/hyp.txt").items():
-        assert (
-            decoder.decode(model.log_likelihoods(features.read(name)), search.acoustic_scale)
-            == words
-        )
+    audio = read_table(demo.folder / "data/test/wav.scp")
+    for name, samples in (("too short", 100), ("empty", 0), ("echo ran |", 100)):
+        soundfile.write(tmp_path / name, np.full(samples, 0.1), 8000, format="WAV")
+    odd = [str(tmp_path / name) for name in ("too short", "empty", "echo ran |")]
+    assert cli.main(["transcribe", str(final), *audio.values(), *odd]) == 0
+
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[-3:] == ["too_short", "empty", "echo_ran_|"]
+    hypotheses = {key: words for key, *words in map(str.split, lines[:-3])}
+    assert list(hypotheses) == list(audio)
+    rate = wer.score(read_transcripts(demo.folder / "data/test/text"), hypotheses).wer
+    assert rate < results(demo.folder / "exp/hybrid")["test"]["wer"] + 15
+
+
+def test_transcribe_names_a_missing_file_or_model(demo, capsys):
+    assert cli.main(["transcribe", str(demo.folder / "exp/hybrid"), "none.wav"]) == 1
+    assert cli.main(["transcribe", str(demo.folder), __file__]) == 1
+    assert cli.main(["transcribe", str(demo.folder / "exp/hybrid"), __file__]) == 1
+    errors = capsys.readouterr().err.splitlines()
+    assert errors[0] == "error: no such file: none.wav"
+    assert "is not a trained model" in errors[1]
+    assert "not readable as audio" in errors[2]
 
 
 def test_raising_max_iterations_continues_the_run(demo):

@@ -10,14 +10,15 @@ from pyspeech.data.settings import AugmentSettings, ChunkSettings, InputSettings
 from pyspeech.engine.pauses import StopRequest
 from pyspeech.engine.ranks import Ranks
 from pyspeech.engine.settings import TrainSettings
+from pyspeech.engine.task import Sum
 from pyspeech.engine.trainer import Trainer
 from pyspeech.features import cmvn
 from pyspeech.kaldi.archive import ArchiveWriter
 from pyspeech.kaldi.tables import write_table
 from pyspeech.nn.settings import ConvolutionalSettings
 from pyspeech.schedule.history import History
-from pyspeech.schedule.settings import ScheduleSettings
-from pyspeech.tasks.hybrid import labels
+from pyspeech.schedule.settings import by_name
+from pyspeech.tasks import labels
 from pyspeech.tasks.hybrid.task import Corpus, HybridTask
 
 STATES, FEATURES = 4, 10
@@ -71,17 +72,24 @@ def make_task(corpus, chunk=16, dropout=0.0, subsampling=1, buffer=200):
 
 def make_trainer(task, folder, ranks=None, schedule=(), **train):
     train = {"optimizer": "adam", "learning_rate": 0.02, "batch_size": 4, **train}
-    schedule = {"max_iterations": 3, "batch_growth": 1, "min_iterations": 9, **dict(schedule)}
+    schedule = {"name": "newbob", "max_iterations": 3, "metric": "accuracy", **dict(schedule)}
+    if schedule["name"] == "newbob":
+        schedule = {"batch_growth": 1, "min_iterations": 9, **schedule}
     Path(folder).mkdir(exist_ok=True)
-    return Trainer(
-        task, TrainSettings(**train), ScheduleSettings(**schedule), 0, folder, ranks or Ranks()
-    )
+    return Trainer(task, TrainSettings(**train), by_name(schedule), 0, folder, ranks or Ranks())
 
 
 def train(task, folder, ranks=None, schedule=(), **settings):
     trainer = make_trainer(task, folder, ranks, schedule, **settings)
     assert trainer.run(StopRequest())
     return trainer
+
+
+def with_accuracies(task, accuracies):
+    """Make each cross-validation give the next of these values. The CV set is one batch."""
+    remaining = iter(accuracies)
+    task.validate = lambda model, batch: {"accuracy": Sum(torch.tensor(next(remaining)), 1)}
+    return task
 
 
 def checkpoint(folder, name):

@@ -8,9 +8,9 @@ import pytest
 import toy
 from pyspeech.errors import UserError
 from pyspeech.kaldi.tables import write_table
-from pyspeech.tasks import make_config
+from pyspeech.tasks import labels, make_config
 from pyspeech.tasks.experiment import Experiment
-from pyspeech.tasks.hybrid import labels, own_targets
+from pyspeech.tasks.hybrid import own_targets
 from pyspeech.tasks.hybrid.system import Hybrid
 from pyspeech.tasks.system import Job
 

@@ -12,7 +12,7 @@ from pyspeech.tasks.hybrid.model import AcousticModel
 
 
 def test_a_chunk_holds_its_own_frames_and_labels(toy_corpus):
-    frames = toy.make_task(toy_corpus).training_set._frames
+    frames = toy.make_task(toy_corpus).training_set.plain
     batch = frames.load(Examples(*np.array([[0, 1], [50, 0], [5, 3], [0, 0]])))
     for row, (item, span) in enumerate([(0, slice(50, 55)), (1, slice(0, 3))]):
         features, labels = frames.utterance(item)

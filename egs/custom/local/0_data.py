@@ -36,7 +36,7 @@ class Custom(DataStage):
                 )
         sets = {
             name: anchored(DataDir.read(corpus / name), corpus)
-            for name in ("train", "dev", "test")
+            for name in self.experiment.sets
             if (corpus / name).is_dir()
         }
         if "dev" not in sets:

@@ -25,10 +25,10 @@ from pyspeech.graphs.states import States
 from pyspeech.graphs.tying import tie
 from pyspeech.nn.settings import FeedForwardSettings
 from pyspeech.progress import Progress
-from pyspeech.tasks.hybrid.labels import Labels
 from pyspeech.tasks.hybrid.model import AcousticModel
 from pyspeech.tasks.hybrid.settings import TargetSettings
 from pyspeech.tasks.hybrid.task import Corpus, Frames, HybridTask
+from pyspeech.tasks.labels import Labels
 
 log = logging.getLogger(__name__)
 

@@ -14,8 +14,8 @@ from pyspeech.graphs.graph import GRAPH_FILE, WORDS_FILE
 from pyspeech.kaldi.alignments import count_pdfs, read_pdf_alignments
 from pyspeech.kaldi.archive import read_archive
 from pyspeech.kaldi.tables import read_table
+from pyspeech.tasks import labels
 from pyspeech.tasks.experiment import DATA, DEV, TRAIN, Experiment
-from pyspeech.tasks.hybrid import labels
 from pyspeech.tasks.hybrid.settings import HybridConfig
 
 log = logging.getLogger(__name__)

@@ -8,37 +8,31 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from pyspeech.data.inputs import Matrix
-from pyspeech.engine.checkpoints import load_tensors, save_tensors
+from pyspeech.engine.checkpoints import load_tensors
 from pyspeech.nn.settings import EncoderSettings
 from pyspeech.stored import Format
+from pyspeech.tasks.recognition.network import Network
 
 FORMAT = Format("acoustic model", 1)
 
 # A state with no frames would otherwise get an infinite likelihood.
 _PRIOR_FLOOR = 0.01
 _WINDOW_FRAMES = 4096
+# The frames of context that a piece of a long utterance gets, if the encoder could use them all.
+_UNBOUNDED_REACH = 500
 
 
-class AcousticModel(nn.Module):
-    """A fixed normalisation, an encoder and an output layer.
+class AcousticModel(Network):
+    """An encoder that subsamples more than the labels do gives several labels for each frame."""
 
-    An encoder that subsamples more than the labels do gives several labels for each of its frames.
-    """
-
-    mean: Tensor
-    deviation: Tensor
     log_priors: Tensor
 
     def __init__(
         self, settings: EncoderSettings, features: int, states: int, frames_per_label: int
     ) -> None:
-        super().__init__()
+        super().__init__(settings, features)
         self.states, self.frames_per_label = states, frames_per_label
-        self.subsampling = settings.subsampling
-        self.register_buffer("mean", torch.zeros(features))
-        self.register_buffer("deviation", torch.ones(features))
         self.register_buffer("log_priors", torch.zeros(states))
-        self.encoder = settings.build(features)
         self.output = nn.Linear(self.encoder.width, states * self.subsampling // frames_per_label)
 
     def set_priors(self, counts: NDArray[np.int64]) -> None:
@@ -48,7 +42,7 @@ class AcousticModel(nn.Module):
 
     def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
         """(batch, frames, features) and (batch,) to logits: (batch, labels, states)."""
-        hidden = self.encoder((features - self.mean) / self.deviation, lengths)
+        hidden = self.encode(features, lengths)
         logits: Tensor = self.output(hidden).reshape(len(features), -1, self.states)
         return logits[:, : -(-features.shape[1] // self.frames_per_label)]
 
@@ -58,7 +52,8 @@ class AcousticModel(nn.Module):
         The end may lie beyond the utterance.
         """
         stride = self.subsampling // self.frames_per_label
-        margin = -(-self.encoder.reach // self.frames_per_label) + stride
+        reach = _UNBOUNDED_REACH if self.encoder.reach is None else self.encoder.reach
+        margin = -(-reach // self.frames_per_label) + stride
         return max(0, start - margin) // stride * stride, end + margin
 
     @torch.no_grad()
@@ -76,8 +71,7 @@ class AcousticModel(nn.Module):
         return scores
 
     def save(self, path: Path) -> None:
-        weights = {name: tensor.cpu() for name, tensor in self.state_dict().items()}
-        save_tensors(path, FORMAT, {"frames_per_label": self.frames_per_label, "weights": weights})
+        self.save_weights(path, FORMAT, frames_per_label=self.frames_per_label)
 
     @classmethod
     def load(cls, path: Path, settings: EncoderSettings) -> "AcousticModel":

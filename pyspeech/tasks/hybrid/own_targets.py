@@ -9,19 +9,20 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from pyspeech import atomic, stamps
+from pyspeech import atomic
 from pyspeech.data.inputs import FeatureSet
 from pyspeech.errors import UserError, some
-from pyspeech.graphs import arpa, ngram
+from pyspeech.graphs import arpa
 from pyspeech.graphs.align import Aligner
 from pyspeech.graphs.graph import build_graph
 from pyspeech.graphs.lexicon import Lexicon
 from pyspeech.graphs.states import States
 from pyspeech.kaldi.tables import read_table, read_transcripts
 from pyspeech.progress import Progress
-from pyspeech.tasks.experiment import DATA, DEV, LOCAL, TRAIN, Experiment
-from pyspeech.tasks.hybrid import labels
+from pyspeech.tasks import labels
+from pyspeech.tasks.experiment import DATA, DEV, TRAIN, Experiment
 from pyspeech.tasks.hybrid.settings import HybridConfig
+from pyspeech.tasks.recognition.language_model import LanguageModel, find_lexicon
 from pyspeech.tasks.system import Job
 
 log = logging.getLogger(__name__)
@@ -37,32 +38,11 @@ class OwnTargets:
 
     @property
     def lexicon_file(self) -> Path:
-        path = self.experiment.config.targets.lexicon or LOCAL / "lexicon.txt"
-        if not path.is_file():
-            raise UserError(
-                f"there is no lexicon at {path}; give one with --set targets.lexicon=FILE, "
-                "or as lexicon.txt in the corpus for stage 0"
-            )
-        return path
+        return find_lexicon(self.experiment.config.targets.lexicon, "targets.lexicon")
 
     @property
-    def language_model(self) -> Path | None:
-        """None if the model is to be estimated from the transcripts."""
-        local = LOCAL / "lm.arpa"
-        return self.experiment.config.decode.language_model or (local if local.exists() else None)
-
-    @property
-    def graph(self) -> Path:
-        model = self.language_model
-        source = (
-            stamps.digest_files([model])
-            if model
-            else [
-                stamps.digest_files([DATA / TRAIN / "text"]),
-                self.experiment.config.decode.ngram_order,
-            ]
-        )
-        return self.folder / f"graph-{stamps.digest(source)[:8]}"
+    def language_model(self) -> LanguageModel:
+        return LanguageModel(self.experiment.config.decode, self.folder)
 
     def states(self) -> States:
         return States.read(self.folder / "states.json")
@@ -75,8 +55,8 @@ class OwnTargets:
         from pyspeech.tasks.hybrid.flat_start import INPUT, FlatStart
 
         settings = self.experiment.config.targets
-        if self.language_model:
-            arpa.vocabulary(self.language_model)  # A faulty file is found before the work.
+        if given := self.language_model.given:
+            arpa.vocabulary(given)  # A faulty file is found before the work.
         lexicon = self._lexicon_of_transcripts()
         lexicon.write(self.folder / "lexicon.txt")
         features = FeatureSet(self.experiment.features / TRAIN, INPUT)
@@ -170,11 +150,6 @@ class OwnTargets:
                 log.warning("left out %s: %d frames are too few for its words", utterance, frames)
 
     def build_graph(self) -> None:
-        model = self.language_model
-        if model is None:
-            order = self.experiment.config.decode.ngram_order
-            model = self.folder / f"{order}-gram.arpa"
-            ngram.estimate(read_transcripts(DATA / TRAIN / "text").values(), order, model)
-            log.info("Estimated %s from the training transcripts", model)
-        with atomic.building(self.graph) as folder:
+        model = self.language_model.arpa()
+        with atomic.building(self.language_model.graph) as folder:
             build_graph(self._full_lexicon(), self.states(), model, folder)

@@ -1,13 +1,12 @@
 """The settings of the task `hybrid`."""
 
-from typing import ClassVar, Literal, Self
+from typing import Literal, Self
 
-from pydantic import Field, PositiveFloat, model_validator
+from pydantic import Field, model_validator
 
-from pyspeech.data.settings import AugmentSettings, ChunkSettings, InputSettings
-from pyspeech.nn.settings import AnyEncoder, FeedForwardSettings
+from pyspeech.data.settings import ChunkSettings
 from pyspeech.settings import InputPath, Settings
-from pyspeech.tasks.experiment import Config
+from pyspeech.tasks.recognition.settings import RecogniserConfig, SearchSettings
 
 
 class FlatStartSettings(Settings):
@@ -50,19 +49,7 @@ class TargetSettings(Settings):
     """The size of the output layer, if nothing beside the alignments gives it."""
 
 
-class DecodeSettings(Settings):
-    """Stages 4 and 5. Changing these retrains nothing."""
-
-    language_model: InputPath | None = None
-    """An ARPA file. By default data/local/lm.arpa, or else a model of the transcripts."""
-    ngram_order: int = Field(3, ge=1, le=5)
-    """The order of a model estimated from the training transcripts."""
-    acoustic_scales: tuple[PositiveFloat, ...] = Field((0.1, 0.2, 0.4), min_length=1)
-    word_penalties: tuple[float, ...] = Field((0.0, 1.0, 2.0), min_length=1)
-    """Each pair of a scale and a penalty is tried on dev, and the best decodes test."""
-    beam: float = Field(16.0, gt=0)
-    max_active: int = Field(5000, ge=2)
-
+class DecodeSettings(SearchSettings):
     graph: InputPath | None = None
     """With `targets.alignments`: the folder of Kaldi's HCLG.fst and words.txt."""
     decoder: Literal["native", "kaldi"] = "native"
@@ -70,15 +57,14 @@ class DecodeSettings(Settings):
     write_log_likelihoods: bool = False
 
 
-class HybridConfig(Config):
-    metrics: ClassVar[tuple[str, ...]] = ("accuracy", "loss")
-
+class HybridConfig(RecogniserConfig):
     targets: TargetSettings = Field(default_factory=TargetSettings)
-    input: InputSettings = Field(default_factory=InputSettings)
     chunks: ChunkSettings = Field(default_factory=ChunkSettings)
-    augment: AugmentSettings = Field(default_factory=AugmentSettings)
-    model: AnyEncoder = Field(default_factory=FeedForwardSettings)
     decode: DecodeSettings = Field(default_factory=DecodeSettings)
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        return ("accuracy", "loss")
 
     @property
     def frames_per_label(self) -> int:
@@ -87,6 +73,8 @@ class HybridConfig(Config):
 
     @model_validator(mode="after")
     def _fit_together(self) -> Self:
+        if self.input.skip > 1:
+            raise ValueError("input.skip is for the task asr; a hybrid has model.subsampling")
         if self.model.subsampling % self.frames_per_label:
             raise ValueError(
                 f"model.subsampling ({self.model.subsampling}) must be a multiple of "

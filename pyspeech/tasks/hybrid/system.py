@@ -2,35 +2,39 @@
 
 import logging
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pyspeech import stamps
-from pyspeech.data.inputs import FeatureSet
+from pyspeech.data.inputs import FeatureSet, Matrix
 from pyspeech.errors import UserError
 from pyspeech.graphs.graph import GRAPH_FILE, WORDS_FILE
 from pyspeech.kaldi import lattices, programs
-from pyspeech.tasks.experiment import DATA, DEV, TEST, TRAIN
-from pyspeech.tasks.hybrid import decoding, labels
-from pyspeech.tasks.hybrid.decoding import Decoding
+from pyspeech.tasks import labels
+from pyspeech.tasks.experiment import DEV, TRAIN
+from pyspeech.tasks.final import WEIGHTS_FILE
+from pyspeech.tasks.hybrid import decoding
 from pyspeech.tasks.hybrid.kaldi_targets import KaldiTargets
 from pyspeech.tasks.hybrid.own_targets import OwnTargets
 from pyspeech.tasks.hybrid.settings import HybridConfig
-from pyspeech.tasks.recognition import score_words
-from pyspeech.tasks.system import Job, Queue, Result, System
+from pyspeech.tasks.recognition.graph_search import GRAPH, GraphSearch, install_graph
+from pyspeech.tasks.recognition.system import Hypotheses, Recognise, Recogniser
+from pyspeech.tasks.system import Job, Queue
 
 if TYPE_CHECKING:
     from torch import nn
 
+    from pyspeech.tasks.hybrid.model import AcousticModel
     from pyspeech.tasks.hybrid.task import HybridTask
 
 log = logging.getLogger(__name__)
 
 
-class Hybrid(System[HybridConfig]):
+class Hybrid(Recogniser[HybridConfig]):
     config_class = HybridConfig
+    max_decoded_frames = 60_000
 
     @cached_property
     def _own(self) -> OwnTargets:
@@ -41,15 +45,12 @@ class Hybrid(System[HybridConfig]):
         alignments = self.config.targets.alignments
         return KaldiTargets(self.experiment, self.targets, alignments) if alignments else None
 
-    def _graph(self) -> tuple[Path, Path | None] | None:
-        """The graph's folder, with Kaldi's transition model if the graph is Kaldi's."""
-        if not self._kaldi:
-            return self._own.graph, None
-        graph = self._kaldi.graph
-        return (graph, self._kaldi.transition_model) if graph else None
+    @property
+    def _graph(self) -> Path | None:
+        return self._kaldi.graph if self._kaldi else self._own.language_model.graph
 
     def check(self) -> None:
-        if self._kaldi and not self._graph():
+        if self._kaldi and not self._graph:
             if self.config.decode.decoder == "kaldi":
                 raise UserError("Kaldi's decoder needs its graph: give --set decode.graph=DIR")
             log.warning("without decode.graph, stage 4 writes log-likelihoods and decodes nothing")
@@ -66,10 +67,9 @@ class Hybrid(System[HybridConfig]):
 
     def target_inputs(self) -> Mapping[str, str]:
         # Transcripts align the training set, and choose the decoding weights on dev.
-        transcribed = (TRAIN, DEV) if not self._kaldi else (DEV,) if self._kaldi.graph else ()
-        for name in transcribed:
-            if not (DATA / name / "text").exists():
-                raise UserError(f"{DATA / name} has no `text`; a recogniser needs transcripts")
+        self.require_transcripts(
+            *((TRAIN, DEV) if not self._kaldi else (DEV,) if self._graph else ())
+        )
         if self._kaldi:
             return {"alignments": stamps.digest_dates(self._kaldi.files)}
         return {"lexicon": stamps.digest_files([self._own.lexicon_file])}
@@ -95,9 +95,8 @@ class Hybrid(System[HybridConfig]):
         self._own.align(job)
 
     def prepare_inference(self, queue: Queue) -> None:
-        for name in (DEV, TEST):
-            decoding.check_lengths(self.experiment.features / name)
-        if not self._kaldi and not (self._own.graph / GRAPH_FILE).exists():
+        super().prepare_inference(queue)
+        if not self._kaldi and not (self._own.language_model.graph / GRAPH_FILE).exists():
             queue.submit(self.build_graph)
 
     def build_graph(self, job: Job) -> None:
@@ -121,50 +120,51 @@ class Hybrid(System[HybridConfig]):
             train, dev, counts, config.model, config.frames_per_label, config.chunks, config.augment
         )
 
-    def export(self, model: "nn.Module", folder: Path) -> None:
+    def save_model(self, model: "nn.Module", folder: Path) -> None:
         from pyspeech.tasks.hybrid.model import AcousticModel
 
         assert isinstance(model, AcousticModel)
-        model.save(folder / decoding.MODEL_FILE)
+        model.save(folder / WEIGHTS_FILE)
         if not self._kaldi:
             shutil.copyfile(self.targets / "states.json", folder / "states.json")
             shutil.copyfile(self._own.lexicon_file, folder / "lexicon.txt")
-        self._install_graph(folder)
 
-    def _install_graph(self, folder: Path) -> None:
-        if graph := self._graph():
-            decoding.install_graph(folder, *graph)
-            decoding.candidates(self.config.decode)[0].write(folder)
-        else:
-            shutil.rmtree(folder / "graph", ignore_errors=True)
+    # Stage 4
 
-    # Stages 4 and 5
+    def search_files(self) -> list[Path]:
+        return [self._graph / GRAPH_FILE, self._graph / WORDS_FILE] if self._graph else []
 
-    def inference_inputs(self) -> Mapping[str, Any]:
-        graph = self._graph()
-        files = [graph[0] / GRAPH_FILE, graph[0] / WORDS_FILE] if graph else []
-        return {
-            "decode": self.config.decode.model_dump(mode="json"),
-            "graph": stamps.digest_files(files),
-        }
+    def install_search(self, folder: Path) -> None:
+        kaldi = self._kaldi if self._graph else None
+        install_graph(folder, self._graph, kaldi.transition_model if kaldi else None)
 
-    def infer(self, queue: Queue) -> list[Path]:
-        self._install_graph(self.experiment.final)
-        results = []
-        for name, work in ((DEV, self.decode_dev), (TEST, self.decode_test)):
-            step = Decoding(self.experiment, name)
-            queue.submit(work, min(queue.width, step.count_utterances()))
-            results += step.gather()
-        return results
+    @classmethod
+    def open_model(cls, config: HybridConfig, folder: Path, searches: Sequence[Any]) -> Recognise:
+        if not (folder / GRAPH).exists():
+            raise UserError(f"{folder} has no graph; run stage 4 with --set decode.graph=DIR")
+        model, graph = _load(config, folder), GraphSearch(folder, searches)
 
-    def decode_dev(self, job: Job) -> None:
-        Decoding(self.experiment, DEV).run(job)
+        def recognise(inputs: Matrix) -> list[list[str]]:
+            scores = model.log_likelihoods(inputs)
+            return [graph.words(scores, search) for search in searches]
 
-    def decode_test(self, job: Job) -> None:
-        Decoding(self.experiment, TEST).run(job)
+        return recognise
 
-    def score(self, name: str) -> Result | None:
-        folder = self.experiment.folder / name
-        if (folder / "loglikes.scp").exists() and not (folder / "hyp.txt").exists():
-            return None
-        return score_words(DATA / name, folder)
+    def recognise(self, name: str, job: Job, searches: Sequence[Any]) -> list[Hypotheses]:
+        settings, final = self.config.decode, self.experiment.final
+        archive = (self.experiment.folder / name / f"loglikes.{job.number}.ark").absolute()
+        if settings.write_log_likelihoods or settings.decoder == "kaldi" or not self._graph:
+            model = _load(self.config, final)
+            scores = ((key, model.log_likelihoods(x)) for key, x in self.inputs(name, job))
+            decoding.write_log_likelihoods(scores, archive)
+        if not self._graph:
+            return []
+        if settings.decoder == "kaldi":
+            return decoding.decode_with_kaldi(archive, final / GRAPH, settings.grid()[0], searches)
+        return super().recognise(name, job, searches)
+
+
+def _load(config: HybridConfig, folder: Path) -> "AcousticModel":
+    from pyspeech.tasks.hybrid.model import AcousticModel
+
+    return AcousticModel.load(folder / WEIGHTS_FILE, config.model)

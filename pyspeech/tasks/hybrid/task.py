@@ -10,17 +10,14 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from pyspeech.data.augment import keep_mask
 from pyspeech.data.inputs import FeatureSet, Matrix
 from pyspeech.data.plans import Examples, ShuffledChunks
 from pyspeech.data.settings import AugmentSettings, ChunkSettings
 from pyspeech.engine.task import Dataset, Sum, Task
 from pyspeech.nn.settings import EncoderSettings
-from pyspeech.tasks.hybrid.labels import Labels
 from pyspeech.tasks.hybrid.model import AcousticModel
-
-IGNORED = -1
-_UTTERANCES_FOR_STATISTICS = 1000
+from pyspeech.tasks.labels import Labels
+from pyspeech.tasks.recognition.network import IGNORED, Normalisation, padded
 
 
 class Frames(NamedTuple):
@@ -40,6 +37,8 @@ class Corpus:
 
 class LabelledFrames(Dataset[Frames]):
     """Reads utterances from their archives, and holds only the latest `buffer` labels' worth."""
+
+    divisible = True
 
     def __init__(
         self,
@@ -75,39 +74,11 @@ class LabelledFrames(Dataset[Frames]):
             inputs = features[first * self._step : last * self._step]
             pieces.append((inputs, start - first, labels[start:end]))
 
-        lengths = [len(inputs) for inputs, _, _ in pieces]
-        batch = np.zeros((len(pieces), max(lengths), pieces[0][0].shape[1]), np.float32)
-        targets = np.full((len(pieces), -(-max(lengths) // self._step)), IGNORED)
-        for row, (inputs, offset, labels) in enumerate(pieces):
-            batch[row, : len(inputs)] = inputs
+        batch, lengths = padded([inputs for inputs, _, _ in pieces])
+        targets = np.full((len(pieces), -(-batch.shape[1] // self._step)), IGNORED)
+        for row, (_, offset, labels) in enumerate(pieces):
             targets[row, offset : offset + len(labels)] = labels
-        return Frames(
-            torch.from_numpy(batch),
-            torch.tensor(lengths),
-            torch.from_numpy(targets),
-            int(examples.lengths.sum()),
-        )
-
-
-class Masked(Dataset[Frames]):
-    """Another data set, with bands of time and frequency replaced by the mean."""
-
-    def __init__(
-        self, frames: LabelledFrames, settings: AugmentSettings, mean: Matrix, copies: int
-    ) -> None:
-        """A frame of input holds `copies` of each bin, from deltas and splicing."""
-        self.names, self.lengths = frames.names, frames.lengths
-        self._frames, self._settings = frames, settings
-        self._mean, self._copies = torch.from_numpy(mean), copies
-
-    def load(self, examples: Examples) -> Frames:
-        batch = self._frames.load(examples)
-        _, frames, width = batch.features.shape
-        keep = keep_mask(
-            self._settings, examples.seeds, batch.lengths.numpy(), frames, width // self._copies
-        )
-        kept = torch.from_numpy(keep).repeat(1, 1, self._copies)
-        return batch._replace(features=torch.where(kept, batch.features, self._mean))
+        return Frames(batch, lengths, torch.from_numpy(targets), int(examples.lengths.sum()))
 
 
 class HybridTask(Task[Frames]):
@@ -124,18 +95,15 @@ class HybridTask(Task[Frames]):
         """`counts` holds the training frames of each state."""
         self._encoder, self._step, self._counts = encoder, frames_per_label, counts
         frames = LabelledFrames(train, frames_per_label, chunks.buffer)
-        sample = frames.names[:: -(-len(frames.names) // _UTTERANCES_FOR_STATISTICS)]
-        self._mean, self._deviation = train.features.mean_and_deviation(sample)
-        self.training_set = frames
-        if augment.frequency_masks or augment.time_masks:
-            self.training_set = Masked(frames, augment, self._mean, train.features.settings.copies)
+        self._normalisation = Normalisation(train.features, frames.names)
+        self.training_set = self._normalisation.masked(frames, augment)
         self.cv_set = LabelledFrames(dev, frames_per_label, 0, self.build_model().surround)
         self.plan = ShuffledChunks(np.array(frames.lengths), chunks.length, chunks.buffer)
 
     def build_model(self) -> AcousticModel:
-        model = AcousticModel(self._encoder, len(self._mean), len(self._counts), self._step)
-        model.mean.copy_(torch.from_numpy(self._mean))
-        model.deviation.copy_(torch.from_numpy(self._deviation))
+        features = len(self._normalisation.mean)
+        model = AcousticModel(self._encoder, features, len(self._counts), self._step)
+        self._normalisation.install(model)
         model.set_priors(self._counts)
         return model
 

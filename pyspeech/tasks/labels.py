@@ -1,4 +1,4 @@
-"""Frame labels as stage 2 stores them: Kaldi archives of state ids, in a folder per set."""
+"""Labels as stage 2 stores them: Kaldi archives of state or token ids, in a folder per set."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from pyspeech.kaldi.archive import ArchiveWriter, read_int_vector
 from pyspeech.kaldi.tables import read_table, write_table
 from pyspeech.stored import Format
 
-_COUNTS = Format("state counts", 1)
+_COUNTS = Format("label counts", 1)
 
 
 @dataclass(frozen=True)
@@ -37,11 +37,13 @@ def write_part(folder: Path, job: int, labels: Iterable[tuple[str, NDArray[np.in
 
 
 def join_parts(folder: Path, states: int) -> None:
-    """Make one table of the jobs' tables, and count the frames of each state."""
+    """Make one table of the jobs' tables, and count each label."""
     parts = sorted(folder.glob("ali.*.scp"))
     locations = {name: place for part in parts for name, place in read_table(part).items()}
     if not locations:
-        raise UserError(f"no utterance of the {folder.name} set could be aligned; see the warnings")
+        raise UserError(
+            f"no utterance of the {folder.name} set could be labelled; see the warnings"
+        )
     counts, lengths = np.zeros(states, np.int64), {}
     for utterance, location in locations.items():
         labels = read_int_vector(utterance, location)

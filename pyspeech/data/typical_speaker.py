@@ -1,0 +1,58 @@
+"""Speaker statistics for a recording that comes alone."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyspeech.kaldi.archive import read_matrix
+from pyspeech.kaldi.tables import read_table
+from pyspeech.stored import Format
+
+_FORMAT = Format("typical speaker", 1)
+_FILE_NAME = "typical_speaker.json"
+_SPEAKERS_SAMPLED = 1000
+PRIOR_FRAMES = 100
+"""How many of a recording's own frames the typical speaker is worth."""
+
+
+@dataclass(frozen=True)
+class TypicalSpeaker:
+    """The average over training speakers of their means and of their variances."""
+
+    mean: NDArray[np.float64]
+    variance: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, features: Path) -> "TypicalSpeaker":
+        speakers = list(read_table(features / "cmvn.scp").items())
+        sample = speakers[:: -(-len(speakers) // _SPEAKERS_SAMPLED)]
+        return cls(*np.mean([_moments(read_matrix(*entry)) for entry in sample], axis=0))
+
+    def write(self, model: Path) -> None:
+        record = {"mean": self.mean.tolist(), "variance": self.variance.tolist()}
+        _FORMAT.write(model / _FILE_NAME, record)
+
+    @classmethod
+    def read(cls, model: Path) -> "TypicalSpeaker":
+        record = _FORMAT.read(model / _FILE_NAME)
+        return cls(np.array(record["mean"]), np.array(record["variance"]))
+
+    def adapted(self, statistics: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Guess a speaker's CMVN statistics from one recording's.
+
+        A short recording's own mean is mostly that of its few sounds, so it is drawn towards the
+        typical speaker's.
+        """
+        frames = statistics[0, -1]
+        own = frames / (frames + PRIOR_FRAMES)
+        mean, variance = own * _moments(statistics) + (1 - own) * np.array(
+            [self.mean, self.variance]
+        )
+        return np.array([[*mean, 1.0], [*(variance + mean**2), 0.0]])
+
+
+def _moments(statistics: NDArray[np.float64]) -> NDArray[np.float64]:
+    mean, square = statistics[:, :-1] / statistics[0, -1]
+    return np.array([mean, square - mean**2])

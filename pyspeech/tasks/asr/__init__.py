@@ -1,0 +1,1 @@
+"""End-to-end recognition: CTC, attention, or both on one encoder."""

@@ -1,0 +1,42 @@
+"""The end-to-end network: an encoder with a CTC layer, an attention decoder, or both."""
+
+from pathlib import Path
+
+from torch import Tensor, nn
+
+from pyspeech.engine.checkpoints import load_tensors
+from pyspeech.stored import Format
+from pyspeech.tasks.asr.settings import AsrConfig
+from pyspeech.tasks.recognition.network import Network
+
+FORMAT = Format("end-to-end model", 1)
+
+
+class AsrModel(Network):
+    """Token 0 is CTC's blank, and the decoder's start and end."""
+
+    def __init__(self, config: AsrConfig, features: int, tokens: int) -> None:
+        super().__init__(config.model, features)
+        self.tokens, width = tokens, self.encoder.width
+        self.ctc = nn.Linear(width, tokens) if config.has_ctc else None
+        self.decoder = config.decoder.build(width, tokens) if config.decoder else None
+
+    def forward(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        """The memory, (batch, frames, width), and its lengths."""
+        return self.encode(features, lengths), -(-lengths // self.subsampling)
+
+    def ctc_log_probs(self, memory: Tensor) -> Tensor:
+        """(batch, frames, tokens)"""
+        assert self.ctc is not None
+        logits: Tensor = self.ctc(memory)
+        return logits.float().log_softmax(-1)
+
+    def save(self, path: Path) -> None:
+        self.save_weights(path, FORMAT, tokens=self.tokens)
+
+    @classmethod
+    def load(cls, path: Path, config: AsrConfig) -> "AsrModel":
+        record = load_tensors(path, FORMAT)
+        model = cls(config, len(record["weights"]["mean"]), record["tokens"])
+        model.load_state_dict(record["weights"])
+        return model.eval()

@@ -1,0 +1,81 @@
+"""The settings of the task `asr`."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, PositiveFloat, model_validator
+
+from pyspeech.data.settings import BatchSettings
+from pyspeech.nn.settings import AnyDecoder
+from pyspeech.settings import InputPath, Settings
+from pyspeech.tasks.recognition.settings import RecogniserConfig, SearchSettings
+from pyspeech.tokens.settings import TokenSettings
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Method = Literal["greedy", "prefix_beam", "graph", "beam"]
+
+
+class LossSettings(Settings):
+    ctc_weight: Share = 1.0
+    """The loss is this share of CTC's and the rest of the decoder's."""
+    label_smoothing: float = Field(0.1, ge=0, lt=1)
+
+
+class DecodeSettings(SearchSettings):
+    search: Method = "greedy"
+    """`prefix_beam` and `graph` search CTC's output, and `beam` the decoder's."""
+    hypotheses: int = Field(10, ge=1)
+    """How many `prefix_beam` and `beam` keep."""
+    ctc_weights: tuple[Share, ...] = Field((0.0,), min_length=1)
+    """With `beam`: the share of CTC's prefix score."""
+    token_bonuses: tuple[float, ...] = Field((0.0,), min_length=1)
+    """With `beam`: added to the score for each token."""
+    max_length_ratio: float = Field(1.0, gt=0)
+    """The most tokens that the decoder may give for each of the encoder's frames."""
+    blank_priors: tuple[PositiveFloat, ...] = Field((1.0,), min_length=1)
+    """CTC's blank probability is divided by this."""
+    acoustic_scales: tuple[PositiveFloat, ...] = Field((1.0, 1.5, 2.5), min_length=1)
+    word_penalties: tuple[float, ...] = Field((0.0,), min_length=1)
+    ensemble: tuple[InputPath, ...] = ()
+    """Other models, with the same input and tokens, whose posteriors are averaged in."""
+
+    @property
+    def tuned(self) -> tuple[str, ...]:
+        own = {"graph": super().tuned, "beam": ("ctc_weights", "token_bonuses")}
+        return (*own.get(self.search, ()), "blank_priors")
+
+
+class AsrConfig(RecogniserConfig):
+    tokens: TokenSettings = Field(default_factory=TokenSettings)
+    batches: BatchSettings = Field(default_factory=BatchSettings)
+    decoder: AnyDecoder | None = None
+    loss: LossSettings = Field(default_factory=LossSettings)
+    decode: DecodeSettings = Field(default_factory=DecodeSettings)
+
+    @property
+    def has_ctc(self) -> bool:
+        return self.loss.ctc_weight > 0
+
+    @property
+    def error_rates(self) -> tuple[str, ...]:
+        """What greedy output can be scored by."""
+        phones = self.tokens.kind == "phones" or self.score.unit == "phones"
+        return ("per",) if phones else ("wer", "cer")
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        parts = ("ctc", "attention") if self.has_ctc and self.decoder else ()
+        names = ("loss", *parts, "accuracy", *self.error_rates)
+        return (*names, *(f"{more}/{name}" for more in self.more_dev_sets for name in names))
+
+    @model_validator(mode="after")
+    def _fit_together(self) -> Self:
+        weight, search = self.loss.ctc_weight, self.decode.search
+        if self.decoder and weight == 1:
+            raise ValueError("a decoder learns nothing at loss.ctc_weight 1; lower it, maybe to 0")
+        if not self.decoder and (weight < 1 or search == "beam"):
+            wanted = f"loss.ctc_weight {weight:g}" if weight < 1 else "decode.search beam"
+            raise ValueError(f"{wanted} needs a decoder; set decoder.name")
+        uses_ctc = search in ("prefix_beam", "graph") or any(self.decode.ctc_weights)
+        if uses_ctc and not self.has_ctc:
+            raise ValueError("these decoding settings use CTC, but loss.ctc_weight is 0")
+        return self

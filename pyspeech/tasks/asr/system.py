@@ -1,0 +1,206 @@
+"""The end-to-end recogniser's part in stages 2 to 5."""
+
+import logging
+import shutil
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pyspeech import atomic, stamps
+from pyspeech.data.inputs import FeatureSet
+from pyspeech.errors import UserError, some
+from pyspeech.graphs.graph import GRAPH_FILE, WORDS_FILE, build_ctc_graph
+from pyspeech.graphs.lexicon import Lexicon
+from pyspeech.kaldi.tables import read_transcripts
+from pyspeech.tasks import labels
+from pyspeech.tasks.asr.settings import AsrConfig
+from pyspeech.tasks.experiment import DATA, DEV, LOCAL, TRAIN
+from pyspeech.tasks.final import MODEL_FILE, WEIGHTS_FILE, open_final
+from pyspeech.tasks.recognition.graph_search import install_graph
+from pyspeech.tasks.recognition.language_model import LanguageModel
+from pyspeech.tasks.recognition.scoring import Scorer
+from pyspeech.tasks.recognition.system import Hypotheses, Recognise, Recogniser
+from pyspeech.tasks.system import Job, Queue
+from pyspeech.tokens.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from pyspeech.tasks.asr.task import AsrTask
+    from pyspeech.tasks.asr.utterances import Utterances
+
+log = logging.getLogger(__name__)
+
+_TOKENS_FILE = "tokens.txt"
+
+
+class Asr(Recogniser[AsrConfig]):
+    config_class = AsrConfig
+    max_decoded_frames = 12_000
+
+    @property
+    def _language_model(self) -> LanguageModel:
+        return LanguageModel(self.config.decode, self.targets)
+
+    @property
+    def _graph(self) -> Path | None:
+        return self._language_model.graph if self.config.decode.search == "graph" else None
+
+    @property
+    def _lexicon_file(self) -> Path | None:
+        """Phones without a lexicon mean that the transcripts are phones already."""
+        tokens, local = self.config.tokens, LOCAL / "lexicon.txt"
+        if tokens.kind != "phones":
+            return None
+        return tokens.lexicon or (local if local.exists() else None)
+
+    def check(self) -> None:
+        for path in self.config.decode.ensemble:
+            _, other = open_final(path)
+            if not isinstance(other, AsrConfig):
+                raise UserError(f"decode.ensemble: {path} is not an end-to-end model")
+            rate = {"sample_rate": self.config.features.sample_rate or other.features.sample_rate}
+            pairs = {
+                "features": (other.features, self.config.features.model_copy(update=rate)),
+                "input": (other.input, self.config.input),
+                "model.subsampling": (other.model.subsampling, self.config.model.subsampling),
+                "outputs": (
+                    (other.has_ctc, not other.decoder),
+                    (self.config.has_ctc, not self.config.decoder),
+                ),
+            }
+            if unlike := [name for name, (theirs, ours) in pairs.items() if theirs != ours]:
+                raise UserError(f"decode.ensemble: {path} differs in its {' and '.join(unlike)}")
+
+    # Stage 2
+
+    def target_settings(self) -> Mapping[str, Any]:
+        tokens = self.config.tokens.model_dump(mode="json", exclude_defaults=True)
+        return {**tokens, "more_dev_sets": list(self.config.more_dev_sets)}
+
+    def target_inputs(self) -> Mapping[str, str]:
+        self.require_transcripts(*self.experiment.labelled)
+        return {"lexicon": stamps.digest_files(filter(None, [self._lexicon_file]))}
+
+    def make_targets(self, queue: Queue) -> list[Path]:
+        queue.submit(self.tokenise)
+        archives = (self.targets / name / "ali.1.ark" for name in self.experiment.labelled)
+        return [self.targets / _TOKENS_FILE, *archives]
+
+    def tokenise(self, job: Job) -> None:
+        settings, path = self.config.tokens, self._lexicon_file
+        lexicon = Lexicon.read(path, strip_stress=settings.strip_stress) if path else None
+        sentences = read_transcripts(DATA / TRAIN / "text").values()
+        vocabulary = Vocabulary.learn(settings, sentences, lexicon)
+        vocabulary.write(self.targets)
+        log.info("%d tokens: %s", vocabulary.size - 1, settings.kind)
+        for name in self.experiment.labelled:
+            text = read_transcripts(self.experiment.features / name / "text")
+            encoded = ((key, vocabulary.encode(words)) for key, words in text.items())
+            known = ((key, np.array(ids, np.int32)) for key, ids in encoded if ids is not None)
+            labels.write_part(self.targets / name, 1, known)
+            if lexicon:
+                _report_unknown_words(text.values(), lexicon, name)
+            labels.join_parts(self.targets / name, vocabulary.size)
+
+    def prepare_inference(self, queue: Queue) -> None:
+        super().prepare_inference(queue)
+        if self._graph and not (self._graph / GRAPH_FILE).exists():
+            queue.submit(self.build_graph)
+        ours = (self.targets / _TOKENS_FILE).read_bytes()
+        for path in self.config.decode.ensemble:
+            if (open_final(path)[0] / _TOKENS_FILE).read_bytes() != ours:
+                raise UserError(f"decode.ensemble: {path} differs in its tokens")
+
+    def build_graph(self, job: Job) -> None:
+        vocabulary, model = Vocabulary.read(self.targets), self._language_model
+        arpa = model.arpa()
+        with atomic.building(model.graph) as folder:
+            build_ctc_graph(
+                vocabulary.spellings, vocabulary.size, vocabulary.separator, arpa, folder
+            )
+
+    # Stage 3
+
+    def build_task(self) -> "AsrTask":
+        from pyspeech.tasks.asr.task import AsrTask
+
+        vocabulary = Vocabulary.read(self.targets)
+        sets = {name: self._utterances(name, vocabulary) for name in self.experiment.labelled}
+        return AsrTask(self.config, vocabulary, sets.pop(TRAIN), sets.pop(DEV), sets)
+
+    def _utterances(self, name: str, vocabulary: Vocabulary) -> "Utterances":
+        from pyspeech.tasks.asr.utterances import Utterances, usable
+
+        features = FeatureSet(self.experiment.features / name, self.config.input)
+        tokens = labels.Labels.open(self.targets / name)
+        listing = self.experiment.folder / "log" / f"left_out.{name}.txt"
+        names = usable(features, tokens, self.config, listing)
+        references = {} if name == TRAIN else self._as_output(features.folder, vocabulary)
+        return Utterances(features, tokens, names, references)
+
+    def _as_output(self, data: Path, vocabulary: Vocabulary) -> Hypotheses:
+        """Transcripts as the network writes them: words, or their phones."""
+        text = read_transcripts(data / "text")
+        if not self._lexicon_file:
+            return text
+        encoded = {key: vocabulary.encode(words) for key, words in text.items()}
+        return {key: vocabulary.decode(ids) for key, ids in encoded.items() if ids is not None}
+
+    def save_model(self, model: "nn.Module", folder: Path) -> None:
+        from pyspeech.tasks.asr.model import AsrModel
+
+        assert isinstance(model, AsrModel)
+        model.save(folder / WEIGHTS_FILE)
+        Vocabulary.read(self.targets).write(folder)
+
+    # Stages 4 and 5
+
+    def search_files(self) -> list[Path]:
+        graph = [self._graph / GRAPH_FILE, self._graph / WORDS_FILE] if self._graph else []
+        return [
+            *graph,
+            *(open_final(path)[0] / WEIGHTS_FILE for path in self.config.decode.ensemble),
+        ]
+
+    def install_search(self, folder: Path) -> None:
+        install_graph(folder, self._graph)
+        shutil.rmtree(folder / "ensemble", ignore_errors=True)
+        for number, path in enumerate(self.config.decode.ensemble, 1):
+            member = folder / "ensemble" / str(number)
+            member.mkdir(parents=True)
+            for name in (MODEL_FILE, WEIGHTS_FILE):
+                shutil.copyfile(open_final(path)[0] / name, member / name)
+
+    @classmethod
+    def open_model(cls, config: AsrConfig, folder: Path, searches: Sequence[Any]) -> Recognise:
+        from pyspeech.tasks.asr.search import Search
+
+        return Search(config, folder, searches)
+
+    @property
+    def _gives_phones(self) -> bool:
+        """A graph turns a lexicon's phones back into words."""
+        return self.config.tokens.kind == "phones" and not (self._graph and self._lexicon_file)
+
+    def references(self, data: Path) -> Hypotheses:
+        if self._gives_phones:
+            return self._as_output(data, Vocabulary.read(self.targets))
+        return super().references(data)
+
+    def scorer(self) -> Scorer:
+        scorer = super().scorer()
+        return replace(scorer, unit="phones") if self._gives_phones else scorer
+
+
+def _report_unknown_words(sentences: Iterable[Sequence[str]], lexicon: Lexicon, name: str) -> None:
+    counts = Counter(word for words in sentences for word in words)
+    known = lexicon.for_words(counts)
+    if missing := [f"{word} ({n})" for word, n in counts.most_common() if word not in known]:
+        log.warning(
+            "left out of %s: utterances with words that the lexicon lacks: %s", name, some(missing)
+        )

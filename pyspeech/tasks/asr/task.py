@@ -1,0 +1,131 @@
+"""CTC and attention losses: the end-to-end task for the engine."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from pyspeech.data.plans import Examples, LengthBuckets
+from pyspeech.engine.task import Sum, Task
+from pyspeech.nn import attention_search, ctc_search
+from pyspeech.scoring.wer import count_edits
+from pyspeech.tasks.asr.model import AsrModel
+from pyspeech.tasks.asr.settings import AsrConfig
+from pyspeech.tasks.asr.utterances import Batch, Utterances
+from pyspeech.tasks.recognition.network import IGNORED, Normalisation
+from pyspeech.tasks.recognition.scoring import Scorer
+from pyspeech.tokens.vocabulary import Vocabulary
+
+
+class AsrTask(Task[Batch]):
+    """Both losses are means over tokens, each utterance's end symbol counted among them."""
+
+    def __init__(
+        self,
+        config: AsrConfig,
+        vocabulary: Vocabulary,
+        train: Utterances,
+        dev: Utterances,
+        more_dev: Mapping[str, Utterances],
+    ) -> None:
+        self._config, self._vocabulary = config, vocabulary
+        self._scorer, self._token_counts = Scorer.of(config.score), train.token_counts
+        self._normalisation = Normalisation(train.features, train.names)
+        self.training_set = self._normalisation.masked(train, config.augment)
+        self.cv_set, self.more_cv_sets = dev, more_dev
+        batches = config.batches
+        self.plan = LengthBuckets(np.array(train.lengths), batches.unit, batches.sorted_iterations)
+
+    def build_model(self) -> AsrModel:
+        model = AsrModel(self._config, len(self._normalisation.mean), self._vocabulary.size)
+        self._normalisation.install(model)
+        return model
+
+    def loss_weights(self) -> Mapping[str, float]:
+        weight = self._config.loss.ctc_weight
+        return {"ctc": weight, "attention": 1 - weight} if 0 < weight < 1 else {"loss": 1.0}
+
+    def counts(self, examples: Examples) -> Mapping[str, int]:
+        count = int(self._token_counts[examples.items].sum()) + len(examples)
+        return dict.fromkeys(self.loss_weights(), count)
+
+    def losses(self, model: nn.Module, batch: Batch) -> Mapping[str, Sum]:
+        return self._losses(model, batch)[0]
+
+    def _losses(self, model: nn.Module, batch: Batch) -> tuple[dict[str, Sum], Tensor]:
+        """The losses, and the decoder's logits or else CTC's log probabilities."""
+        assert isinstance(model, AsrModel)
+        memory, lengths = model(batch.features, batch.lengths)
+        tokens = batch.tokens.clamp(min=0)
+        totals = []
+        if model.ctc is not None:
+            scores = model.ctc_log_probs(memory)
+            frames, counts = map(torch.tensor, (_memory_lengths(model, batch), batch.token_counts))
+            totals.append(
+                F.ctc_loss(scores.transpose(0, 1), tokens, frames, counts, reduction="sum")
+            )
+        if model.decoder is not None:
+            scores = model.decoder(memory, lengths, F.pad(tokens[:, :-1], (1, 0)))
+            totals.append(
+                F.cross_entropy(
+                    scores.flatten(0, 1),
+                    batch.tokens.flatten(),
+                    ignore_index=IGNORED,
+                    reduction="sum",
+                    label_smoothing=self._config.loss.label_smoothing,
+                )
+            )
+        count = sum(batch.token_counts) + len(batch.token_counts)
+        named = zip(self.loss_weights(), totals, strict=True)
+        return {name: Sum(total, count) for name, total in named}, scores
+
+    def validate(self, model: nn.Module, batch: Batch) -> Mapping[str, Sum]:
+        """Accuracy is the decoder's, given the true past; or else 100 less CTC's token error."""
+        assert isinstance(model, AsrModel)
+        losses, scores = self._losses(model, batch)
+        count = sum(batch.token_counts)
+        if model.decoder is not None:
+            correct = (scores.argmax(-1) == batch.tokens).sum()
+            return {**losses, "accuracy": Sum(100 * correct, count + len(batch.token_counts))}
+        rows = zip(batch.tokens.tolist(), batch.token_counts, strict=True)
+        found = _best_paths(scores, _memory_lengths(model, batch))
+        errors = _errors(
+            [list(map(str, row[:n])) for row, n in rows], [list(map(str, f)) for f in found]
+        )
+        return {**losses, "accuracy": Sum(100 * count - errors.total, count)}
+
+    def combine(self, figures: dict[str, float]) -> dict[str, float]:
+        loss = sum(weight * figures[name] for name, weight in self.loss_weights().items())
+        return {"loss": loss, **figures}
+
+    def costly_figures(self, model: nn.Module, batch: Batch) -> Mapping[str, Sum]:
+        """Error rates of greedy output: the decoder's, if there is one."""
+        assert isinstance(model, AsrModel)
+        memory, lengths = model(batch.features, batch.lengths)
+        if model.decoder is not None:
+            found = attention_search.greedy(model.decoder, memory, lengths, lengths)
+        else:
+            found = _best_paths(model.ctc_log_probs(memory), _memory_lengths(model, batch))
+        hypotheses = [self._scorer.mapped(self._vocabulary.decode(tokens)) for tokens in found]
+        references = [self._scorer.mapped(words) for words in batch.references]
+        if self._config.error_rates == ("per",):
+            return {"per": _errors(references, hypotheses)}
+        letters = (["".join(words) for words in side] for side in (references, hypotheses))
+        return {"wer": _errors(references, hypotheses), "cer": _errors(*letters)}
+
+
+def _memory_lengths(model: AsrModel, batch: Batch) -> list[int]:
+    return [-(-frames // model.subsampling) for frames in batch.frame_counts]
+
+
+def _best_paths(log_probs: Tensor, lengths: Sequence[int]) -> list[list[int]]:
+    rows = zip(log_probs.cpu().numpy(), lengths, strict=True)
+    return [ctc_search.greedy(row[:length]) for row, length in rows]
+
+
+def _errors(references: Sequence[Sequence[str]], hypotheses: Sequence[Sequence[str]]) -> Sum:
+    """In percent of the references' length."""
+    edits = [count_edits(*pair) for pair in zip(references, hypotheses, strict=True)]
+    return Sum(torch.tensor(100 * sum(e.errors for e in edits)), sum(e.words for e in edits))

@@ -1,0 +1,88 @@
+"""Whole utterances with their tokens."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pyspeech import atomic
+from pyspeech.data.inputs import FeatureSet
+from pyspeech.data.plans import Examples
+from pyspeech.engine.task import Dataset
+from pyspeech.errors import UserError, some
+from pyspeech.tasks.asr.settings import AsrConfig
+from pyspeech.tasks.labels import Labels
+from pyspeech.tasks.recognition.network import IGNORED, padded
+
+log = logging.getLogger(__name__)
+
+
+class Batch(NamedTuple):
+    features: Tensor  # (batch, frames, features)
+    lengths: Tensor  # (batch,)
+    tokens: Tensor  # (batch, tokens + 1): the tokens, the end symbol 0, then IGNORED
+    # On the host too, so that no GPU is waited for.
+    frame_counts: list[int]
+    token_counts: list[int]
+    references: list[Sequence[str]]
+
+
+class Utterances(Dataset[Batch]):
+    def __init__(
+        self,
+        features: FeatureSet,
+        labels: Labels,
+        names: Sequence[str],
+        references: Mapping[str, Sequence[str]],
+    ) -> None:
+        """`references` are for error rates; a training set needs none."""
+        self.names, self.lengths = names, [features.length(name) for name in names]
+        self.token_counts = np.array([labels.lengths[name] for name in names])
+        self.features, self._labels, self._references = features, labels, references
+
+    def load(self, examples: Examples) -> Batch:
+        names = [self.names[item] for item in examples.items]
+        features, lengths = padded([self.features.read(name) for name in names])
+        counts = self.token_counts[examples.items].tolist()
+        tokens = np.full((len(names), max(counts) + 1), IGNORED)
+        for row, name in enumerate(names):
+            tokens[row, : counts[row] + 1] = np.append(self._labels.read(name), 0)
+        references = [self._references.get(name, ()) for name in names]
+        return Batch(
+            features, lengths, torch.from_numpy(tokens), lengths.tolist(), counts, references
+        )
+
+
+def usable(features: FeatureSet, labels: Labels, config: AsrConfig, listing: Path) -> list[str]:
+    """The utterances that can be learned from. The others are reported, and listed in a file."""
+    faults = {
+        name: fault for name in labels.lengths if (fault := _fault(name, features, labels, config))
+    }
+    names = [name for name in labels.lengths if name not in faults]
+    examples = some((f"{name} ({fault})" for name, fault in faults.items()), 3)
+    if not names:
+        raise UserError(
+            f"no utterance of {features.folder.name} can be used: {examples}. "
+            "Lower model.subsampling, use larger tokens, or raise batches.max_length"
+        )
+    if faults:
+        atomic.write_text(listing, "".join(f"{name} {fault}\n" for name, fault in faults.items()))
+        log.warning("left out of %s: %s; see %s", features.folder.name, examples, listing)
+    return names
+
+
+def _fault(name: str, features: FeatureSet, labels: Labels, config: AsrConfig) -> str | None:
+    length, tokens = features.length(name), labels.lengths[name]
+    if length > config.batches.max_length:
+        return f"{length} frames are over batches.max_length"
+    frames = -(-length // config.model.subsampling)
+    # CTC needs a frame for each token, and a blank between equal neighbours.
+    if config.has_ctc and frames < 2 * tokens:
+        needed = tokens + np.count_nonzero(np.diff(labels.read(name)) == 0)
+        if frames < needed:
+            return f"CTC needs {needed} frames after subsampling, but it has {frames}"
+    return None

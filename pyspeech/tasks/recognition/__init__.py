@@ -1,0 +1,1 @@
+"""What the hybrid and the end-to-end recogniser share."""

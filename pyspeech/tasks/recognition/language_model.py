@@ -1,0 +1,53 @@
+"""The n-gram model of a decoding graph, and where that graph is kept."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+from pyspeech import stamps
+from pyspeech.errors import UserError
+from pyspeech.graphs import ngram
+from pyspeech.kaldi.tables import read_transcripts
+from pyspeech.tasks.experiment import DATA, LOCAL, TRAIN
+from pyspeech.tasks.recognition.settings import SearchSettings
+
+log = logging.getLogger(__name__)
+
+_TRANSCRIPTS = DATA / TRAIN / "text"
+
+
+def find_lexicon(given: Path | None, setting: str) -> Path:
+    path = given or LOCAL / "lexicon.txt"
+    if not path.is_file():
+        raise UserError(
+            f"there is no lexicon at {path}; give one with --set {setting}=FILE, "
+            "or as lexicon.txt in the corpus for stage 0"
+        )
+    return path
+
+
+@dataclass(frozen=True)
+class LanguageModel:
+    settings: SearchSettings
+    targets: Path
+
+    @property
+    def given(self) -> Path | None:
+        """None if the model is to be estimated from the transcripts."""
+        local = LOCAL / "lm.arpa"
+        return self.settings.language_model or (local if local.exists() else None)
+
+    @property
+    def graph(self) -> Path:
+        """A folder named for the model's content, so that no graph is ever stale."""
+        order = None if self.given else self.settings.ngram_order
+        source = stamps.digest([stamps.digest_files([self.given or _TRANSCRIPTS]), order])
+        return self.targets / f"graph-{source[:8]}"
+
+    def arpa(self) -> Path:
+        if self.given:
+            return self.given
+        path = self.targets / f"{self.settings.ngram_order}-gram.arpa"
+        ngram.estimate(read_transcripts(_TRANSCRIPTS).values(), self.settings.ngram_order, path)
+        log.info("Estimated %s from the training transcripts", path)
+        return path

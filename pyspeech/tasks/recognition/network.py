@@ -1,0 +1,92 @@
+"""What recognisers' networks and their training data share."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Generic
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from pyspeech.data.augment import keep_mask
+from pyspeech.data.inputs import FeatureSet, Matrix
+from pyspeech.data.plans import Examples
+from pyspeech.data.settings import AugmentSettings
+from pyspeech.engine.checkpoints import save_tensors
+from pyspeech.engine.task import Batch, Dataset
+from pyspeech.nn.settings import EncoderSettings
+from pyspeech.stored import Format
+
+IGNORED = -1
+"""The label of padding."""
+
+_UTTERANCES_FOR_STATISTICS = 1000
+
+
+class Network(nn.Module):
+    """A fixed normalisation and an encoder. Subclasses add the outputs."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, settings: EncoderSettings, features: int) -> None:
+        super().__init__()
+        self.subsampling = settings.subsampling
+        self.register_buffer("mean", torch.zeros(features))
+        self.register_buffer("deviation", torch.ones(features))
+        self.encoder = settings.build(features)
+
+    def encode(self, features: Tensor, lengths: Tensor) -> Tensor:
+        """(batch, frames, features) and (batch,) to (batch, ⌈frames / subsampling⌉, width)."""
+        hidden: Tensor = self.encoder((features - self.mean) / self.deviation, lengths)
+        return hidden
+
+    def save_weights(self, path: Path, kind: Format, **sizes: int) -> None:
+        weights = {name: tensor.cpu() for name, tensor in self.state_dict().items()}
+        save_tensors(path, kind, {**sizes, "weights": weights})
+
+
+class Normalisation:
+    """The mean and deviation of a training set's input, from a sample of it."""
+
+    def __init__(self, features: FeatureSet, utterances: Sequence[str]) -> None:
+        sample = utterances[:: -(-len(utterances) // _UTTERANCES_FOR_STATISTICS)]
+        self.mean, self.deviation = map(torch.from_numpy, features.mean_and_deviation(sample))
+        self._copies = features.settings.copies
+
+    def install(self, network: Network) -> None:
+        network.mean.copy_(self.mean)
+        network.deviation.copy_(self.deviation)
+
+    def masked(self, data: Dataset[Batch], settings: AugmentSettings) -> Dataset[Batch]:
+        if settings.frequency_masks or settings.time_masks:
+            return Masked(data, settings, self.mean, self._copies)
+        return data
+
+
+class Masked(Dataset[Batch], Generic[Batch]):
+    """Another data set, with bands of time and frequency in its `features` replaced by the mean."""
+
+    def __init__(
+        self, plain: Dataset[Batch], settings: AugmentSettings, mean: Tensor, copies: int
+    ) -> None:
+        """A frame of input holds `copies` of each bin, from deltas, splicing and stacking."""
+        self.names, self.lengths, self.plain = plain.names, plain.lengths, plain
+        self._settings, self._mean, self._copies = settings, mean, copies
+
+    def load(self, examples: Examples) -> Any:
+        batch: Any = self.plain.load(examples)
+        _, frames, width = batch.features.shape
+        lengths = batch.lengths.numpy()
+        keep = keep_mask(self._settings, examples.seeds, lengths, frames, width // self._copies)
+        kept = torch.from_numpy(keep).repeat(1, 1, self._copies)
+        return batch._replace(features=torch.where(kept, batch.features, self._mean))
+
+
+def padded(matrices: Sequence[Matrix]) -> tuple[Tensor, Tensor]:
+    """Join (frames, features) matrices into (batch, frames, features), and give their lengths."""
+    lengths = [len(matrix) for matrix in matrices]
+    batch = np.zeros((len(matrices), max(lengths), matrices[0].shape[1]), np.float32)
+    for row, matrix in enumerate(matrices):
+        batch[row, : len(matrix)] = matrix
+    return torch.from_numpy(batch), torch.tensor(lengths)

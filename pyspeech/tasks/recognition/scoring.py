@@ -1,0 +1,61 @@
+"""A recogniser's figures."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pyspeech.kaldi.tables import read_transcripts
+from pyspeech.scoring import wer
+from pyspeech.scoring.details import write_details
+from pyspeech.tasks.recognition.settings import ScoreSettings
+from pyspeech.tasks.system import Result
+
+
+@dataclass(frozen=True)
+class Scorer:
+    unit: str
+    renamed: Mapping[str, Sequence[str]]
+
+    @classmethod
+    def of(cls, settings: ScoreSettings) -> "Scorer":
+        return cls(settings.unit, read_transcripts(settings.map) if settings.map else {})
+
+    def mapped(self, symbols: Sequence[str]) -> list[str]:
+        scored = wer.scored_words(symbols)
+        return [new for symbol in scored for new in self.renamed.get(symbol, (symbol,))]
+
+    def _all_mapped(self, transcripts: wer.Transcripts) -> dict[str, list[str]]:
+        return {utterance: self.mapped(symbols) for utterance, symbols in transcripts.items()}
+
+    def error_rate(self, references: wer.Transcripts, hypotheses: wer.Transcripts) -> float:
+        score = wer.character_score if self.unit == "characters" else wer.score
+        return score(self._all_mapped(references), self._all_mapped(hypotheses)).wer
+
+    def report(
+        self,
+        references: wer.Transcripts,
+        hypotheses: wer.Transcripts,
+        utt2spk: Mapping[str, str],
+        folder: Path,
+    ) -> Result:
+        """Score a set, and write the details into a folder."""
+        references, hypotheses = self._all_mapped(references), self._all_mapped(hypotheses)
+        symbols = wer.score(references, hypotheses)
+        write_details(folder, references, hypotheses, utt2spk)
+        counts = {
+            "ser": symbols.ser,
+            "insertions": symbols.insertions,
+            "deletions": symbols.deletions,
+            "substitutions": symbols.substitutions,
+        }
+        if self.unit == "phones":
+            rates = {
+                "per": symbols.wer,
+                "per_interval": symbols.interval(),
+                "phones": symbols.words,
+            }
+            return Result({**rates, **counts}, symbols.error_line("PER"))
+        characters = wer.character_score(references, hypotheses)
+        rates = {"wer": symbols.wer, "wer_interval": symbols.interval(), "words": symbols.words}
+        text = f"{symbols.kaldi_lines()}\n{characters.error_line('CER')}"
+        return Result({**rates, "cer": characters.wer, **counts}, text)

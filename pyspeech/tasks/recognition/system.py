@@ -1,0 +1,193 @@
+"""Stages 4 and 5 of a recogniser: choose decoding weights on dev, decode with them, and score."""
+
+import logging
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from pyspeech import atomic, stamps
+from pyspeech.data.inputs import FeatureSet, Matrix
+from pyspeech.data.typical_speaker import TypicalSpeaker
+from pyspeech.errors import UserError, some
+from pyspeech.kaldi.tables import read_table, read_transcripts, write_table
+from pyspeech.progress import Progress
+from pyspeech.stored import Format
+from pyspeech.tasks.experiment import DATA, DEV, TRAIN
+from pyspeech.tasks.recognition.scoring import Scorer
+from pyspeech.tasks.recognition.settings import RecogniserConfig, SearchSettings
+from pyspeech.tasks.system import Job, Queue, Result, System
+
+if TYPE_CHECKING:
+    from torch import nn
+
+log = logging.getLogger(__name__)
+
+R = TypeVar("R", bound=RecogniserConfig)
+
+Recognise = Callable[[Matrix], list[list[str]]]
+"""From one utterance's network input to its words under each of several searches."""
+Hypotheses = dict[str, list[str]]
+
+_SEARCH = Format("search", 1)
+_SEARCH_FILE = "search.json"
+
+
+def read_search(config: RecogniserConfig, model: Path) -> Any:
+    """The decoding settings in a model's folder, narrowed to the weights that were best on dev."""
+    return type(config.decode).model_validate(_SEARCH.read(model / _SEARCH_FILE))
+
+
+def _write_search(search: SearchSettings, model: Path) -> None:
+    _SEARCH.write(model / _SEARCH_FILE, search.model_dump(mode="json"))
+
+
+class Recogniser(System[R]):
+    max_decoded_frames: int
+    """Decoding holds a whole utterance's scores, so a longer one is refused."""
+
+    @classmethod
+    @abstractmethod
+    def open_model(cls, config: R, folder: Path, searches: Sequence[Any]) -> Recognise:
+        """Load a model's folder, and nothing else."""
+
+    @abstractmethod
+    def save_model(self, model: "nn.Module", folder: Path) -> None: ...
+
+    @abstractmethod
+    def install_search(self, folder: Path) -> None:
+        """Put what the decoding settings call for, such as a graph, into a model's folder."""
+
+    @abstractmethod
+    def search_files(self) -> list[Path]:
+        """The files that `install_search` takes."""
+
+    def references(self, data: Path) -> Hypotheses:
+        """A data directory's transcripts, in the unit that the model gives."""
+        return read_transcripts(data / "text")
+
+    def scorer(self) -> Scorer:
+        return Scorer.of(self.config.score)
+
+    def require_transcripts(self, *names: str) -> None:
+        for name in names:
+            if not (DATA / name / "text").exists():
+                raise UserError(f"{DATA / name} has no `text`; a recogniser needs transcripts")
+
+    def prepare_inference(self, queue: Queue) -> None:
+        for name in self.experiment.evaluated:
+            frames = read_table(self.experiment.features / name / "utt2num_frames")
+            if long := [key for key, n in frames.items() if int(n) > self.max_decoded_frames]:
+                raise UserError(
+                    f"{DATA / name}: over the limit of {self.max_decoded_frames} frames for "
+                    f"decoding: {some(long)}; cut them with a `segments` file"
+                )
+
+    def export(self, model: "nn.Module", folder: Path) -> None:
+        self.save_model(model, folder)
+        TypicalSpeaker.of(self.experiment.features / TRAIN).write(folder)
+        self._install(folder)
+
+    def _install(self, folder: Path) -> None:
+        self.install_search(folder)
+        _write_search(self.config.decode.grid()[0], folder)
+
+    def inference_inputs(self) -> Mapping[str, Any]:
+        return {
+            "decode": self.config.decode.model_dump(mode="json", exclude_defaults=True),
+            "search": [stamps.digest_files([path]) for path in self.search_files()],
+            **self.scoring_inputs(),
+        }
+
+    def scoring_inputs(self) -> Mapping[str, Any]:
+        score = self.config.score
+        return {"unit": score.unit, "map": stamps.digest_files([score.map] if score.map else [])}
+
+    def infer(self, queue: Queue) -> list[Path]:
+        self._install(self.experiment.final)
+        queue.submit(self.tune, queue.width)
+        results = self._gather(DEV)
+        queue.submit(self.decode, queue.width)
+        for name in self.experiment.evaluated[1:]:
+            results += self._gather(name)
+        return results
+
+    def tune(self, job: Job) -> None:
+        self._write_part(DEV, job)
+
+    def decode(self, job: Job) -> None:
+        for name in self.experiment.evaluated[1:]:
+            self._write_part(name, job)
+
+    def _searches(self, name: str) -> Sequence[SearchSettings]:
+        if name == DEV:
+            return self.config.decode.grid()
+        return [read_search(self.config, self.experiment.final)]
+
+    def _write_part(self, name: str, job: Job) -> None:
+        for number, hypotheses in enumerate(self.recognise(name, job, self._searches(name))):
+            table = {utterance: " ".join(words) for utterance, words in hypotheses.items()}
+            write_table(self.experiment.folder / name / f"search-{number}.{job.number}.txt", table)
+
+    def inputs(self, name: str, job: Job) -> Iterator[tuple[str, Matrix]]:
+        features = FeatureSet(self.experiment.features / name, self.config.input)
+        share = job.share(list(features.frames))
+        progress = Progress(f"decoding {name}", len(share))
+        for done, utterance in enumerate(share):
+            progress.reach(done)
+            yield utterance, features.read(utterance)
+
+    def recognise(self, name: str, job: Job, searches: Sequence[Any]) -> list[Hypotheses]:
+        """A job's hypotheses for a set, under each search."""
+        recognise = self.open_model(self.config, self.experiment.final, searches)
+        found = {utterance: recognise(inputs) for utterance, inputs in self.inputs(name, job)}
+        return [{key: each[n] for key, each in found.items()} for n in range(len(searches))]
+
+    def _gather(self, name: str) -> list[Path]:
+        """Join the jobs' files, and name the results. On dev, keep the best search."""
+        folder, searches = self.experiment.folder / name, self._searches(name)
+        found = [_join(folder, f"search-{number}.*.txt") for number in range(len(searches))]
+        best = self._choose(searches, found) if len(searches) > 1 and found[0] else 0
+        tables = {"hyp.txt": found[best], "loglikes.scp": _join(folder, "loglikes.*.scp")}
+        results = [folder / file for file, table in tables.items() if table]
+        for path in results:
+            write_table(path, tables[path.name])
+        return results
+
+    def _choose(
+        self, searches: Sequence[SearchSettings], found: Sequence[Mapping[str, str]]
+    ) -> int:
+        references, scorer = self.references(self.experiment.features / DEV), self.scorer()
+        rates = [
+            scorer.error_rate(references, {key: table[key].split() for key in references})
+            for table in found
+        ]
+        weights = [
+            " ".join(f"{name} {getattr(search, name)[0]:g}" for name in search.tuned)
+            for search in searches
+        ]
+        ranking = sorted(range(len(searches)), key=rates.__getitem__)
+        lines = (f"{rates[number]:.2f} {weights[number]}\n" for number in ranking)
+        atomic.write_text(self.experiment.folder / DEV / "tuning.txt", "".join(lines))
+        _write_search(searches[ranking[0]], self.experiment.final)
+        log.info("Best on dev: %s", weights[ranking[0]])
+        return ranking[0]
+
+    def score(self, name: str) -> Result | None:
+        folder, data = self.experiment.folder / name, DATA / name
+        if not (folder / "hyp.txt").exists():
+            if (folder / "loglikes.scp").exists():
+                return None
+            raise UserError(f"{folder / 'hyp.txt'} is missing. Stage 4 (infer) makes it")
+        if not (data / "text").exists():
+            return None
+        references, hypotheses = self.references(data), read_transcripts(folder / "hyp.txt")
+        return self.scorer().report(references, hypotheses, read_table(data / "utt2spk"), folder)
+
+
+def _join(folder: Path, pattern: str) -> dict[str, str]:
+    joined = {}
+    for part in folder.glob(pattern):
+        joined.update(read_table(part))
+        part.unlink()
+    return joined
