@@ -1,0 +1,54 @@
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+from pyspeech.nn.attention import AdditiveScore, DotScore, LocationScore, MultiHeadAttention
+
+
+@pytest.mark.parametrize("kind", ["dot", "additive", "location"])
+def test_a_score_equals_its_formula(kind):
+    score = {
+        "dot": DotScore(5, 4, 6),
+        "additive": AdditiveScore(5, 4, 6),
+        "location": LocationScore(5, 4, 6, reach=2),
+    }[kind]
+    memory, state, last = torch.randn(1, 7, 5), torch.randn(1, 4), torch.rand(1, 7)
+    scores = score(score.key(memory), state, last)[0]
+    for frame, h in enumerate(memory[0]):
+        wh, us = score.key.weight @ h + score.key.bias, score.query.weight @ state[0]
+        if kind == "dot":
+            expected = wh @ us
+        elif kind == "additive":
+            expected = score.vector @ torch.tanh(wh + us)
+        else:
+            f = F.conv1d(last, score.filters.weight.view(10, 1, 5), padding=2)[:, frame]
+            expected = score.vector @ torch.tanh(wh + us + score.location.weight @ f)
+        torch.testing.assert_close(scores[frame], expected)
+
+
+def test_an_untrained_location_score_looks_just_ahead():
+    score = LocationScore(5, 4, 64, reach=25)
+    scores = score(torch.zeros(1, 100, 64), torch.zeros(1, 4), torch.eye(100)[None, 40])
+    assert scores[0].softmax(dim=0)[40:55].sum() > 0.6
+
+
+def test_multi_head_attention_equals_torchs():
+    ours = MultiHeadAttention(8, 2, 8)
+    theirs = nn.MultiheadAttention(8, 2, batch_first=True)
+    theirs.in_proj_weight.data = torch.cat([ours.query.weight, ours.key_value.weight])
+    theirs.in_proj_bias.data = torch.cat([ours.query.bias, ours.key_value.bias])
+    theirs.out_proj.load_state_dict(ours.output.state_dict())
+    hidden, source = torch.randn(2, 3, 8), torch.randn(2, 4, 8)
+    real = torch.tensor([[True, True, True, True], [True, True, False, False]])
+    expected, _ = theirs(hidden, source, source, key_padding_mask=~real)
+    torch.testing.assert_close(ours(hidden, ours.key_value(source), real[:, None, None]), expected)
+
+
+@pytest.mark.parametrize("rotary", [False, True])
+def test_only_rotary_attention_notices_order(rotary):
+    attention, mask = MultiHeadAttention(8, 2, 8, rotary=rotary), torch.ones(5, 5, dtype=bool)
+    hidden = torch.randn(1, 5, 8)
+    source = attention.key_value(hidden)
+    straight, flipped = attention(hidden, source, mask), attention(hidden, source.flip(1), mask)
+    assert torch.allclose(straight, flipped, atol=1e-5) != rotary
