@@ -1,0 +1,42 @@
+# CTC on whole words, starting from the encoder that conf/characters.yaml trained.
+task: asr
+
+data:
+  train: [train-clean-100]
+  dev: [dev-clean, dev-other]
+  test: [test-clean, test-other]
+more_dev_sets: [dev_other]
+more_test_sets: [test_other]
+
+features:
+  kind: fbank
+  num_mel_bins: 80
+  speeds: [0.9, 1.0, 1.1]
+
+tokens: {kind: words, min_count: 5}
+batches: {sorted_iterations: 1}
+augment: {frequency_masks: 2, max_mask_bins: 27, time_masks: 5, max_mask_frames: 40}
+
+model:
+  name: conformer
+  subsampling: 3
+  layers: 12
+  width: 256
+  heads: 4
+  inner_width: 1024
+  kernel: 31
+  dropout: 0.1
+
+train:
+  optimizer: adamw
+  init_from: exp/characters
+  learning_rate: 1  # scales the Noam curve, which then peaks at 0.001
+  weight_decay: 0.01
+  clip_norm: 5
+  batch_size: 40000  # frames
+  max_frames: 20000  # at a time: lower it if memory runs out
+  average_best: 5
+
+schedule: {name: noam, width: 256, warmup_steps: 4000, max_iterations: 20}
+
+decode: {search: greedy, blank_priors: [1, 2]}
