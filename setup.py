@@ -24,8 +24,10 @@ class BuildWithRecipes(build_py):
 
 
 DEMO = ["espeakng-loader>=0.2.4"]
+TENSORBOARD = ["tensorboard>=2.17", "pillow>=10"]
 TEST = [
     *DEMO,
+    *TENSORBOARD,
     "pytest>=8",
     "pytest-xdist>=3.5",
     "hypothesis>=6.100",
@@ -65,7 +67,7 @@ setup(
         "pydantic>=2.7,<3",
         "tqdm>=4.66",
     ],
-    extras_require={"demo": DEMO, "test": TEST, "lint": LINT},
+    extras_require={"demo": DEMO, "tensorboard": TENSORBOARD, "test": TEST, "lint": LINT},
     entry_points={"console_scripts": ["pyspeech = pyspeech.cli:main"]},
     cmdclass={"build_py": BuildWithRecipes},
 )

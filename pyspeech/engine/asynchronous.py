@@ -62,12 +62,12 @@ class AsynchronousPass(TrainingPass):
     """Each worker takes the next whole step, and keeps its own momentum."""
 
     def run(self, tally: Tally, wants_pause: Callable[[int], bool]) -> Iterator[None]:
-        self.learner.model.train()
+        self.learner.begin(self.draw.iteration)
         master = Master(self.learner, self.ranks)
         stream = enumerate(self.steps.examples, 1)
         try:
             self.ranks.on_leader(master.push)
-            while tally.steps < self.steps.count:
+            while tally.steps < self.last_step:
                 self.ranks.on_leader(lambda: self._resume(master, tally.steps))
                 own = Tally(skipped_in_a_row=tally.skipped_in_a_row)
                 while number := self._take_step(master, wants_pause):
@@ -92,7 +92,7 @@ class AsynchronousPass(TrainingPass):
         """The number of the next step, unless the stream has ended or paused."""
         with master.locked():
             number = int(master.taken) + 1
-            if master.paused or number > self.steps.count:
+            if master.paused or number > self.last_step:
                 return None
             master.taken.fill_(number)
             master.paused.fill_(wants_pause(number))
@@ -102,10 +102,12 @@ class AsynchronousPass(TrainingPass):
         counts = self.task.counts(examples)
         alone = replace(self.ranks, rank=0, size=1)
         batches = self._load(examples)
-        gradient = self.learner.compute_gradient(batches, counts, alone, self._seed(number))
+        with self.learner.noisy(self._seed(number, "noise")):
+            seed = self._seed(number, self.ranks.rank)
+            gradient = self.learner.compute_gradient(batches, counts, alone, seed)
         with master.locked():
             master.pull()
-            self.learner.apply(gradient, self.rate_at(number / self.steps.count))
+            self.learner.apply(gradient, self._rate(number))
             master.push()
         self._count(own, gradient, examples, counts)
-        self.progress.reach(number)
+        self._report(number, gradient, counts)

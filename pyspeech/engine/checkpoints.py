@@ -7,7 +7,7 @@ import io
 import logging
 import pickle
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -38,17 +38,20 @@ def save_tensors(path: Path, kind: Format, record: Mapping[str, Any]) -> None:
 
 
 def load_tensors(path: Path, kind: Format) -> dict[str, Any]:
+    return kind.untag(load_any_tensors(path), path)
+
+
+def load_any_tensors(path: Path) -> object:
     """Load tensors and plain values to the CPU. Nothing in the file is executed."""
     try:
         with zipfile.ZipFile(path) as archive:
             if archive.testzip():  # torch writes checksums, but does not check them.
                 raise zipfile.BadZipFile
-        record = torch.load(path, map_location="cpu", weights_only=True)
+        return torch.load(path, map_location="cpu", weights_only=True)
     except FileNotFoundError:
         raise Damaged(f"{path} is missing") from None
     except (zipfile.BadZipFile, pickle.UnpicklingError, RuntimeError, EOFError):
         raise Damaged(f"{path} is cut short or damaged") from None
-    return kind.untag(record, path)
 
 
 @dataclass(frozen=True)
@@ -77,12 +80,11 @@ class Checkpoints:
         tally = Tally(**record.pop("tally"))
         return Checkpoint(record, tally)
 
-    def last_accepted(self, history: History) -> Checkpoint:
-        iteration = history.last_accepted.iteration
+    def _load_accepted(self, history: History, iteration: int) -> Checkpoint:
         try:
             return self._load(iteration)
         except Damaged as error:
-            earlier = [n for n in _accepted(history)[:-1] if self.path(n).exists()]
+            earlier = [n for n in _accepted(history) if n < iteration and self.path(n).exists()]
             remedy = (
                 f"delete the lines after iteration {earlier[-1]} from "
                 f"{self.experiment / FILE_NAME} to go on from that model"
@@ -99,15 +101,32 @@ class Checkpoints:
                 return self._load(iteration)
             except Damaged as error:
                 log.warning("%s; iteration %d starts again", error, iteration)
-        return Checkpoint(self.last_accepted(history).learner, Tally())
+        start = self._load_accepted(history, history.last_accepted.iteration)
+        return Checkpoint(start.learner, Tally())
 
-    def tidy(self, history: History, keep: int) -> None:
+    def average(self, history: History, iterations: Sequence[int]) -> Mapping[str, Any]:
+        """The learner's state at the first of these iterations, with the mean of all weights."""
+        state = self._load_accepted(history, iterations[0]).learner
+        model = state["model"]
+        totals = {name: part.double() for name, part in model.items() if part.is_floating_point()}
+        for iteration in iterations[1:]:
+            try:
+                other = self._load(iteration).learner["model"]
+            except Damaged as error:
+                raise UserError(f"{error}; lower train.average_best to do without it") from None
+            totals = {name: total + other[name] for name, total in totals.items()}
+        for name, total in totals.items():
+            model[name].copy_(total / len(iterations))
+        return state
+
+    def tidy(self, history: History, latest: int, best: Collection[int]) -> None:
         """Bring the files into line with the history. Safe to interrupt and to repeat."""
         atomic.remove_unfinished(self.folder)
         for record in history.records:
             if not record.accepted and self.path(record.iteration).exists():
                 self.path(record.iteration).replace(self.path(record.iteration, rejected=True))
-        wanted = {self.path(n) for n in (*_accepted(history)[-keep:], len(history.records))}
+        wanted = {self.path(n) for n in (*_accepted(history)[-latest:], *best)}
+        wanted.add(self.path(len(history.records)))
         wanted |= {self.path(r.iteration, rejected=True) for r in history.records if not r.accepted}
         for path in self.folder.glob("iteration-*.pt"):
             if path not in wanted:

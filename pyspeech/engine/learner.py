@@ -1,18 +1,20 @@
 """A model with its optimiser, and one step of training."""
 
 import math
-from collections.abc import Iterable, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any, Generic
 
+import numpy as np
 import torch
-from torch import Tensor, nn
 
+from pyspeech.engine.optimizers import build_optimizer, build_plain_sgd, freeze
 from pyspeech.engine.prefetch import moved
 from pyspeech.engine.ranks import Ranks
 from pyspeech.engine.settings import TrainSettings
 from pyspeech.engine.task import Batch, Task
+from pyspeech.errors import UserError, suggest
 
 MAX_GRADIENT_NORM = 1e5
 _MAX_LOSSES = 16
@@ -51,9 +53,11 @@ class Learner(Generic[Batch]):
         self.model = task.build_model().to(device)
         if settings.compile:
             self.model.compile()
+        self._frozen_statistics = freeze(self.model, settings.frozen)
         self.parameters = [p for p in self.model.parameters() if p.requires_grad]
-        self.loss_weights = task.loss_weights()
-        self.optimizer = _build_optimizer(self.parameters, settings)
+        self.optimizer = build_optimizer(self.model, settings)
+        # It has no state, so a checkpoint is the same on either side of the switch to it.
+        self._plain_sgd = build_plain_sgd(self.model, settings)
         self.scaler = torch.GradScaler(device.type, enabled=settings.precision == "fp16")
 
         sizes = [parameter.numel() for parameter in self.parameters]
@@ -64,6 +68,34 @@ class Learner(Generic[Batch]):
         for parameter, part in zip(self.parameters, self._gradient.split(sizes), strict=True):
             parameter.grad = part.view_as(parameter)
         self.scaler.scale(self._pause)  # The scaler starts on first use; an idle rank has none.
+        self.begin(1)
+
+    def begin(self, iteration: int) -> None:
+        """Get ready to train, with the loss weights, noise and optimiser of this iteration."""
+        settings = self.settings
+        self.model.train()
+        for module in self._frozen_statistics:
+            module.eval()
+        curves = settings.loss_weights.items()
+        chosen = {name: _interpolate(curve, iteration) for name, curve in curves}
+        self._loss_weights = {**self.task.loss_weights(), **chosen}
+        self._noise = settings.weight_noise if iteration >= settings.weight_noise_from else 0.0
+        self._switched = settings.sgd_from is not None and iteration >= settings.sgd_from
+
+    @contextmanager
+    def noisy(self, seed: int) -> Iterator[None]:
+        """Put this iteration's noise on the weights for a while, then restore them exactly."""
+        if not self._noise:
+            yield
+            return
+        random = torch.Generator(self.device).manual_seed(seed)
+        weights = [parameter.detach() for parameter in self.parameters]
+        clean = [weight.clone() for weight in weights]
+        for weight in weights:
+            weight += torch.empty_like(weight).normal_(std=self._noise, generator=random)
+        yield
+        for weight, original in zip(weights, clean, strict=True):
+            weight.copy_(original)
 
     def autocast(self) -> AbstractContextManager[Any]:
         dtype = _AUTOCAST.get(self.settings.precision)
@@ -78,6 +110,11 @@ class Learner(Generic[Batch]):
         pause: bool = False,
     ) -> Gradient:
         """Take the gradient of a step, given this rank's micro-batches and the global counts."""
+        for name in self.settings.loss_weights:
+            if name not in counts:
+                raise UserError(
+                    f"train.loss_weights: this task has no {name}; {suggest(name, counts)}"
+                )
         self._seed_dropout(seed)
         self._buffer.zero_()
         for batch in batches:
@@ -102,7 +139,7 @@ class Learner(Generic[Batch]):
         for index, (name, count) in enumerate(counts.items()):
             self._totals[index] += losses[name].total.detach()
             self._counts[index] += losses[name].count
-            means.append(self.loss_weights.get(name, 1.0) * losses[name].total / max(count, 1))
+            means.append(self._loss_weights.get(name, 1.0) * losses[name].total / max(count, 1))
         self.scaler.scale(torch.stack(means).sum()).backward()
 
     def _seed_dropout(self, seed: int) -> None:
@@ -117,10 +154,11 @@ class Learner(Generic[Batch]):
             limit = self.settings.clip_norm
             if limit is not None and gradient.norm > limit:
                 self._gradient.mul_(limit / gradient.norm)
+            optimizer = self._plain_sgd if self._switched else self.optimizer
             # Set at every step: restoring the optimiser also restores an old rate.
-            for group in self.optimizer.param_groups:
-                group["lr"] = learning_rate
-            self.optimizer.step()
+            for group in optimizer.param_groups:
+                group["lr"] = learning_rate * group["rate_factor"]
+            optimizer.step()
         self.scaler.update()
 
     def state(self) -> dict[str, Any]:
@@ -134,18 +172,6 @@ class Learner(Generic[Batch]):
         return {"model": self.model, "optimizer": self.optimizer, "scaler": self.scaler}
 
 
-def _build_optimizer(
-    parameters: list[nn.Parameter], settings: TrainSettings
-) -> torch.optim.Optimizer:
-    # Biases and normalisation gains are not decayed.
-    decayed: list[Tensor] = [parameter for parameter in parameters if parameter.ndim > 1]
-    others: list[Tensor] = [parameter for parameter in parameters if parameter.ndim <= 1]
-    groups = [
-        {"params": members, "weight_decay": decay}
-        for members, decay in ((decayed, settings.weight_decay), (others, 0.0))
-        if members
-    ]
-    if settings.optimizer == "sgd":
-        return torch.optim.SGD(groups, settings.learning_rate, settings.momentum, fused=True)
-    adam = torch.optim.AdamW if settings.optimizer == "adamw" else torch.optim.Adam
-    return adam(groups, settings.learning_rate, (settings.momentum, 0.999), fused=True)
+def _interpolate(curve: Mapping[int, float], iteration: int) -> float:
+    iterations = sorted(curve)
+    return float(np.interp(iteration, iterations, [curve[known] for known in iterations]))

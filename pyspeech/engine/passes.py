@@ -35,6 +35,16 @@ class Tally:
         return {name: total / max(self.counts[name], 1) for name, total in self.totals.items()}
 
 
+@dataclass(frozen=True)
+class Course:
+    """How an iteration joins a run. Steps here count from 1 through the whole run."""
+
+    steps_before: int = 0
+    rate_factor: Callable[[int], float] = lambda step: 1.0
+    watch: Callable[[int, float, Gradient, Mapping[str, int]], None] = lambda *_: None
+    """Told of each step: its number, rate and gradient, and the count of each loss."""
+
+
 class TrainingPass:
     """One iteration's steps, which all ranks take together, each on its share."""
 
@@ -44,30 +54,37 @@ class TrainingPass:
         ranks: Ranks,
         draw: Draw,
         rate_at: Callable[[float], float],
+        course: Course | None = None,
     ) -> None:
         """`rate_at` gives the learning rate from the share of the iteration that is done."""
         self.learner, self.task, self.ranks = learner, learner.task, ranks
-        self.draw, self.rate_at = draw, rate_at
-        self.steps = plan_iteration(self.task.plan, len(self.task.training_set.names), draw)
-        self.progress = Progress(f"iteration {draw.iteration}", self.steps.count)
+        self.draw, self.rate_at, self.course = draw, rate_at, course or Course()
+        items = self.task.training_set.names[: learner.settings.max_training_items]
+        self.steps = plan_iteration(self.task.plan, len(items), draw)
+        self.last_step = self.steps.count
+        if limit := learner.settings.max_steps:
+            self.last_step = min(self.last_step, limit - self.course.steps_before)
+        self.progress = Progress(f"iteration {draw.iteration}", self.last_step)
 
     def run(self, tally: Tally, wants_pause: Callable[[int], bool]) -> Iterator[None]:
         """Train on from where `tally` stands, and keep it up to date.
 
         All ranks yield together: after a step at which any of them wants a pause, and at the end.
         """
-        self.learner.model.train()
-        remaining = itertools.islice(self.steps.examples, tally.steps, None)
+        self.learner.begin(self.draw.iteration)
+        remaining = itertools.islice(self.steps.examples, tally.steps, self.last_step)
         for examples, batches in ahead(self._load_share, remaining, depth_for(self.ranks.device)):
             number = tally.steps + 1
             counts = self.task.counts(examples)
-            gradient = self.learner.compute_gradient(
-                batches, counts, self.ranks, self._seed(number), wants_pause(number)
-            )
-            self.learner.apply(gradient, self.rate_at(number / self.steps.count))
+            with self.learner.noisy(self._seed(number, "noise")):
+                seed = self._seed(number, self.ranks.rank)
+                gradient = self.learner.compute_gradient(
+                    batches, counts, self.ranks, seed, wants_pause(number)
+                )
+            self.learner.apply(gradient, self._rate(number))
             self._count(tally, gradient, examples, counts)
-            self.progress.reach(number)
-            if gradient.pause or number == self.steps.count:
+            self._report(number, gradient, counts)
+            if gradient.pause or number == self.last_step:
                 yield
 
     def _load_share(self, examples: Examples) -> tuple[Examples, Iterator[Any]]:
@@ -80,8 +97,16 @@ class TrainingPass:
         # Without a loading thread, only one micro-batch at a time need be in memory.
         return iter(list(batches)) if depth_for(device) else batches
 
-    def _seed(self, step: int) -> int:
-        place = f"{self.draw.seed} {self.draw.iteration} {step} {self.ranks.rank}"
+    def _rate(self, step: int) -> float:
+        factor = self.course.rate_factor(self.course.steps_before + step)
+        return factor * self.rate_at(step / self.steps.count)
+
+    def _report(self, step: int, gradient: Gradient, counts: Mapping[str, int]) -> None:
+        self.progress.reach(step)
+        self.course.watch(self.course.steps_before + step, self._rate(step), gradient, counts)
+
+    def _seed(self, step: int, stream: int | str) -> int:
+        place = f"{self.draw.seed} {self.draw.iteration} {step} {stream}"
         return int.from_bytes(hashlib.blake2b(place.encode(), digest_size=7).digest())
 
     def _count(

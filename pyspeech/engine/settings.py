@@ -1,27 +1,66 @@
 """The `train` settings."""
 
-from typing import Literal
+from collections.abc import Mapping
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
-from pyspeech.settings import Settings
+from pyspeech.settings import Settings, find_input
+
+Curve = Annotated[
+    dict[PositiveInt, NonNegativeFloat],
+    Field(min_length=1),
+    BeforeValidator(lambda given: given if isinstance(given, Mapping) else {1: given}),
+]
+"""Values at some iterations, joined by straight lines. A lone number holds throughout."""
 
 
 class TrainSettings(Settings):
     batch_size: int = Field(256, ge=1)
     """Examples in a step of the first iteration, over all processes."""
     learning_rate: float = Field(0.08, gt=0)
-    """The first iteration's rate, for a mean loss."""
-    optimizer: Literal["sgd", "adam", "adamw"] = "sgd"
+    """The rate that the schedule starts from, for a mean loss."""
+    optimizer: Literal["sgd", "nesterov", "adam", "adamw", "radam", "rmsprop"] = "sgd"
     momentum: float = Field(0.9, ge=0, lt=1)
-    """SGD's momentum, or Adam's first beta."""
+    """The momentum, or the first beta of Adam and its kin."""
     weight_decay: float = Field(0.0, ge=0)
     clip_norm: float | None = Field(None, gt=0)
+    rate_factors: dict[str, PositiveFloat] = Field(default_factory=dict)
+    """What the rate is multiplied by in each named part of the model."""
+    frozen: tuple[str, ...] = ()
+    """Parts of the model that do not learn."""
+
+    init_from: Path | None = None
+    """An experiment, a model folder or a file of weights to start from."""
+    sgd_from: int | None = Field(None, ge=1)
+    """The first iteration of plain SGD, at `sgd_learning_rate`."""
+    sgd_learning_rate: float | None = Field(None, gt=0)
+    weight_noise: float = Field(0.0, ge=0)
+    """The deviation of the noise on the weights at which gradients are taken."""
+    weight_noise_from: int = Field(1, ge=1)
+    loss_weights: dict[str, Curve] = Field(default_factory=dict)
+    """Weights in place of the task's. They do not reach cross-validation."""
 
     passes: int = Field(1, ge=1)
     """Passes over the data in an iteration."""
     steps: int | None = Field(None, ge=1)
     """Steps in an iteration, in place of whole passes."""
+    max_steps: int | None = Field(None, ge=1)
+    """Steps in the whole run."""
+    max_training_items: int | None = Field(None, ge=1)
+    max_cv_items: int | None = Field(None, ge=1)
 
     parallel: Literal["sync", "async"] = "sync"
     precision: Literal["fp32", "bf16", "fp16"] = "fp32"
@@ -31,18 +70,53 @@ class TrainSettings(Settings):
     """The padded length that one forward pass may hold. A larger step is taken in parts."""
     checkpoint_steps: int | None = Field(None, ge=1)
     checkpoint_seconds: float = Field(600.0, gt=0)
+    keep_checkpoints: int = Field(3, ge=1)
+    """The latest accepted models to keep. Rejected ones all stay."""
+    keep_best: int = Field(1, ge=1)
+    """The best models to keep as well."""
+    average_best: int = Field(1, ge=1)
+    """The best models whose mean is the final one."""
+
     costly_metrics_from: int = Field(1, ge=0)
     """The first iteration with costly CV figures. A watched one is always computed."""
-    keep_checkpoints: int = Field(3, ge=1)
-    """Accepted models to keep. Rejected ones all stay."""
+    log_steps: int | None = Field(None, ge=1)
+    tensorboard: bool = False
+    histograms: bool = False
+    pictures_every: int = Field(5, ge=1)
+    """Iterations between the task's pictures in TensorBoard."""
+
+    @field_validator("init_from")
+    @classmethod
+    def _find_if_there(cls, path: Path | None, info: ValidationInfo) -> Path | None:
+        """Unlike other inputs it may be gone, since a run that resumes does not read it."""
+        if path is None or not info.context:
+            return path
+        with suppress(ValueError):
+            return find_input(path, info.context["caller"])
+        return path.expanduser().resolve()
+
+    @field_validator("tensorboard")
+    @classmethod
+    def _is_installed(cls, wanted: bool, info: ValidationInfo) -> bool:
+        # Stored settings carry no context: a trained model opens without the extra.
+        if wanted and info.context and not (find_spec("tensorboard") and find_spec("PIL")):
+            raise ValueError("needs an extra; run pip install 'pyspeech[tensorboard]'")
+        return wanted
+
+    @model_validator(mode="after")
+    def _fit_together(self) -> Self:
+        if self.optimizer == "nesterov" and not self.momentum:
+            raise ValueError("the optimizer nesterov needs a momentum above 0")
+        if (self.sgd_from is None) != (self.sgd_learning_rate is None):
+            raise ValueError("give both sgd_from and sgd_learning_rate, or neither")
+        if self.histograms and not self.tensorboard:
+            raise ValueError("histograms go to TensorBoard; set train.tensorboard too")
+        return self
 
 
 MAY_CHANGE = (
-    "compile",
-    "max_frames",
-    "checkpoint_steps",
-    "checkpoint_seconds",
-    "keep_checkpoints",
-    "costly_metrics_from",
+    *("compile", "max_frames", "checkpoint_steps", "checkpoint_seconds"),
+    *("keep_checkpoints", "keep_best", "average_best"),
+    *("costly_metrics_from", "log_steps", "tensorboard", "histograms", "pictures_every"),
 )
-"""Settings that say how a run is carried out, and may differ when it resumes."""
+"""Settings that do not change what is learned, and may differ when a run resumes."""

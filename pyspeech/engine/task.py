@@ -1,7 +1,7 @@
 """What the engine asks of a task."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Generic, TypeVar
@@ -73,3 +73,14 @@ class Task(ABC, Generic[Batch]):
     def combine(self, figures: dict[str, float]) -> dict[str, float]:
         """Add figures made of one CV set's means, among which the costly ones may be missing."""
         return figures
+
+    def pictures(self, model: nn.Module, batch: Batch) -> Mapping[str, Tensor]:
+        """Named (height, width) images of a CV batch, on any scale, for TensorBoard."""
+        return {}
+
+    def data_buffers(self, model: nn.Module) -> Collection[str]:
+        """The buffers that describe this task's data, and never come from another model.
+
+        By default, those of the model itself as against those of its parts.
+        """
+        return [name for name, _ in model.named_buffers(recurse=False)]

@@ -7,6 +7,8 @@ import logging
 import math
 import time
 from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,15 +17,19 @@ from pyspeech.data.plans import Draw
 from pyspeech.engine.asynchronous import AsynchronousPass
 from pyspeech.engine.checkpoints import Checkpoint, Checkpoints
 from pyspeech.engine.learner import Learner
-from pyspeech.engine.passes import Tally, TrainingPass
+from pyspeech.engine.monitor import Monitor
+from pyspeech.engine.passes import Course, Tally, TrainingPass
 from pyspeech.engine.pauses import Pauses, StopRequest
 from pyspeech.engine.ranks import Ranks
 from pyspeech.engine.settings import TrainSettings
 from pyspeech.engine.task import Task
+from pyspeech.engine.transfer import copy_matching, read_weights
 from pyspeech.engine.validation import cross_validate
 from pyspeech.errors import UserError, suggest
-from pyspeech.schedule import newbob
-from pyspeech.schedule.history import History, Record
+from pyspeech.schedule.curves import rate_factor
+from pyspeech.schedule.decision import Decision
+from pyspeech.schedule.history import History, Record, listed
+from pyspeech.schedule.rules import State, rules_of
 from pyspeech.schedule.settings import ScheduleSettings
 
 log = logging.getLogger(__name__)
@@ -41,33 +47,39 @@ class Trainer:
         folder: Path,
         ranks: Ranks,
     ) -> None:
-        self.settings, self.schedule, self.seed = settings, schedule, seed
-        self.folder, self.ranks = folder, ranks
+        self.settings, self.schedule, self.rules = settings, schedule, rules_of(schedule)
+        self.seed, self.folder, self.ranks = seed, folder, ranks
         self.learner = Learner(task, settings, seed, ranks.device)
         self.checkpoints = Checkpoints(folder)
         self.history = ranks.on_leader(lambda: History.read(folder))
+        self.monitor = Monitor(self.learner, folder, ranks)
 
     def run(self, stop: StopRequest) -> bool:
-        """Train to the end and load the last accepted model; or save, and say False, on `stop`."""
-        self._describe_model()
-        if not self.history.records:
-            untrained = newbob.start(
-                self.schedule, self.settings.learning_rate, self.settings.batch_size
-            )
-            self._save(untrained, Tally())
-            self._judge(untrained, Tally(), time.monotonic())
-        self.ranks.on_leader(self._tidy)
-        while not self.history.is_finished(self.schedule.max_iterations):
-            began, state = time.monotonic(), self.history.state
-            tally = self._train(state, Pauses(self.settings, stop))
-            if tally is None:
-                return False
-            self._judge(state, tally, began)
-        best = self.ranks.on_leader(lambda: self.checkpoints.last_accepted(self.history))
-        self.learner.restore(best.learner)
+        """Train to the end and load the final model; or save, and say False, on `stop`."""
+        with closing(self.monitor):
+            self.monitor.describe_model()
+            if not self.history.records:
+                self._start()
+            self.ranks.on_leader(self._tidy)
+            while not self.history.is_finished(self.schedule.max_iterations):
+                began, state = time.monotonic(), self.history.state
+                tally = self._train(state, Pauses(self.settings, stop))
+                if tally is None:
+                    return False
+                self._commit(self._judge(state, tally), began)
+        self._load_final_model()
         return True
 
-    def _train(self, state: newbob.State, pauses: Pauses) -> Tally | None:
+    def _start(self) -> None:
+        """Iteration 0 saves and validates the untrained model."""
+        began, settings = time.monotonic(), self.settings
+        if source := settings.init_from:
+            copy_matching(self.ranks.on_leader(lambda: read_weights(source)), self.learner)
+        state = self.rules.start(self.schedule, settings.learning_rate, settings.batch_size)
+        self._save(state, Tally())
+        self._commit(self._judge(state, Tally()), began)
+
+    def _train(self, state: State, pauses: Pauses) -> Tally | None:
         checkpoint = self.ranks.on_leader(lambda: self.checkpoints.to_resume(self.history))
         self.learner.restore(checkpoint.learner)
         tally = checkpoint.tally
@@ -82,7 +94,7 @@ class Trainer:
                 return None
         return tally
 
-    def _plan(self, state: newbob.State) -> TrainingPass:
+    def _plan(self, state: State) -> TrainingPass:
         draw = Draw(
             self.seed,
             state.iteration,
@@ -93,29 +105,40 @@ class Trainer:
             self.settings.steps,
         )
         kind = AsynchronousPass if self.settings.parallel == "async" else TrainingPass
-        return kind(
-            self.learner, self.ranks, draw, partial(newbob.learning_rate, self.schedule, state)
-        )
+        rate_at = partial(self.rules.learning_rate, self.schedule, state)
+        curve = partial(rate_factor, self.schedule, state.iteration)
+        course = Course(self.history.steps, curve, self.monitor.note_step)
+        return kind(self.learner, self.ranks, draw, rate_at, course)
 
-    def _save(self, state: newbob.State, tally: Tally) -> None:
+    def _save(self, state: State, tally: Tally) -> None:
         checkpoint = Checkpoint(self.learner.state(), tally)
         self.ranks.on_leader(lambda: self.checkpoints.save(state.iteration, checkpoint))
 
-    def _judge(self, state: newbob.State, tally: Tally, began: float) -> None:
+    def _judge(self, state: State, tally: Tally) -> Record:
         if tally.steps and tally.skipped == tally.steps:
             raise UserError(
                 f"iteration {state.iteration}: no step had a finite loss and gradient; "
                 "check the data, or lower train.learning_rate"
             )
-        costly = state.iteration >= self.settings.costly_metrics_from
-        figures = cross_validate(self.learner, self.ranks, costly)
-        if not costly and self.schedule.metric not in figures:
-            figures = cross_validate(self.learner, self.ranks, costly=True)
-        cv = self._watched(figures, state)
-        decision = newbob.decide(self.schedule, state, cv)
-        record = Record(
+        step = self.history.steps + tally.steps
+        out_of_steps = step == self.settings.max_steps
+        if self.schedule.validates(state.iteration) or out_of_steps:
+            figures = self._validate(state.iteration)
+            cv = self._watched(figures, state.iteration)
+            decision = self.rules.decide(self.schedule, state, cv)
+        else:
+            figures, cv = {}, math.nan
+            decision = Decision(
+                True, "not validated", replace(state, iteration=state.iteration + 1)
+            )
+
+        following = replace(decision.state, converged=decision.state.converged or out_of_steps)
+        if following.iteration == self.settings.sgd_from and self.settings.sgd_learning_rate:
+            following = replace(following, learning_rate=self.settings.sgd_learning_rate)
+        return Record(
             iteration=state.iteration,
-            learning_rate=state.learning_rate,
+            learning_rate=state.learning_rate
+            * rate_factor(self.schedule, state.iteration, step or 1),
             batch_size=state.batch_size,
             data_fraction=state.data_fraction,
             cv=cv,
@@ -125,14 +148,17 @@ class Trainer:
             train_losses=tally.means(),
             steps=tally.steps,
             skipped_steps=tally.skipped,
-            next=decision.state,
+            next=following,
         )
-        self.history = self.history.adding(record)
-        self.ranks.on_leader(lambda: self.history.write(self.folder))
-        self.ranks.on_leader(self._tidy)
-        log.info("%s", record.line(time.monotonic() - began))
 
-    def _watched(self, figures: Mapping[str, float], state: newbob.State) -> float:
+    def _validate(self, iteration: int) -> dict[str, float]:
+        if iteration < self.settings.costly_metrics_from:
+            figures = cross_validate(self.learner, self.ranks, costly=False)
+            if self.schedule.metric in figures:
+                return figures
+        return cross_validate(self.learner, self.ranks)
+
+    def _watched(self, figures: Mapping[str, float], iteration: int) -> float:
         metric = self.schedule.metric
         if metric not in figures:
             raise UserError(
@@ -141,25 +167,27 @@ class Trainer:
         # A model that gives NaN still has an accuracy, but must not be accepted for it.
         if all(map(math.isfinite, figures.values())):
             return figures[metric]
-        if state.iteration == 0:
+        if iteration == 0:
             raise UserError(
                 f"the untrained model gives {dict(figures)} on the CV set; check its data"
             )
         return math.nan
 
-    def _tidy(self) -> None:
-        self.checkpoints.tidy(self.history, self.settings.keep_checkpoints)
+    def _commit(self, record: Record, began: float) -> None:
+        self.history = self.history.adding(record)
+        self.ranks.on_leader(lambda: self.history.write(self.folder))
+        self.ranks.on_leader(self._tidy)
+        self.monitor.note_iteration(record, self.history.steps, time.monotonic() - began)
 
-    def _describe_model(self) -> None:
-        sizes = {
-            name: sum(parameter.numel() for parameter in module.parameters())
-            for name, module in self.learner.model.named_children()
-        }
-        log.info(
-            "Training %s parameters (%s) on %d %s process%s",
-            f"{sum(parameter.numel() for parameter in self.learner.parameters):,}",
-            ", ".join(f"{name} {size:,}" for name, size in sizes.items() if size),
-            self.ranks.size,
-            "GPU" if self.ranks.device.type == "cuda" else "CPU",
-            "es" if self.ranks.size > 1 else "",
-        )
+    def _tidy(self) -> None:
+        count = max(self.settings.keep_best, self.settings.average_best)
+        best = self.history.best_iterations(count, self.schedule)
+        self.checkpoints.tidy(self.history, self.settings.keep_checkpoints, best)
+
+    def _load_final_model(self) -> None:
+        best = self.history.best_iterations(self.settings.average_best, self.schedule)
+        final = self.ranks.on_leader(lambda: self.checkpoints.average(self.history, best))
+        self.learner.restore(final)
+        if len(best) > 1:
+            figures = self._validate(len(self.history.records) - 1)
+            log.info("mean of iterations %s | cv %s", sorted(best), listed(figures))

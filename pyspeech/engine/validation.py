@@ -6,10 +6,11 @@ from typing import Any
 
 import torch
 
-from pyspeech.data.plans import every_frame_once
+from pyspeech.data.plans import Examples, every_frame_once
 from pyspeech.engine.learner import Learner
 from pyspeech.engine.prefetch import ahead, depth_for, moved, pinned
 from pyspeech.engine.ranks import Ranks
+from pyspeech.engine.settings import TrainSettings
 from pyspeech.engine.task import Dataset
 
 
@@ -24,13 +25,18 @@ def cross_validate(learner: Learner[Any], ranks: Ranks, costly: bool = True) -> 
     }
 
 
+def plan_validation(data: Dataset[Any], settings: TrainSettings) -> list[Examples]:
+    lengths = data.lengths[: settings.max_cv_items]
+    return every_frame_once(lengths, settings.max_frames, divisible=data.divisible)
+
+
 @torch.no_grad()
 def _means(
     learner: Learner[Any], ranks: Ranks, data: Dataset[Any], costly: bool
 ) -> dict[str, float]:
     task, model, device = learner.task, learner.model.eval(), ranks.device
     # Ranks take whole batches, so each batch's sums are the same however many ranks there are.
-    planned = every_frame_once(data.lengths, learner.settings.max_frames, divisible=data.divisible)
+    planned = plan_validation(data, learner.settings)
     batches = ahead(
         lambda examples: pinned(data.load(examples), device),
         planned[ranks.rank :: ranks.size],

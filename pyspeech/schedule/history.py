@@ -12,12 +12,17 @@ from typing import Any
 
 from pyspeech import atomic
 from pyspeech.errors import UserError
-from pyspeech.schedule.newbob import State
+from pyspeech.schedule.rules import State, state_from
+from pyspeech.schedule.settings import ScheduleSettings
 from pyspeech.stored import Format
 from pyspeech.textfile import read_lines
 
 FORMAT = Format("history", 1)
 FILE_NAME = "history.jsonl"
+
+
+def listed(figures: Mapping[str, float]) -> str:
+    return " ".join(f"{name} {value:#.4g}" for name, value in figures.items())
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,7 @@ class Record:
     batch_size: int
     data_fraction: float
     cv: float
+    """NaN if the model diverged, or was not validated."""
     accepted: bool
     reason: str
     cv_figures: Mapping[str, float]
@@ -39,10 +45,6 @@ class Record:
 
     def line(self, seconds: float) -> str:
         """The iteration in one line, for a person."""
-
-        def listed(figures: Mapping[str, float]) -> str:
-            return " ".join(f"{name} {value:#.4g}" for name, value in figures.items())
-
         parts = [f"iteration {self.iteration:2d}"]
         if self.iteration:
             parts += [
@@ -51,7 +53,9 @@ class Record:
                 f"train {listed(self.train_losses)}",
             ]
         verdict = "accepted" if self.accepted else "REJECTED"
-        parts += [f"cv {listed(self.cv_figures)}", f"{verdict}: {self.reason}", f"{seconds:.0f} s"]
+        if self.cv_figures:
+            parts.append(f"cv {listed(self.cv_figures)}")
+        parts += [f"{verdict}: {self.reason}", f"{seconds:.0f} s"]
         if self.skipped_steps:
             parts.append(f"{self.skipped_steps} of {self.steps} steps skipped")
         return " | ".join(parts)
@@ -69,6 +73,23 @@ class History:
     @property
     def last_accepted(self) -> Record:
         return next(record for record in reversed(self.records) if record.accepted)
+
+    @property
+    def best(self) -> Record:
+        """The model that the schedule holds best. Under newbob, the last accepted one."""
+        return next(r for r in reversed(self.records) if r.accepted and r.cv == self.state.best)
+
+    @property
+    def steps(self) -> int:
+        """The steps of all iterations, rejected ones included."""
+        return sum(record.steps for record in self.records)
+
+    def best_iterations(self, count: int, schedule: ScheduleSettings) -> list[int]:
+        """The best, then the next best of those that were trained, validated and accepted."""
+        best = self.best
+        rest = [r for r in self.records[1:] if r.accepted and r.cv_figures and r is not best]
+        rest.sort(key=lambda record: schedule.score(record.cv), reverse=True)
+        return [record.iteration for record in (best, *rest)][:count]
 
     def is_finished(self, max_iterations: int) -> bool:
         if not self.records:
@@ -111,5 +132,5 @@ def _from_json(fields: dict[str, Any]) -> Record:
 
     fields["cv"] = figure(fields["cv"])
     fields["cv_figures"] = {name: figure(value) for name, value in fields["cv_figures"].items()}
-    fields["next"] = State(**fields["next"])
+    fields["next"] = state_from(fields["next"])
     return Record(**fields)

@@ -6,7 +6,8 @@ Pure functions from a state and a cross-validation value to the next state.
 import math
 from dataclasses import dataclass, replace
 
-from pyspeech.schedule.settings import ScheduleSettings
+from pyspeech.schedule.decision import Decision
+from pyspeech.schedule.settings import NewbobSettings
 
 
 @dataclass(frozen=True)
@@ -26,19 +27,12 @@ class State:
     converged: bool = False
 
 
-@dataclass(frozen=True)
-class Decision:
-    accepted: bool
-    reason: str
-    state: State
-
-
-def start(settings: ScheduleSettings, learning_rate: float, batch_size: int) -> State:
+def start(settings: NewbobSettings, learning_rate: float, batch_size: int) -> State:
     """The state of iteration 0, which only validates the untrained model."""
     return State(0, learning_rate, batch_size, settings.halving_factor)
 
 
-def decide(settings: ScheduleSettings, state: State, cv: float) -> Decision:
+def decide(settings: NewbobSettings, state: State, cv: float) -> Decision[State]:
     """Judge the model that `state.iteration` trained, by its cross-validation value."""
     if state.best is None:
         return Decision(True, "untrained", replace(state, iteration=1, best=cv))
@@ -66,21 +60,21 @@ def decide(settings: ScheduleSettings, state: State, cv: float) -> Decision:
     return Decision(accepted, change, after)
 
 
-def learning_rate(settings: ScheduleSettings, state: State, done: float) -> float:
+def learning_rate(settings: NewbobSettings, state: State, done: float) -> float:
     """The rate for the step that completes the share `done` of an iteration."""
     if state.iteration > settings.warmup_iterations:
         return state.learning_rate
     return state.learning_rate * (state.iteration - 1 + done) / settings.warmup_iterations
 
 
-def _gain(settings: ScheduleSettings, best: float, cv: float) -> float:
+def _gain(settings: NewbobSettings, best: float, cv: float) -> float:
     if not math.isfinite(cv):
         return -math.inf
-    gain = cv - best if settings.direction == "max" else best - cv
+    gain = settings.score(cv) - settings.score(best)
     return gain / abs(best) if settings.relative and best else gain
 
 
-def _accept(settings: ScheduleSettings, state: State, cv: float) -> State:
+def _accept(settings: NewbobSettings, state: State, cv: float) -> State:
     grown = min(state.batch_size + settings.batch_growth, settings.max_batch_size)
     return replace(state, best=cv, batch_size=max(state.batch_size, grown))
 
@@ -89,7 +83,7 @@ def _reject(state: State) -> State:
     return replace(state, halving=True, rejections=state.rejections + 1)
 
 
-def _advance(settings: ScheduleSettings, state: State, keep_subset: bool) -> State:
+def _advance(settings: NewbobSettings, state: State, keep_subset: bool) -> State:
     following = state.iteration + 1
     if keep_subset:
         return replace(state, iteration=following)
@@ -98,7 +92,7 @@ def _advance(settings: ScheduleSettings, state: State, keep_subset: bool) -> Sta
     return replace(state, iteration=following, subset=following, data_fraction=share)
 
 
-def _halve(settings: ScheduleSettings, state: State) -> State:
+def _halve(settings: NewbobSettings, state: State) -> State:
     factor = state.halving_factor
     lowered = max(settings.min_halving_factor, factor - settings.halving_factor_step)
     return replace(

@@ -1,10 +1,11 @@
 """The `schedule` settings."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, PositiveInt, SerializeAsAny, model_validator
 
+from pyspeech.errors import suggest
 from pyspeech.settings import Settings
 
 _KALDI_DEFAULTS = {
@@ -20,16 +21,38 @@ _KALDI_DEFAULTS = {
 
 
 class ScheduleSettings(Settings):
+    """What every schedule has."""
+
+    name: str
+    max_iterations: int = Field(20, ge=1)
+    metric: str = "loss"
+    """The cross-validation figure to watch."""
+    direction: Literal["max", "min"] = "min"
+    """Which way is better. By default `max` for accuracy and `min` for all else."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_in_the_direction(cls, values: Any) -> Any:
+        if not isinstance(values, Mapping):
+            return values
+        figure = str(values.get("metric", cls.model_fields["metric"].default)).rpartition("/")[2]
+        return {"direction": "max" if figure == "accuracy" else "min", **values}
+
+    def score(self, cv: float) -> float:
+        """A CV value, turned so that more is better."""
+        return cv if self.direction == "max" else -cv
+
+    def validates(self, iteration: int) -> bool:
+        return True
+
+
+class NewbobSettings(ScheduleSettings):
     """Newbob's constants. The defaults are those of the rule `nerv`."""
 
     name: Literal["newbob"] = "newbob"
     rule: Literal["nerv", "kaldi"] = "nerv"
-    max_iterations: int = Field(20, ge=1)
 
     metric: str = "accuracy"
-    """The cross-validation figure to watch."""
-    direction: Literal["max", "min"] = "max"
-    """Which way is better. By default `max` for accuracy and `min` for all else."""
     relative: bool = False
     """Whether the two thresholds are shares of the best value, or in the metric's own unit."""
     start_halving_below: float = Field(0.5, ge=0)
@@ -60,11 +83,9 @@ class ScheduleSettings(Settings):
     @model_validator(mode="before")
     @classmethod
     def _fill_in_the_rule(cls, values: Any) -> Any:
-        if not isinstance(values, Mapping):
-            return values
-        filled = {**(_KALDI_DEFAULTS if values.get("rule") == "kaldi" else {}), **values}
-        direction = "max" if filled.get("metric", "accuracy") == "accuracy" else "min"
-        return {"direction": direction, **filled}
+        if isinstance(values, Mapping) and values.get("rule") == "kaldi":
+            return {**_KALDI_DEFAULTS, **values}
+        return values
 
     @model_validator(mode="after")
     def _warm_up_within_the_opening(self) -> Self:
@@ -74,3 +95,102 @@ class ScheduleSettings(Settings):
                 f"keep_rate_iterations ({self.keep_rate_iterations})"
             )
         return self
+
+
+class OnwardSettings(ScheduleSettings):
+    """What the schedules have that go on from the latest model, better or not."""
+
+    validate_every: int = Field(1, ge=1)
+    """Iterations from one validation to the next."""
+    stop_patience: int | None = Field(None, ge=1)
+    """Stop after so many validations in a row without a new best."""
+    stop_rebound: int | None = Field(None, ge=2)
+    """Stop when the latest value is strictly the worst of the last so many."""
+
+    def validates(self, iteration: int) -> bool:
+        return iteration % self.validate_every == 0
+
+    @model_validator(mode="after")
+    def _end_on_a_validation(self) -> Self:
+        if not self.validates(self.max_iterations):
+            raise ValueError(
+                f"max_iterations ({self.max_iterations}) must be a multiple of "
+                f"validate_every ({self.validate_every})"
+            )
+        return self
+
+
+class ConstantSettings(OnwardSettings):
+    name: Literal["constant"] = "constant"
+
+
+class PlateauSettings(OnwardSettings):
+    name: Literal["plateau"] = "plateau"
+    factor: float = Field(0.5, gt=0, lt=1)
+    patience: int = Field(1, ge=0)
+    """Validations in a row without a new best that leave the rate as it is."""
+    start_iteration: int = Field(1, ge=1)
+    """The first iteration that counts towards `patience`."""
+
+
+class StepSettings(OnwardSettings):
+    name: Literal["step"] = "step"
+    factor: float = Field(0.5, gt=0, lt=1)
+    steps: int = Field(ge=1)
+    """Steps at each rate."""
+
+
+class MultistepSettings(OnwardSettings):
+    name: Literal["multistep"] = "multistep"
+    factor: float = Field(0.1, gt=0, lt=1)
+    milestones: tuple[PositiveInt, ...] = (10, 20, 40)
+    """The iterations after which the rate falls."""
+
+
+class CosineSettings(OnwardSettings):
+    name: Literal["cosine"] = "cosine"
+    steps: int = Field(ge=1)
+    """The length of the curve, warm-up included. `max_iterations` does not stretch it."""
+    warmup_steps: int = Field(0, ge=0)
+    final_factor: float = Field(0.01, ge=0, le=1)
+    """The share of the rate that is left at the end of the curve, and after it."""
+
+    @model_validator(mode="after")
+    def _warm_up_within_the_curve(self) -> Self:
+        if self.warmup_steps >= self.steps:
+            raise ValueError(
+                f"warmup_steps ({self.warmup_steps}) must be less than steps ({self.steps})"
+            )
+        return self
+
+
+class NoamSettings(OnwardSettings):
+    name: Literal["noam"] = "noam"
+    width: int = Field(256, ge=1)
+    """The model's dimension."""
+    warmup_steps: int = Field(4000, ge=1)
+
+
+SCHEDULES: Mapping[str, type[ScheduleSettings]] = {
+    "newbob": NewbobSettings,
+    "constant": ConstantSettings,
+    "plateau": PlateauSettings,
+    "step": StepSettings,
+    "multistep": MultistepSettings,
+    "cosine": CosineSettings,
+    "noam": NoamSettings,
+}
+
+
+def by_name(values: Any) -> Any:
+    """Check values against the settings of the schedule that they name."""
+    if not isinstance(values, Mapping | None):
+        return values
+    name = str((values or {}).get("name", "newbob"))
+    if name not in SCHEDULES:
+        raise ValueError(f"{name} is unknown; {suggest(name, SCHEDULES)}")
+    return SCHEDULES[name].model_validate(values or {})
+
+
+AnySchedule = Annotated[SerializeAsAny[ScheduleSettings], BeforeValidator(by_name)]
+"""A field that holds the settings of whichever schedule its `name` gives."""

@@ -1,6 +1,7 @@
 import itertools
 
 import numpy as np
+import pytest
 
 import scenarios
 import toy
@@ -10,9 +11,10 @@ from pyspeech.schedule.history import History
 ASYNC = {"parallel": "async", "schedule": {"keep_rate_iterations": 3}}
 
 
-def test_one_worker_is_plain_sgd(toy_corpus, tmp_path):
+@pytest.mark.parametrize("controls", [{}, {**scenarios.CONTROLLED, "max_steps": 30}])
+def test_one_worker_is_plain_sgd(toy_corpus, tmp_path, controls):
     for parallel in ("sync", "async"):
-        settings = {**ASYNC, "parallel": parallel, "optimizer": "sgd"}
+        settings = {**ASYNC, **controls, "parallel": parallel, "optimizer": "sgd"}
         workers.run(1, scenarios.train, toy_corpus, tmp_path / parallel, settings)
     assert toy.outcome(tmp_path / "async") == toy.outcome(tmp_path / "sync")
 

@@ -37,9 +37,18 @@ def test_killed_at_each_write_a_run_ends_as_an_unbroken_one(toy_corpus, tmp_path
         assert files(folder) == files(whole)
 
 
-@pytest.mark.parametrize("size", [1, 3])
-def test_killed_at_20_random_moments_a_run_ends_as_an_unbroken_one(toy_corpus, tmp_path, size):
-    workers.run(size, scenarios.train_until_killed, toy_corpus, tmp_path / "whole")
+@pytest.mark.parametrize(
+    ("size", "settings"),
+    [(1, {}), (3, {}), (1, scenarios.CONTROLLED)],
+    ids=["1", "3", "controlled"],
+)
+def test_killed_at_20_random_moments_a_run_ends_as_an_unbroken_one(
+    toy_corpus, tmp_path, size, settings
+):
+    def finish(folder):
+        workers.run(size, scenarios.train_until_killed, toy_corpus, folder, None, None, settings)
+
+    finish(tmp_path / "whole")
     chance, kills = random.Random(size), 0
     for attempt in itertools.count():
         folder = tmp_path / str(attempt)
@@ -49,9 +58,10 @@ def test_killed_at_20_random_moments_a_run_ends_as_an_unbroken_one(toy_corpus, t
             folder,
             None,
             (chance.randrange(size), chance.randrange(10), chance.uniform(0, 0.02)),
+            settings,
         ):
             kills += 1
-        workers.run(size, scenarios.train_until_killed, toy_corpus, folder)
+        finish(folder)
         assert toy.outcome(folder) == toy.outcome(tmp_path / "whole")
         if kills == 20:
             break

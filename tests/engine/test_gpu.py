@@ -51,9 +51,19 @@ def test_batches_are_pinned():
     assert pinned(batch, GPU.device).features.is_pinned()
 
 
-@pytest.mark.parametrize("precision", ["fp32", "fp16"])
-def test_the_host_waits_once_a_step(toy_corpus, precision):
-    settings = TrainSettings(optimizer="adamw", precision=precision, clip_norm=1)
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"precision": "fp16"},
+        {"optimizer": "radam", "weight_noise": 0.01, "loss_weights": {"loss": 0.5}},
+        {"optimizer": "rmsprop", "frozen": ["output"]},
+        {"precision": "fp16", "sgd_from": 2, "sgd_learning_rate": 0.1},
+    ],
+    ids=str,
+)
+def test_the_host_waits_once_a_step(toy_corpus, options):
+    settings = TrainSettings(**{"optimizer": "adamw", "clip_norm": 1, **options})
     learner = Learner(toy.make_task(toy_corpus), settings, 0, GPU.device)
 
     def train(iteration):

@@ -54,6 +54,13 @@ def test_whole_runs_agree_on_one_and_three_processes(toy_corpus, tmp_path):
         np.testing.assert_allclose(weights, alone, atol=1e-4)
 
 
+def test_noise_and_step_counts_agree_on_one_and_two_processes(toy_corpus, tmp_path):
+    settings = {**scenarios.CONTROLLED, "optimizer": "sgd", "max_steps": 30}
+    [alone] = workers.run(1, scenarios.train, toy_corpus, tmp_path / "1", settings)
+    for weights in workers.run(2, scenarios.train, toy_corpus, tmp_path / "2", settings):
+        np.testing.assert_allclose(weights, alone, atol=1e-5)
+
+
 def test_nan_on_one_rank_skips_the_step_on_all(toy_corpus, tmp_path):
     first, second = workers.run(2, scenarios.train_with_nan, toy_corpus, tmp_path, {2, 5})
     assert np.isfinite(first).all()

@@ -10,13 +10,7 @@ import toy
 from pyspeech.engine.pauses import StopRequest
 from pyspeech.engine.task import Sum
 from pyspeech.errors import UserError
-
-
-def with_accuracies(task, accuracies):
-    """Make each cross-validation give the next of these values. The CV set is one batch."""
-    remaining = iter(accuracies)
-    task.validate = lambda model, batch: {"accuracy": Sum(torch.tensor(next(remaining)), 1)}
-    return task
+from toy import with_accuracies
 
 
 def assert_same(first, second):

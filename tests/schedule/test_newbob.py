@@ -3,12 +3,12 @@ import math
 import pytest
 
 from pyspeech.schedule import newbob
-from pyspeech.schedule.settings import ScheduleSettings
+from pyspeech.schedule.settings import NewbobSettings
 
 
 def trace(values, rate=0.8, batch=256, **settings):
     """The state that each iteration after the untrained one trained with, and its decision."""
-    settings = ScheduleSettings(**settings)
+    settings = NewbobSettings(**settings)
     state = newbob.decide(settings, newbob.start(settings, rate, batch), values[0]).state
     states, decisions = [], []
     for value in values[1:]:
@@ -129,7 +129,7 @@ def test_the_warm_up_is_linear_over_its_iterations():
     options = {"keep_rate_iterations": 3, "warmup_iterations": 2}
     states, _ = trace([1, 2, 3, 4], **options)
     rates = [
-        newbob.learning_rate(ScheduleSettings(**options), state, done)
+        newbob.learning_rate(NewbobSettings(**options), state, done)
         for state in states
         for done in (0.5, 1)
     ]

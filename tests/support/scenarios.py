@@ -81,7 +81,16 @@ def _die():
     os.kill(os.getpid(), signal.SIGKILL)
 
 
-def train_until_killed(ranks, corpus, folder, write=None, moment=None):
+CONTROLLED = {
+    "schedule": {"name": "cosine", "max_iterations": 4, "warmup_steps": 5, "steps": 30},
+    "weight_noise": 0.05,
+    "weight_noise_from": 2,
+    "sgd_from": 3,
+    "sgd_learning_rate": 0.1,
+}
+
+
+def train_until_killed(ranks, corpus, folder, write=None, moment=None, settings=()):
     """Train with dropout. Die at a numbered change to the disk, or at a (rank, step, delay)."""
     task, writes, steps = toy.make_task(corpus, dropout=0.2), itertools.count(), itertools.count()
 
@@ -105,8 +114,9 @@ def train_until_killed(ranks, corpus, folder, write=None, moment=None):
         return {**task.losses(model, batch), "accuracy": Sum(torch.tensor(accuracy), 1)}
 
     task.counts, task.validate = begin_step, reject_the_second
+    settings = {"schedule": {"max_iterations": 4}, **dict(settings)}
     trainer = toy.make_trainer(
-        task, folder, ranks, {"max_iterations": 4}, checkpoint_steps=4, keep_checkpoints=1
+        task, folder, ranks, checkpoint_steps=4, keep_checkpoints=1, **settings
     )
     originals = os.fsync, os.replace, os.unlink
     os.fsync, os.replace, os.unlink = map(fatal, originals)

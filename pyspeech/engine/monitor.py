@@ -1,0 +1,103 @@
+"""Showing a run as it goes, in the log and in TensorBoard. Nothing here changes the run."""
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from pyspeech.engine.learner import Gradient, Learner
+from pyspeech.engine.passes import Tally
+from pyspeech.engine.prefetch import moved
+from pyspeech.engine.ranks import Ranks
+from pyspeech.engine.validation import plan_validation
+from pyspeech.schedule.history import Record, listed
+
+if TYPE_CHECKING:
+    from torch.utils.tensorboard import SummaryWriter
+
+log = logging.getLogger(__name__)
+
+
+class Monitor:
+    """Reads only what a step has already brought to the host, so it adds no wait to one."""
+
+    def __init__(self, learner: Learner[Any], folder: Path, ranks: Ranks) -> None:
+        self.learner, self.settings, self.ranks = learner, learner.settings, ranks
+        self._since_line = Tally()
+        self._previous_step: int | None = None
+        self._board: SummaryWriter | None = None
+        if self.settings.tensorboard and ranks.leads:
+            from torch.utils import tensorboard
+
+            self._board = tensorboard.SummaryWriter(str(folder / "tensorboard"))
+
+    def close(self) -> None:
+        if self._board:
+            self._board.close()
+
+    def describe_model(self) -> None:
+        sizes = {
+            name: sum(parameter.numel() for parameter in module.parameters())
+            for name, module in self.learner.model.named_children()
+        }
+        log.info(
+            "Training %s parameters (%s) on %d %s process%s",
+            f"{sum(parameter.numel() for parameter in self.learner.parameters):,}",
+            ", ".join(f"{name} {size:,}" for name, size in sizes.items() if size),
+            self.ranks.size,
+            "GPU" if self.ranks.device.type == "cuda" else "CPU",
+            "es" if self.ranks.size > 1 else "",
+        )
+
+    def note_step(
+        self, step: int, rate: float, gradient: Gradient, counts: Mapping[str, int]
+    ) -> None:
+        if not (every := self.settings.log_steps):
+            return
+        if gradient.is_usable:
+            self._since_line.add(gradient.losses, counts)
+        # An asynchronous worker sees only some steps, so a multiple may have gone by.
+        previous, self._previous_step = self._previous_step or step - 1, step
+        if step // every > previous // every:
+            losses, self._since_line = self._since_line.means(), Tally()
+            norm = gradient.norm
+            log.info("step %d | rate %.3g | train %s | norm %.3g", step, rate, listed(losses), norm)
+            self._plot("step", {**losses, "learning_rate": rate, "gradient_norm": norm}, step)
+
+    def note_iteration(self, record: Record, step: int, seconds: float) -> None:
+        log.info("%s", record.line(seconds))
+        if not self._board:
+            return
+        self._plot("cv", record.cv_figures, step)
+        if record.iteration:
+            self._plot("train", record.train_losses, step)
+            chosen = {"learning_rate": record.learning_rate, "batch_size": record.batch_size}
+            self._plot("schedule", chosen, step)
+            if self.settings.histograms:
+                self._add_histograms(self._board, step)
+            if record.iteration % self.settings.pictures_every == 0:
+                self._add_pictures(self._board, step)
+        self._board.flush()
+
+    def _plot(self, group: str, figures: Mapping[str, float], step: int) -> None:
+        if self._board:
+            for name, value in figures.items():
+                self._board.add_scalar(f"{group}/{name}", value, step)
+
+    def _add_histograms(self, board: "SummaryWriter", step: int) -> None:
+        for name, parameter in self.learner.model.named_parameters():
+            for group, values in (("weights", parameter), ("gradients", parameter.grad)):
+                if values is not None and values.isfinite().all():
+                    board.add_histogram(f"{group}/{name}", values, step)
+
+    @torch.no_grad()
+    def _add_pictures(self, board: "SummaryWriter", step: int) -> None:
+        task, model = self.learner.task, self.learner.model.eval()
+        batch = task.cv_set.load(plan_validation(task.cv_set, self.settings)[0])
+        with self.learner.autocast():
+            pictures = task.pictures(model, moved(batch, self.ranks.device))
+        for name, picture in pictures.items():
+            shades = picture.float() - picture.min()
+            board.add_image(name, shades / shades.max().clamp(min=1e-12), step, dataformats="HW")

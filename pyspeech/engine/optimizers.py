@@ -1,0 +1,77 @@
+"""Optimisers, and which parameters they move how fast."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from torch import nn, optim
+
+from pyspeech.engine.settings import TrainSettings
+from pyspeech.errors import UserError, suggest
+
+
+def freeze(model: nn.Module, parts: Collection[str]) -> list[nn.Module]:
+    """Stop the named parts from learning. Return those of their modules that keep statistics."""
+    _check_parts(model, parts, "train.frozen")
+    for name, parameter in model.named_parameters(remove_duplicate=False):
+        if _innermost(parts, name):
+            parameter.requires_grad_(False)
+    if not any(parameter.requires_grad for parameter in model.parameters()):
+        raise UserError("train.frozen: no part of the model is left to train")
+    return [
+        module
+        for name, module in model.named_modules()
+        if _innermost(parts, name) and getattr(module, "track_running_stats", False)
+    ]
+
+
+def build_optimizer(model: nn.Module, settings: TrainSettings) -> optim.Optimizer:
+    """Each group carries its `rate_factor`. The learner sets the rates at every step."""
+    groups, momentum = _groups(model, settings), settings.momentum
+    match settings.optimizer:
+        case "sgd" | "nesterov" as name:
+            return optim.SGD(groups, momentum=momentum, nesterov=name == "nesterov", fused=True)
+        case "adam":
+            return optim.Adam(groups, betas=(momentum, 0.999), fused=True)
+        case "adamw":
+            return optim.AdamW(groups, betas=(momentum, 0.999), fused=True)
+        case "radam":
+            return optim.RAdam(groups, betas=(momentum, 0.999))
+        case "rmsprop":
+            return optim.RMSprop(groups, momentum=momentum)
+
+
+def build_plain_sgd(model: nn.Module, settings: TrainSettings) -> optim.Optimizer:
+    return optim.SGD(_groups(model, settings), fused=True)
+
+
+def _groups(model: nn.Module, settings: TrainSettings) -> list[dict[str, Any]]:
+    factors = settings.rate_factors
+    _check_parts(model, factors, "train.rate_factors")
+    groups: dict[tuple[float, float], list[nn.Parameter]] = defaultdict(list)
+    for name, parameter in model.named_parameters():
+        if parameter.requires_grad:
+            # Biases and normalisation gains are not decayed.
+            decay = settings.weight_decay if parameter.ndim > 1 else 0.0
+            groups[factors.get(_innermost(factors, name), 1.0), decay].append(parameter)
+    return [
+        {"params": members, "rate_factor": factor, "weight_decay": decay}
+        for (factor, decay), members in groups.items()
+    ]
+
+
+def _prefixes(name: str) -> list[str]:
+    """`a.b.c`, `a.b`, `a`: whole words, so that `layers.1` does not hold `layers.10`."""
+    return [name.rsplit(".", cuts)[0] for cuts in range(name.count(".") + 1)]
+
+
+def _innermost(parts: Collection[str], name: str) -> str:
+    """The smallest of the parts that holds `name`; empty if none does."""
+    return next((prefix for prefix in _prefixes(name) if prefix in parts), "")
+
+
+def _check_parts(model: nn.Module, parts: Iterable[str], setting: str) -> None:
+    known = {prefix for name, _ in model.named_parameters() for prefix in _prefixes(name)}
+    for part in parts:
+        if part not in known:
+            raise UserError(f"{setting}: the model has no {part}; {suggest(part, known)}")
