@@ -58,7 +58,7 @@ def corpus(tmp_path):
 @pytest.fixture
 def recipe(tmp_path):
     recipe = Recipe.copy("custom", tmp_path / "recipe")
-    (recipe.folder / "conf/hybrid.yaml").write_text(SMALL)
+    (recipe.folder / "conf/ctc.yaml").write_text(SMALL)  # The default, whatever its task.
     return recipe
 
 
@@ -66,8 +66,8 @@ def test_untidy_data_without_a_dev_set_trains_and_edits_are_noticed(recipe, corp
     recipe.run("--corpus", corpus.name, "--stop-stage", 2, cwd=tmp_path, LC_ALL="C")
     moved = corpus.rename(tmp_path / "elsewhere")  # Later stages need no corpus.
     recipe.run("--stage", 3, LC_ALL="C")
-    assert results(recipe.folder / "exp/hybrid")["test"]["wer"] == 0
-    assert '"sample_rate": 8000' in (recipe.folder / "exp/hybrid/final/model.json").read_text()
+    assert results(recipe.folder / "exp/ctc")["test"]["wer"] == 0
+    assert '"sample_rate": 8000' in (recipe.folder / "exp/ctc/final/model.json").read_text()
     train, dev = (
         read_table(recipe.folder / "data" / name / "utt2spk") for name in ("train", "dev")
     )
@@ -79,7 +79,7 @@ def test_untidy_data_without_a_dev_set_trains_and_edits_are_noticed(recipe, corp
     text.write_text(text.read_text().replace("grave", "aigu", 1))
     assert "run with --stage 1" in recipe.refuse("--stage", 3)
     assert "the train set" in recipe.refuse()
-    assert len(history(recipe.folder / "exp/hybrid")) == 2
+    assert len(history(recipe.folder / "exp/ctc")) == 2
 
     edited = text.read_text()
     (corpus / "lexicon.txt").touch()
@@ -142,7 +142,7 @@ def test_existing_features_and_labels_give_log_likelihoods_with_no_audio(recipe,
     [features] = recipe.folder.glob("data/existing-*/train")
     for table in ("feats.scp", "cmvn.scp"):
         assert read_table(features / table) == read_table(corpus / "train" / table)
-    scores = read_archive(f"scp:{recipe.folder}/exp/hybrid/test/loglikes.scp")
+    scores = read_archive(f"scp:{recipe.folder}/exp/ctc/test/loglikes.scp")
     assert [matrix.shape for _, matrix in scores] == [(40, 4), (50, 4), (60, 4)]
 
 
