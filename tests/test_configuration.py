@@ -88,9 +88,7 @@ def test_set_overrides_one_setting_and_keeps_its_neighbours(tmp_path):
     assert config.features.speeds == (1, 1.1)
 
 
-@pytest.mark.parametrize(
-    "text", ["$(touch x)", "a: b #c", "<UNK>", "*", "2024-01-02", "no", "007"]
-)
+@pytest.mark.parametrize("text", ["$(touch x)", "a: b #c", "<UNK>", "*", "2024-01-02", "no", "007"])
 def test_text_given_to_set_stays_text(tmp_path, text):
     assert load(tmp_path, b"", f"targets.unknown_word={text}").targets.unknown_word == text
 

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from pyspeech.errors import UserError, some
+from pyspeech.cli.files import keyed
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,13 +12,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    files: list[Path] = arguments.files
-    if absent := [str(path) for path in files if not path.exists()]:
-        raise UserError(f"no such file: {some(absent)}")
+    files = keyed(arguments.files)
     from pyspeech.tasks.recognition.transcriber import Transcriber
 
     transcriber = Transcriber(arguments.model)
-    names = [path.stem for path in files]
-    keys = names if len(set(names)) == len(set(files)) else map(str, files)
-    for key, path in zip(keys, files, strict=True):
-        print("_".join(key.split()), *transcriber.transcribe(path), flush=True)
+    for key, path in files:
+        print(key, *transcriber.transcribe(path), flush=True)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from pyspeech.engine.checkpoints import load_tensors
 from pyspeech.stored import Format
 from pyspeech.tasks.asr.settings import AsrConfig
-from pyspeech.tasks.recognition.network import Network
+from pyspeech.tasks.network import Network
 
 FORMAT = Format("end-to-end model", 1)
 

@@ -11,8 +11,8 @@ from pyspeech.nn import attention_search, ctc_search
 from pyspeech.tasks.asr.model import AsrModel
 from pyspeech.tasks.asr.settings import AsrConfig, DecodeSettings
 from pyspeech.tasks.final import WEIGHTS_FILE, open_final
+from pyspeech.tasks.network import padded
 from pyspeech.tasks.recognition.graph_search import GraphSearch
-from pyspeech.tasks.recognition.network import padded
 from pyspeech.tokens.vocabulary import Vocabulary
 
 

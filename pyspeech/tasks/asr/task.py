@@ -14,7 +14,7 @@ from pyspeech.scoring.wer import count_edits
 from pyspeech.tasks.asr.model import AsrModel
 from pyspeech.tasks.asr.settings import AsrConfig
 from pyspeech.tasks.asr.utterances import Batch, Utterances
-from pyspeech.tasks.recognition.network import IGNORED, Normalisation
+from pyspeech.tasks.network import IGNORED, Normalisation
 from pyspeech.tasks.recognition.scoring import Scorer
 from pyspeech.tokens.vocabulary import Vocabulary
 

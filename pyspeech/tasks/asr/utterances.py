@@ -16,7 +16,7 @@ from pyspeech.engine.task import Dataset
 from pyspeech.errors import UserError, some
 from pyspeech.tasks.asr.settings import AsrConfig
 from pyspeech.tasks.labels import Labels
-from pyspeech.tasks.recognition.network import IGNORED, padded
+from pyspeech.tasks.network import IGNORED, padded
 
 log = logging.getLogger(__name__)
 

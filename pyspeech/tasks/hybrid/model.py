@@ -11,7 +11,7 @@ from pyspeech.data.inputs import Matrix
 from pyspeech.engine.checkpoints import load_tensors
 from pyspeech.nn.settings import EncoderSettings
 from pyspeech.stored import Format
-from pyspeech.tasks.recognition.network import Network
+from pyspeech.tasks.network import Network
 
 FORMAT = Format("acoustic model", 1)
 

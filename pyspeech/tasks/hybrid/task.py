@@ -17,7 +17,7 @@ from pyspeech.engine.task import Dataset, Sum, Task
 from pyspeech.nn.settings import EncoderSettings
 from pyspeech.tasks.hybrid.model import AcousticModel
 from pyspeech.tasks.labels import Labels
-from pyspeech.tasks.recognition.network import IGNORED, Normalisation, padded
+from pyspeech.tasks.network import IGNORED, Normalisation, padded
 
 
 class Frames(NamedTuple):

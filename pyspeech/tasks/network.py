@@ -1,4 +1,4 @@
-"""What recognisers' networks and their training data share."""
+"""What networks on features, and their training data, share."""
 
 from collections.abc import Sequence
 from pathlib import Path
