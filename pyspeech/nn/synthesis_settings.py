@@ -1,0 +1,70 @@
+"""Which synthesiser to build, and its sizes. Reading these settings loads no torch."""
+
+from abc import abstractmethod
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import Field, PositiveInt, SerializeAsAny
+
+from pyspeech.nn.settings import BlockSettings, DropoutRate, Kernel, _by_name
+from pyspeech.settings import Settings
+
+if TYPE_CHECKING:
+    from pyspeech.nn.synthesis import Synthesiser
+
+
+class SynthesiserSettings(Settings):
+    """Describes a synthesiser. Name a subclass of your own as `module:Class` in `model.name`."""
+
+    name: str
+    frames_per_step: int = Field(2, ge=1, le=16)
+    dropout: DropoutRate = 0.1
+    channels: PositiveInt = 128
+    """The width of the token embedding, and of the convolutions over tokens and in the post-net."""
+    kernel: Kernel = 5
+    token_convolutions: PositiveInt = 3
+    prenet_width: PositiveInt = 64
+    prenet_dropout: DropoutRate = 0.5
+    postnet_layers: int = Field(5, ge=2)
+
+    @abstractmethod
+    def build(self, vocabulary: int, bins: int) -> "Synthesiser":
+        """Make the synthesiser for so many tokens, and frames of so many mel bins."""
+
+
+class TacotronSettings(SynthesiserSettings):
+    name: str = "tacotron2"
+    encoder_width: PositiveInt = 64
+    """Cells in each direction."""
+    width: PositiveInt = 256
+    """Cells in each of the decoder's two layers."""
+    attention_width: PositiveInt = 64
+    location_reach: PositiveInt = 15
+    """Tokens, on either side, that the location filters see."""
+
+    def build(self, vocabulary: int, bins: int) -> "Synthesiser":
+        from pyspeech.nn.tacotron import Tacotron
+
+        return Tacotron(vocabulary, bins, self)
+
+
+class TransformerTtsSettings(SynthesiserSettings, BlockSettings):
+    """`layers` counts the decoder's blocks."""
+
+    name: str = "transformer"
+    encoder_layers: PositiveInt = 4
+
+    def build(self, vocabulary: int, bins: int) -> "Synthesiser":
+        from pyspeech.nn.transformer_tts import TransformerTts
+
+        return TransformerTts(vocabulary, bins, self)
+
+
+SYNTHESISERS = {
+    "tacotron2": f"{__name__}:TacotronSettings",
+    "transformer": f"{__name__}:TransformerTtsSettings",
+}
+
+AnySynthesiser = Annotated[
+    SerializeAsAny[SynthesiserSettings], _by_name(SynthesiserSettings, SYNTHESISERS, "tacotron2")
+]
+"""A field that holds the settings of whichever synthesiser its `name` gives."""

@@ -1,0 +1,161 @@
+"""The synthesiser's part in stages 2 to 5."""
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pyspeech import atomic, stamps, textfile
+from pyspeech.errors import UserError
+from pyspeech.graphs.lexicon import Lexicon
+from pyspeech.kaldi.archive import ArchiveWriter, read_ark
+from pyspeech.kaldi.tables import read_table, write_table
+from pyspeech.progress import Progress
+from pyspeech.scoring.mcd import distortion
+from pyspeech.stored import Format
+from pyspeech.tasks.experiment import DATA, DEV, LOCAL, TRAIN
+from pyspeech.tasks.system import Job, Queue, Result, System
+from pyspeech.tasks.tts.sentences import Sentences, transcripts
+from pyspeech.tasks.tts.settings import TtsConfig
+from pyspeech.tokens.vocabulary import FILE_NAME as VOCABULARY_FILE
+from pyspeech.tokens.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from pyspeech.tasks.tts.task import TtsTask
+    from pyspeech.tasks.tts.voice import Speech
+
+log = logging.getLogger(__name__)
+
+EXAMPLE = Format("synthesis example", 1)
+EXAMPLE_FILE = "example.json"
+
+
+class Tts(System[TtsConfig]):
+    config_class = TtsConfig
+
+    def _sentences(self, name: str) -> Sentences:
+        folder = self.experiment.features / name
+        return Sentences(folder, self.config, Vocabulary.read(self.targets))
+
+    # Stage 2
+
+    @property
+    def _lexicon_file(self) -> Path | None:
+        tokens, local = self.config.tokens, LOCAL / "lexicon.txt"
+        found = tokens.lexicon or (local if local.exists() else None)
+        return found if tokens.kind == "phones" else None
+
+    def target_settings(self) -> Mapping[str, Any]:
+        return self.config.model_dump(
+            mode="json", include={"speaker", "tokens", "more_dev_sets"}, exclude_defaults=True
+        )
+
+    def target_inputs(self) -> Mapping[str, str]:
+        return {"lexicon": stamps.digest_files(filter(None, [self._lexicon_file]))}
+
+    def make_targets(self, queue: Queue) -> list[Path]:
+        queue.submit(self.tokenise)
+        return [self.targets / VOCABULARY_FILE]
+
+    def tokenise(self, job: Job) -> None:
+        settings, path = self.config.tokens, self._lexicon_file
+        lexicon = Lexicon.read(path, strip_stress=settings.strip_stress) if path else None
+        text = transcripts(self.experiment.features / TRAIN, self.config.speaker)
+        Vocabulary.learn(settings, map(textfile.words, text.values()), lexicon).write(self.targets)
+        speakers = read_table(DATA / TRAIN / "utt2spk")
+        if (voices := len({speakers[name] for name in text})) > 1:
+            log.warning("the voice will be a blend of %d speakers; `speaker` picks one", voices)
+        for name in self.experiment.sets:  # A set that is of no use should fail before training.
+            log.info("%s: %d utterances", name, len(self._sentences(name).tokens))
+
+    # Stage 3
+
+    def build_task(self) -> "TtsTask":
+        from pyspeech.tasks.tts.task import TtsTask
+
+        sets = {name: self._sentences(name) for name in self.experiment.labelled}
+        for sentences in sets.values():
+            sentences.report_left_out(self.experiment.folder / "log")
+        size = Vocabulary.read(self.targets).size
+        return TtsTask(self.config, size, sets.pop(TRAIN), sets.pop(DEV), sets)
+
+    def export(self, model: "nn.Module", folder: Path) -> None:
+        from pyspeech.tasks.tts.voice import save_weights
+
+        save_weights(model, folder, max(map(len, self._sentences(TRAIN).tokens.values())))
+        Vocabulary.read(self.targets).write(folder)
+        self.config.decode.write(folder)
+
+    # Stage 4
+
+    def inference_inputs(self) -> Mapping[str, Any]:
+        return {"decode": self.config.decode.model_dump(exclude_defaults=True)}
+
+    def infer(self, queue: Queue) -> list[Path]:
+        self.config.decode.write(self.experiment.final)
+        queue.submit(self.synthesise, queue.width)
+        folders = (self.experiment.folder / name for name in self.experiment.evaluated)
+        return [path for folder in folders for path in sorted(folder.iterdir())]
+
+    def synthesise(self, job: Job) -> None:
+        from pyspeech.tasks.tts.voice import Voice
+
+        voice = Voice(self.experiment.final)
+        for name in self.experiment.evaluated:
+            sentences, folder = self._sentences(name), self.experiment.folder / name
+            if job.number == 1:
+                sentences.report_left_out(self.experiment.folder / "log")
+                utterance, tokens = next(iter(sentences.tokens.items()))
+                speech = voice.speak(tokens)
+                voice.write_wav(speech, folder / "example.wav")
+                EXAMPLE.write(folder / EXAMPLE_FILE, self._example(utterance, sentences, speech))
+            share, endings = job.share(list(sentences.tokens)), {}
+            progress = Progress(f"synthesising {name}", len(share))
+            with ArchiveWriter(folder / f"feats.{job.number}.ark") as writer:
+                for done, utterance in enumerate(share):
+                    progress.reach(done)
+                    speech = voice.speak(sentences.tokens[utterance])
+                    writer.write(utterance, speech.frames)
+                    endings[utterance] = "stopped" if speech.stopped else "cut"
+            write_table(folder / f"endings.{job.number}.txt", endings)
+
+    def _example(self, utterance: str, sentences: Sentences, speech: "Speech") -> dict[str, Any]:
+        symbols = Vocabulary.read(self.targets).symbols(sentences.tokens[utterance][:-1])
+        matrices = {
+            "mel": speech.frames,
+            "real_mel": sentences.features.read(utterance),
+            "attention": speech.attention,
+        }
+        return {
+            "utterance": utterance,
+            "text": sentences.text[utterance],
+            "tokens": [*symbols, "<end>"],
+            "frame_shift": self.config.features.frame_shift,
+            "frames_per_step": self.config.model.frames_per_step,
+            **{key: each.astype(np.float64).round(2).tolist() for key, each in matrices.items()},
+        }
+
+    # Stage 5
+
+    def score(self, name: str) -> Result:
+        folder, real = self.experiment.folder / name, self._sentences(name).features
+        parts = folder.glob("endings.*.txt")
+        endings = {key: ending for part in parts for key, ending in read_table(part).items()}
+        if not endings:
+            raise UserError(f"{folder} holds no speech. Stage 4 (infer) makes it")
+        found = {
+            key: distortion(frames, real.read(key), power=self.config.features.use_power)
+            for archive in sorted(folder.glob("feats.*.ark"))
+            for key, frames in read_ark(archive)
+        }
+        lines = (f"{k} {d.total / d.pairs:.2f} {endings[k]}\n" for k, d in sorted(found.items()))
+        atomic.write_text(folder / "per_utterance.txt", "".join(lines))
+        mcd = sum(d.total for d in found.values()) / sum(d.pairs for d in found.values())
+        stopped = list(endings.values()).count("stopped")
+        figures = {"mcd": mcd, "stopped": 100 * stopped / len(found), "utterances": len(found)}
+        text = f"MCD {mcd:.2f} dB; {stopped} of {len(found)} utterances stopped by themselves"
+        return Result(figures, text)
