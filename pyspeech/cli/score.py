@@ -7,7 +7,9 @@ from pathlib import Path
 from pyspeech.errors import UserError
 from pyspeech.kaldi.layout import value_parser
 from pyspeech.kaldi.tables import read_parsed, read_transcripts
+from pyspeech.scoring import verification
 from pyspeech.scoring.details import write_details
+from pyspeech.scoring.trials import Trials
 from pyspeech.scoring.wer import character_score, score
 
 
@@ -30,6 +32,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         type=Path,
         help="the speakers for --details (default: the utt2spk beside REF)",
+    )
+
+    summary = "equal error rate and minDCF of verification trials"
+    eer = metrics.add_parser("eer", help=summary, description=summary)
+    eer.set_defaults(action=_eer)
+    eer.add_argument(
+        "trials",
+        metavar="TRIALS",
+        type=Path,
+        help="lines of `enrol test target|nontarget`, or of `1|0 enrol test`",
+    )
+    eer.add_argument("scores", metavar="SCORES", type=Path, help="lines of `enrol test score`")
+    eer.add_argument(
+        "--target-prior",
+        metavar="P",
+        type=float,
+        default=verification.TARGET_PRIOR,
+        help="the share of target trials that minDCF assumes (default: %(default)s)",
     )
 
 
@@ -58,3 +78,12 @@ def _speakers(arguments: argparse.Namespace, utterances: Iterable[str]) -> dict[
     if arguments.utt2spk or beside.exists():
         return read_parsed(arguments.utt2spk or beside, value_parser("utt2spk"))
     return dict.fromkeys(utterances, "all")
+
+
+def _eer(arguments: argparse.Namespace) -> None:
+    if not 0 < arguments.target_prior < 1:
+        raise UserError(f"--target-prior must lie between 0 and 1, not {arguments.target_prior:g}")
+    trials = Trials.read(arguments.trials)
+    curve = verification.ErrorCurve.of(trials.read_scores(arguments.scores), trials.targets)
+    print(verification.summary(curve, trials.targets, arguments.target_prior))
+    print(f"Equal errors at the threshold {curve.threshold:.6g}")

@@ -6,8 +6,8 @@ takes its share of each, so the data and their order are the same on any number 
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Literal, Protocol
+from dataclasses import dataclass, replace
+from typing import Literal, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,24 +32,35 @@ class Examples:
     def __len__(self) -> int:
         return len(self.items)
 
-    def __getitem__(self, which: slice | Integers) -> "Examples":
-        return Examples(
-            self.items[which], self.starts[which], self.lengths[which], self.seeds[which]
+    def __getitem__(self, which: slice | Integers) -> Self:
+        return replace(
+            self,
+            items=self.items[which],
+            starts=self.starts[which],
+            lengths=self.lengths[which],
+            seeds=self.seeds[which],
         )
 
     def __add__(self, other: "Examples") -> "Examples":
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
         return Examples(*(np.concatenate(pair) for pair in pairs))
 
-    def share(self, rank: int, ranks: int) -> "Examples":
-        """One rank's part. Parts differ by at most one example, and may be empty."""
-        return self[len(self) * rank // ranks : len(self) * (rank + 1) // ranks]
+    @property
+    def group(self) -> int:
+        """How many examples in a row a loss couples, so that they must stay together."""
+        return 1
 
-    def under(self, budget: int) -> list["Examples"]:
-        """Cut into micro-batches that stay within `budget` once padded."""
+    def share(self, rank: int, ranks: int) -> Self:
+        """One rank's part. Parts differ by at most one group, and may be empty."""
+        groups = len(self) // self.group
+        first, last = groups * rank // ranks, groups * (rank + 1) // ranks
+        return self[first * self.group : last * self.group]
+
+    def under(self, budget: int) -> list[Self]:
+        """Cut into micro-batches that stay within `budget` once padded, or hold one group."""
         if not len(self):
             return []
-        size = max(1, budget // int(self.lengths.max()))
+        size = max(1, budget // int(self.lengths.max()) // self.group) * self.group
         parts = -(-len(self) // size)
         return [self.share(part, parts) for part in range(parts)]
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from torch import Tensor, nn
 
@@ -68,6 +68,17 @@ class Task(ABC, Generic[Batch]):
 
     def costly_figures(self, model: nn.Module, batch: Batch) -> Mapping[str, Sum]:
         """Figures that early iterations may go without, such as those that need a search."""
+        return {}
+
+    def outputs(self, model: nn.Module, batch: Batch) -> Sequence[Any]:
+        """What `judge` needs of each CV example, in a form that can be sent between processes."""
+        return ()
+
+    def judge(self, outputs: Sequence[Any]) -> Mapping[str, float]:
+        """Figures that are no means, such as an equal error rate, from a whole CV set's outputs.
+
+        The outputs come in the same order on any number of ranks.
+        """
         return {}
 
     def combine(self, figures: dict[str, float]) -> dict[str, float]:

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -11,7 +12,7 @@ from pyspeech.engine.learner import Learner
 from pyspeech.engine.prefetch import ahead, depth_for, moved, pinned
 from pyspeech.engine.ranks import Ranks
 from pyspeech.engine.settings import TrainSettings
-from pyspeech.engine.task import Dataset
+from pyspeech.engine.task import Dataset, Sum
 
 
 def cross_validate(learner: Learner[Any], ranks: Ranks, costly: bool = True) -> dict[str, float]:
@@ -21,7 +22,7 @@ def cross_validate(learner: Learner[Any], ranks: Ranks, costly: bool = True) -> 
     return {
         prefix + name: value
         for prefix, data in sets.items()
-        for name, value in task.combine(_means(learner, ranks, data, costly)).items()
+        for name, value in task.combine(_figures(learner, ranks, data, costly)).items()
     }
 
 
@@ -31,7 +32,7 @@ def plan_validation(data: Dataset[Any], settings: TrainSettings) -> list[Example
 
 
 @torch.no_grad()
-def _means(
+def _figures(
     learner: Learner[Any], ranks: Ranks, data: Dataset[Any], costly: bool
 ) -> dict[str, float]:
     task, model, device = learner.task, learner.model.eval(), ranks.device
@@ -43,11 +44,19 @@ def _means(
         depth_for(device),
     )
     measures = (task.validate, task.costly_figures) if costly else (task.validate,)
+    sums, outputs = [], []
     with learner.autocast():
-        on_device = (moved(batch, device) for batch in batches)
-        sums = [measure(model, batch) for batch in on_device for measure in measures]
-    own = [(name, float(part.total), part.count) for named in sums for name, part in named.items()]
+        for batch in (moved(batch, device) for batch in batches):
+            sums += [measure(model, batch) for measure in measures]
+            outputs.append(task.outputs(model, batch))
+    shares = ranks.gather(outputs)
+    dealt = (shares[number % ranks.size][number // ranks.size] for number in range(len(planned)))
+    in_order = [output for batch in dealt for output in batch]
+    return {**_means(sums, ranks), **ranks.on_leader(lambda: task.judge(in_order))}
 
+
+def _means(sums: Sequence[Mapping[str, Sum]], ranks: Ranks) -> dict[str, float]:
+    own = [(name, float(part.total), part.count) for named in sums for name, part in named.items()]
     totals: dict[str, list[float]] = defaultdict(list)
     counts: dict[str, int] = defaultdict(int)
     for share in ranks.gather(own):

@@ -1,0 +1,28 @@
+"""`pyspeech embed`: the speaker embeddings of audio files, as a Kaldi archive of vectors."""
+
+import argparse
+from pathlib import Path
+
+from pyspeech.cli.files import keyed
+from pyspeech.kaldi.archive import ArchiveWriter
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, help="an experiment, or its folder `final`")
+    parser.add_argument("files", type=Path, nargs="+", help="audio of any format and rate")
+    parser.add_argument(
+        "--output",
+        metavar="WSPECIFIER",
+        default="ark,t:-",
+        help="such as ark,scp:a.ark,a.scp (default: text on standard output)",
+    )
+
+
+def run(arguments: argparse.Namespace) -> None:
+    files, writer = dict(keyed(arguments.files)), ArchiveWriter.from_wspecifier(arguments.output)
+    from pyspeech.tasks.speaker.embedder import Embedder
+
+    embedder = Embedder(arguments.model)
+    with writer:
+        for key, path in files.items():
+            writer.write(key, embedder.embed(path))

@@ -1,0 +1,107 @@
+"""Batch plans for speakers: crops of one length in each step, alone or in N × M groups."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from pydantic import PositiveInt, model_validator
+
+from pyspeech.data.inputs import Matrix
+from pyspeech.data.plans import Draw, Examples, Integers, Steps
+from pyspeech.errors import UserError
+from pyspeech.settings import Settings
+
+
+class CropSettings(Settings):
+    """Each step draws one length, in frames of input, from this range."""
+
+    shortest: PositiveInt = 200
+    longest: PositiveInt = 400
+
+    @model_validator(mode="after")
+    def _rise(self) -> Self:
+        if self.shortest > self.longest:
+            raise ValueError(f"shortest ({self.shortest}) exceeds longest ({self.longest})")
+        return self
+
+
+@dataclass(frozen=True)
+class Crops(Examples):
+    """Group after group, each speaker after speaker.
+
+    Only the reader knows how much of an utterance is speech, so `crop` places them by their seeds.
+    """
+
+    iteration: int
+    speakers: int = 1
+    utterances: int = 1
+
+    @property
+    def group(self) -> int:
+        return self.speakers * self.utterances
+
+
+def crop(matrix: Matrix, length: int, seed: int) -> Matrix:
+    """So many frames in a row from (frames, features), which is tiled if it is too short."""
+    places = len(matrix) - length + 1 if len(matrix) >= length else len(matrix)
+    return matrix.take(seed % places + np.arange(length), axis=0, mode="wrap")
+
+
+def _cropped(
+    items: Integers, settings: CropSettings, draw: Draw, random: np.random.Generator, *shape: int
+) -> Crops:
+    lengths = np.full(len(items), random.integers(settings.shortest, settings.longest + 1))
+    seeds = random.integers(2**62, size=len(items))
+    return Crops(items, np.zeros_like(items), lengths, seeds, draw.iteration, *shape)
+
+
+@dataclass(frozen=True)
+class ShuffledCrops:
+    """A pass has one crop of each utterance. The batch size counts crops."""
+
+    settings: CropSettings
+
+    def one_pass(self, items: Integers, draw: Draw, random: np.random.Generator) -> Steps:
+        steps = np.array_split(random.permutation(items), -(-len(items) // draw.batch_size))
+        return Steps(len(steps), (_cropped(step, self.settings, draw, random) for step in steps))
+
+
+@dataclass(frozen=True)
+class SpeakerGroups:
+    """Random groups of N speakers with M utterances each. The batch size counts groups.
+
+    A pass has about as many crops as there are utterances. A speaker with fewer than M utterances
+    gives some of them more than once.
+    """
+
+    settings: CropSettings
+    owners: Integers
+    """The speaker of each item."""
+    speakers: int
+    utterances: int
+
+    def one_pass(self, items: Integers, draw: Draw, random: np.random.Generator) -> Steps:
+        items = items[np.argsort(self.owners[items], kind="stable")]
+        by_speaker = np.split(items, np.flatnonzero(np.diff(self.owners[items])) + 1)
+        if len(by_speaker) < 2:
+            raise UserError(
+                f"iteration {draw.iteration} has only one speaker to train on; raise "
+                "train.max_training_items or schedule.min_data_fraction"
+            )
+        speakers = min(self.speakers, len(by_speaker))
+
+        def step() -> Crops:
+            groups = [self._group(by_speaker, speakers, random) for _ in range(draw.batch_size)]
+            chosen = np.concatenate(groups)
+            return _cropped(chosen, self.settings, draw, random, speakers, self.utterances)
+
+        count = -(-len(items) // (speakers * self.utterances * draw.batch_size))
+        return Steps(count, (step() for _ in range(count)))
+
+    def _group(
+        self, by_speaker: Sequence[Integers], speakers: int, random: np.random.Generator
+    ) -> Integers:
+        chosen = random.choice(len(by_speaker), speakers, replace=False)
+        rows = [np.resize(random.permutation(by_speaker[one]), self.utterances) for one in chosen]
+        return np.concatenate(rows)

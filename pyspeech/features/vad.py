@@ -1,0 +1,40 @@
+"""Voice activity detection by energy, with the rule and options of Kaldi's compute-vad."""
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from pyspeech.features.settings import FeatureSettings
+from pyspeech.settings import Settings
+
+_PITCH_FEATURES = 3
+
+
+class VadSettings(Settings):
+    energy_threshold: float = 5.5
+    energy_mean_scale: float = Field(0.5, ge=0)
+    """A frame is loud above `energy_threshold` plus this share of the mean log energy."""
+    frames_context: int = Field(2, ge=0, le=1000)
+    proportion_threshold: float = Field(0.12, gt=0, lt=1)
+    """A frame is speech if this share of the frames within `frames_context` of it are loud."""
+
+
+def log_energy(features: np.ndarray, settings: FeatureSettings) -> np.ndarray:
+    """(frames, features) to (frames,): the energy or zeroth cepstrum, or the filters' total."""
+    spectral = features[:, :-_PITCH_FEATURES] if settings.pitch else features
+    if settings.use_energy or settings.kind != "fbank":
+        return spectral[:, -1 if settings.htk_compat else 0]
+    energies = np.exp(spectral, dtype=np.float64) if settings.use_log_fbank else spectral
+    return np.asarray(np.log(np.maximum(energies.sum(axis=1), np.finfo(np.float32).eps)))
+
+
+def is_speech(energy: np.ndarray, settings: VadSettings) -> NDArray[np.bool_]:
+    """A decision for each frame, from its log energy."""
+    loud = energy > settings.energy_threshold + settings.energy_mean_scale * energy.mean()
+    loud_before = np.append(0, np.cumsum(loud))
+    frames = np.arange(len(energy))
+    first = np.maximum(frames - settings.frames_context, 0)
+    end = np.minimum(frames + settings.frames_context + 1, len(energy))
+    return np.asarray(
+        loud_before[end] - loud_before[first] >= settings.proportion_threshold * (end - first)
+    )

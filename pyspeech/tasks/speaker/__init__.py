@@ -1,0 +1,1 @@
+"""Speaker recognition: embeddings, verification and identification."""

@@ -1,0 +1,35 @@
+"""A trained speaker model, from audio files to embeddings."""
+
+from pathlib import Path
+
+import torch
+
+from pyspeech.data.inputs import Matrix
+from pyspeech.errors import UserError
+from pyspeech.tasks.audio_input import AudioInput
+from pyspeech.tasks.final import WEIGHTS_FILE, open_final
+from pyspeech.tasks.speaker.model import SpeakerModel
+from pyspeech.tasks.speaker.settings import MAX_FRAMES, SpeakerConfig
+from pyspeech.tasks.speaker.speech import speech_input
+
+
+class Embedder:
+    def __init__(self, model: Path) -> None:
+        """`model` is a `final` folder, or the experiment that holds one."""
+        self.folder, config = open_final(model)
+        if not isinstance(config, SpeakerConfig):
+            raise UserError(f"{model} is a model of the task {config.task}, not of speakers")
+        self._config, self._audio = config, AudioInput(model, config.features, MAX_FRAMES)
+        self._model = SpeakerModel.load(self.folder / WEIGHTS_FILE, config)
+
+    def embed(self, path: Path) -> Matrix:
+        features = self._audio.features(path)
+        if features is None:
+            raise UserError(f"{path}: silent, or shorter than a frame; give a recording of speech")
+        # On one thread, as in stage 4, sums are rounded alike on any number of cores.
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            return self._model.embed(speech_input(features, self._config))
+        finally:
+            torch.set_num_threads(threads)

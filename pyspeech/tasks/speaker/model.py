@@ -1,0 +1,79 @@
+"""The speaker network: an encoder, a pooling, and a dense layer that gives the embedding."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from pyspeech.data.inputs import Matrix
+from pyspeech.engine.checkpoints import load_tensors
+from pyspeech.nn.layers import real_frames
+from pyspeech.stored import Format
+from pyspeech.tasks.network import Network, padded
+from pyspeech.tasks.speaker.settings import SpeakerConfig, WindowSettings
+
+FORMAT = Format("speaker model", 1)
+
+
+class Embedded(NamedTuple):
+    embeddings: Tensor  # (batch, size)
+    penalties: dict[str, Tensor | None]  # (batch,) for each pooling
+    windows: Tensor | None = None  # (batch, windows, size), of unit length
+
+
+class SpeakerModel(Network):
+    def __init__(self, config: SpeakerConfig, features: int, speakers: int) -> None:
+        super().__init__(config.model, features)
+        self.speakers, self.windows, size = speakers, config.windows, config.embedding_size
+        self.pooling = config.pooling.build(self.encoder.width)
+        self.embedding = nn.Linear(self.pooling.width, size)
+        if self.windows:
+            self.window_pooling = self.windows.pooling.build(size)
+            width = self.window_pooling.width
+            self.window_embedding = nn.Identity() if width == size else nn.Linear(width, size)
+        self.loss = config.loss.build(size, speakers)
+
+    def forward(self, features: Tensor, lengths: Tensor) -> Embedded:
+        """Embed (batch, frames, features), given the lengths."""
+        if self.windows:
+            return self._by_windows(features, lengths, self.windows)
+        embeddings, penalty = self._whole(features, lengths)
+        return Embedded(embeddings, {"penalty": penalty})
+
+    def _whole(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor | None]:
+        pooled = self.pooling(self.encode(features, lengths), -(-lengths // self.subsampling))
+        return self.embedding(pooled.vectors), pooled.penalty
+
+    def _by_windows(self, features: Tensor, lengths: Tensor, settings: WindowSettings) -> Embedded:
+        (batch, frames, _), device = features.shape, features.device
+        count, length = settings.count(frames), min(settings.length, frames)
+        last_starts = (lengths - length).clamp(min=0)
+        counts = 1 + -(-last_starts // settings.shift)
+        starts = (settings.shift * torch.arange(count, device=device)).minimum(last_starts[:, None])
+        rows = torch.arange(batch, device=device)[:, None, None]
+        cut = features[rows, starts[..., None] + torch.arange(length, device=device)].flatten(0, 1)
+        embeddings, penalty = self._whole(cut, lengths.clamp(max=length).repeat_interleave(count))
+        windows = F.normalize(embeddings, dim=-1).view(batch, count, -1)
+        if penalty is not None:
+            penalty = (penalty.view(batch, count) * real_frames(counts, count)).sum(dim=1) / counts
+        pooled = self.window_pooling(windows, counts)
+        penalties = {"penalty": penalty, "window_penalty": pooled.penalty}
+        return Embedded(self.window_embedding(pooled.vectors), penalties, windows)
+
+    @torch.no_grad()
+    def embed(self, inputs: Matrix) -> Matrix:
+        """One utterance's embedding. It is made alone, so not even its rounding has neighbours."""
+        embedded: Embedded = self(*padded([inputs]))
+        return embedded.embeddings[0].numpy()
+
+    def save(self, path: Path) -> None:
+        self.save_weights(path, FORMAT, speakers=self.speakers)
+
+    @classmethod
+    def load(cls, path: Path, config: SpeakerConfig) -> "SpeakerModel":
+        record = load_tensors(path, FORMAT)
+        model = cls(config, len(record["weights"]["mean"]), record["speakers"])
+        model.load_state_dict(record["weights"])
+        return model.eval()

@@ -1,0 +1,214 @@
+"""The speaker recogniser's part in stages 2 to 5."""
+
+import logging
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pyspeech import stamps
+from pyspeech.errors import UserError, some
+from pyspeech.kaldi.archive import ArchiveWriter, read_scp
+from pyspeech.kaldi.tables import read_table, write_table
+from pyspeech.nn.speaker_settings import GroupLossSettings
+from pyspeech.progress import Progress
+from pyspeech.scoring.backend import Backend
+from pyspeech.scoring.trials import Trials
+from pyspeech.scoring.verification import ErrorCurve, summary
+from pyspeech.tasks.experiment import DATA, DEV, TRAIN
+from pyspeech.tasks.final import WEIGHTS_FILE
+from pyspeech.tasks.speaker import verifier
+from pyspeech.tasks.speaker.protocol import Embeddings, Protocol, protocol_files
+from pyspeech.tasks.speaker.settings import MAX_FRAMES, SpeakerConfig
+from pyspeech.tasks.speaker.speech import SpeechSet
+from pyspeech.tasks.system import Job, Queue, Result, System
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from pyspeech.tasks.speaker.task import SpeakerTask
+
+log = logging.getLogger(__name__)
+
+EMBEDDINGS_FILE = "embeddings.scp"
+TRIALS_FILE = "trials.txt"
+SCORES_FILE = "scores.txt"
+IDENTIFIED_FILE = "identified.txt"
+
+
+class Speaker(System[SpeakerConfig]):
+    config_class = SpeakerConfig
+
+    def _utt2spk(self, name: str) -> dict[str, str]:
+        return read_table(self.experiment.features / name / "utt2spk")
+
+    def _speech(self, name: str) -> SpeechSet:
+        return SpeechSet(self.experiment.features / name, self.config)
+
+    def _protocol(self, name: str) -> Protocol:
+        return Protocol.read(self.experiment.features / name, self.config.trials)
+
+    # Stage 2
+
+    def target_settings(self) -> Mapping[str, Any]:
+        return {"more_dev_sets": list(self.config.more_dev_sets)}
+
+    def target_inputs(self) -> Mapping[str, str]:
+        return {}
+
+    def make_targets(self, queue: Queue) -> list[Path]:
+        speakers = sorted(set(self._utt2spk(TRAIN).values()))
+        for name in self.experiment.labelled:
+            utt2spk = self._utt2spk(name)
+            own = set(utt2spk.values())
+            if not 1 < len(own) < len(utt2spk):
+                raise UserError(
+                    f"{DATA / name} needs two speakers or more, and two utterances by one of them, "
+                    f"but its utt2spk has {len(utt2spk)} by {len(own)}; give it more"
+                )
+            if name != TRAIN and (heard := sorted(own.intersection(speakers))):
+                log.warning("the EER of %s will flatter: train has %s too", name, some(heard))
+        write_table(self.targets / "speakers.txt", {name: n for n, name in enumerate(speakers)})
+        log.info("%d training speakers, counting each speed as another", len(speakers))
+        return [self.targets / "speakers.txt"]
+
+    def prepare_inference(self, queue: Queue) -> None:
+        """There is nothing to build, but what would stop stage 4 is found before training."""
+        loss, speakers = self.config.loss, len(read_table(self.targets / "speakers.txt"))
+        if isinstance(loss, GroupLossSettings) and loss.speakers > speakers:
+            raise UserError(f"loss.speakers is {loss.speakers}, but train has {speakers}; lower it")
+        for name in self.experiment.evaluated:
+            self._protocol(name)
+            frames = self._speech(name).frames
+            if long := [utterance for utterance, count in frames.items() if count > MAX_FRAMES]:
+                raise UserError(
+                    f"{DATA / name}: too long to embed, at over {MAX_FRAMES} frames: {some(long)}; "
+                    "cut them with a `segments` file"
+                )
+
+    # Stage 3
+
+    def build_task(self) -> "SpeakerTask":
+        from pyspeech.tasks.speaker.task import SpeakerTask
+
+        sets = {name: self._speech(name) for name in self.experiment.labelled}
+        return SpeakerTask(self.config, sets.pop(TRAIN), sets.pop(DEV), sets)
+
+    def export(self, model: "nn.Module", folder: Path) -> None:
+        from pyspeech.tasks.speaker.model import SpeakerModel
+
+        assert isinstance(model, SpeakerModel)
+        model.save(folder / WEIGHTS_FILE)
+
+    # Stage 4
+
+    def inference_inputs(self) -> Mapping[str, Any]:
+        trials = self.config.trials
+        files = (p for name in self.experiment.evaluated for p in protocol_files(name, trials))
+        return {
+            "backend": self.config.backend.model_dump(mode="json"),
+            "trials": trials.model_dump(mode="json", exclude={"lists", "enrolments"}),
+            "lists": [stamps.digest_files([path]) for path in files],
+        }
+
+    def infer(self, queue: Queue) -> list[Path]:
+        folder = self.experiment.folder
+        shutil.rmtree(folder / TRAIN, ignore_errors=True)
+        (folder / TRAIN).mkdir()
+        queue.submit(self.embed, queue.width)
+        for name in self.experiment.sets:
+            parts = list((folder / name).glob("embeddings.*.scp"))
+            rows = (row for part in parts for row in read_table(part).items())
+            write_table(folder / name / EMBEDDINGS_FILE, dict(rows))
+            for part in parts:
+                part.unlink()
+        queue.submit(self.compare)
+        results = (path for name in self.experiment.evaluated for path in (folder / name).iterdir())
+        return [self.experiment.final / verifier.FILE_NAME, *results]
+
+    def embed(self, job: Job) -> None:
+        from pyspeech.tasks.speaker.model import SpeakerModel
+
+        model = SpeakerModel.load(self.experiment.final / WEIGHTS_FILE, self.config)
+        for name in self.experiment.sets:
+            speech, folder = self._speech(name), (self.experiment.folder / name).absolute()
+            utterances = list(speech.frames)
+            if name == TRAIN:
+                utterances = utterances[
+                    :: -(-len(utterances) // self.config.backend.max_utterances)
+                ]
+            share = job.share(utterances)
+            progress = Progress(f"embedding {name}", len(share))
+            files = (folder / f"embeddings.{job.number}.{kind}" for kind in ("ark", "scp"))
+            with ArchiveWriter(*files) as writer:
+                for done, utterance in enumerate(share):
+                    progress.reach(done)
+                    # Only a training utterance can be over the limit.
+                    writer.write(utterance, model.embed(speech.read(utterance)[:MAX_FRAMES]))
+
+    def compare(self, job: Job) -> None:
+        backend = self._fit_backend()
+        for name in self.experiment.evaluated:
+            folder = self.experiment.folder / name
+            protocol, embeddings = self._protocol(name), self._embeddings(name)
+            if not protocol.trials.has_both_kinds:
+                log.warning("%s is only embedded: it has no trial list or too few speakers", name)
+                continue
+            protocol.trials.write(folder / TRIALS_FILE)
+            protocol.trials.write_scores(folder / SCORES_FILE, protocol.score(backend, embeddings))
+            enrolled = self.config.trials.enrolled_utterances
+            write_table(folder / IDENTIFIED_FILE, protocol.identify(backend, embeddings, enrolled))
+        verifier.Verifier(backend, self._curve(DEV)[1].threshold).write(self.experiment.final)
+
+    def _embeddings(self, name: str) -> Embeddings:
+        return dict(read_scp(self.experiment.folder / name / EMBEDDINGS_FILE))
+
+    def _fit_backend(self) -> Backend:
+        embeddings, utt2spk = self._embeddings(TRAIN), self._utt2spk(TRAIN)
+        speakers = [utt2spk[name] for name in embeddings]
+        if not 1 < len(set(speakers)) < len(speakers):
+            raise UserError("backend.max_utterances leaves too few for each speaker; raise it")
+        vectors = np.array(list(embeddings.values()), float)
+        return Backend.fit(vectors, speakers, self.config.backend)
+
+    # Stage 5
+
+    def scoring_inputs(self) -> Mapping[str, Any]:
+        return self.config.score.model_dump(mode="json")
+
+    def _curve(self, name: str) -> tuple[Trials, ErrorCurve]:
+        folder = self.experiment.folder / name
+        for path in (folder / TRIALS_FILE, folder / SCORES_FILE):
+            if not path.exists():
+                raise UserError(f"{path} is missing. Stage 4 (infer) makes it")
+        trials = Trials.read(folder / TRIALS_FILE)
+        return trials, ErrorCurve.of(trials.read_scores(folder / SCORES_FILE), trials.targets)
+
+    def score(self, name: str) -> Result | None:
+        folder, prior = self.experiment.folder / name, self.config.score.target_prior
+        if (folder / EMBEDDINGS_FILE).exists() and not (folder / TRIALS_FILE).exists():
+            return None
+        trials, curve = self._curve(name)
+        threshold = (curve if name == DEV else self._curve(DEV)[1]).threshold
+        rejected, accepted = curve.rates_at(threshold)
+        figures = {
+            "eer": curve.eer,
+            "min_dcf": curve.min_dcf(prior),
+            "trials": len(trials.targets),
+            "targets": int(trials.targets.sum()),
+            "threshold": threshold,
+            "false_rejections": rejected,
+            "false_acceptances": accepted,
+        }
+        lines = [
+            summary(curve, trials.targets, prior),
+            f"At dev's threshold, {threshold:.4g}: {rejected:.2f}% false rejections, "
+            f"{accepted:.2f}% false acceptances",
+        ]
+        if (folder / IDENTIFIED_FILE).exists() and (found := read_table(folder / IDENTIFIED_FILE)):
+            right = len(found.items() & read_table(DATA / name / "utt2spk").items())
+            figures["accuracy"] = 100 * right / len(found)
+            lines.append(f"Identified {figures['accuracy']:.2f}% [ {right} / {len(found)} ]")
+        return Result(figures, "\n".join(lines))
