@@ -39,10 +39,10 @@ class FeatureStage(Stage):
 
     def finished(self, name: str) -> Stamp:
         """A set's stamp, for later stages. They do not need the audio to be there."""
-        folder = self.experiment.features / name
-        return Stamp.if_current(folder / stamps.FILE_NAME, self._inputs(name)) or self.out_of_date(
-            folder
-        )
+        folder, inputs = self.experiment.features / name, self._inputs(name)
+        if not self.config.reads_audio:
+            return Stamp(inputs, {"content": inputs["tables"], "dimension": 0})
+        return Stamp.if_current(folder / stamps.FILE_NAME, inputs) or self.out_of_date(folder)
 
     def _inputs(self, name: str) -> dict[str, Any]:
         source = DATA / name
@@ -60,6 +60,9 @@ class FeatureStage(Stage):
         return inputs
 
     def run(self) -> None:
+        if not self.config.reads_audio:
+            self.say("this task has no audio")
+            return
         root = self.experiment.features
         inputs = {name: self._inputs(name) for name in self.experiment.sets}
         sets = {name: self._read(name) for name in self.experiment.sets}
@@ -105,6 +108,8 @@ class FeatureStage(Stage):
 
     def resolved(self) -> FeatureSettings:
         """The settings with which the features were made, their sample rate chosen."""
+        if not self.config.reads_audio:
+            return FeatureSettings()
         path = self.experiment.features / "settings.json"
         return FeatureSettings.model_validate_json(path.read_bytes())
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Generic, Literal, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, Literal, Self, TypeVar
 
 from pydantic import Field, model_validator
 
@@ -24,6 +24,9 @@ SetName = Annotated[str, Field(pattern=r"^\w[\w-]*$")]
 
 class Config(Settings):
     """All of a configuration file. Each task adds its own groups of settings."""
+
+    reads_audio: ClassVar[bool] = True
+    """Without audio, stage 1 has nothing to do."""
 
     version: Literal[1] = 1
     task: str

@@ -64,17 +64,17 @@ class System(ABC, Generic[C]):
     def check(self) -> None:
         """Refuse, before any stage runs, what would only fail hours later."""
 
-    @abstractmethod
     def target_settings(self) -> Mapping[str, Any]:
         """The settings that shape the targets, in JSON's types."""
+        return {}
 
-    @abstractmethod
     def target_inputs(self) -> Mapping[str, str]:
         """Fingerprints of what stage 2 reads, apart from features and transcripts."""
+        return {}
 
-    @abstractmethod
     def make_targets(self, queue: Queue) -> list[Path]:
         """Fill the empty folder `targets`, and list the files that stand for its content."""
+        return []
 
     def prepare_inference(self, queue: Queue) -> None:
         """Build whatever inference needs besides a model, unless it is there."""
@@ -86,9 +86,9 @@ class System(ABC, Generic[C]):
     def export(self, model: "nn.Module", folder: Path) -> None:
         """Put the trained model, and all else that inference needs, into a folder."""
 
-    @abstractmethod
     def inference_inputs(self) -> Mapping[str, Any]:
         """The settings and fingerprints that stage 4 depends on, apart from model and features."""
+        return {}
 
     @abstractmethod
     def infer(self, queue: Queue) -> list[Path]:

@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, PositiveFloat
 
+from pyspeech import stamps
 from pyspeech.data.settings import AugmentSettings, InputSettings
 from pyspeech.nn.settings import AnyEncoder, FeedForwardSettings
 from pyspeech.settings import InputPath, Settings
@@ -52,6 +53,9 @@ class ScoreSettings(Settings):
     """What the figure that chooses decoding weights counts: it is WER, PER or CER."""
     map: InputPath | None = None
     """A table that renames symbols before they are compared. One with no value is deleted."""
+
+    def fingerprint(self) -> dict[str, str]:
+        return {"unit": self.unit, "map": stamps.digest_files([self.map] if self.map else [])}
 
 
 class RecogniserConfig(Config):

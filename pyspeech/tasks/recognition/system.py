@@ -100,8 +100,7 @@ class Recogniser(System[R]):
         }
 
     def scoring_inputs(self) -> Mapping[str, Any]:
-        score = self.config.score
-        return {"unit": score.unit, "map": stamps.digest_files([score.map] if score.map else [])}
+        return self.config.score.fingerprint()
 
     def infer(self, queue: Queue) -> list[Path]:
         self._install(self.experiment.final)

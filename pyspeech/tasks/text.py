@@ -1,0 +1,89 @@
+"""Stages 2 to 5 for a task without audio, which gives a line of symbols for each key of `text`."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from pydantic import Field
+
+from pyspeech.kaldi.tables import read_transcripts, write_table
+from pyspeech.scoring.wer import Transcripts as Transcripts
+from pyspeech.stored import Format
+from pyspeech.tasks.experiment import DATA, Config
+from pyspeech.tasks.final import WEIGHTS_FILE
+from pyspeech.tasks.recognition.scoring import Scorer
+from pyspeech.tasks.recognition.settings import ScoreSettings
+from pyspeech.tasks.system import Job, Queue, Result, System
+
+if TYPE_CHECKING:
+    from torch import nn
+
+_FORMAT = Format("text model", 1)
+_KEYS_AT_ONCE = 256
+
+
+class TextConfig(Config):
+    reads_audio: ClassVar[bool] = False
+
+    score: ScoreSettings = Field(default_factory=ScoreSettings)
+
+    @property
+    def free_to_change(self) -> tuple[str, ...]:
+        return (*super().free_to_change, "score")
+
+
+class TextSystem(System[TextConfig]):
+    """A subclass supplies `build_task` and `predict`."""
+
+    config_class = TextConfig
+
+    @abstractmethod
+    def predict(self, model: "nn.Module", keys: list[str]) -> list[list[int]]:
+        """Each key's output, as places in `symbols`."""
+
+    def text(self, name: str) -> Transcripts:
+        return read_transcripts(DATA / name / "text")
+
+    @cached_property
+    def symbols(self) -> list[str]:
+        """An end symbol, then all those of the sets that training reads."""
+        lines = (line for name in self.experiment.labelled for line in self.text(name).values())
+        return ["</s>", *sorted({symbol for line in lines for symbol in line})]
+
+    def export(self, model: "nn.Module", folder: Path) -> None:
+        from pyspeech.engine.checkpoints import save_tensors
+
+        record = {"symbols": self.symbols, "weights": model.cpu().state_dict()}
+        save_tensors(folder / WEIGHTS_FILE, _FORMAT, record)
+
+    def infer(self, queue: Queue) -> list[Path]:
+        queue.submit(self.decode)
+        return [self.experiment.folder / name / "hyp.txt" for name in self.experiment.evaluated]
+
+    def decode(self, job: Job) -> None:
+        import torch
+
+        from pyspeech.engine.checkpoints import load_tensors
+
+        record = load_tensors(self.experiment.final / WEIGHTS_FILE, _FORMAT)
+        model = self.build_task().build_model().eval()
+        model.load_state_dict(record["weights"])
+        for name in self.experiment.evaluated:
+            keys, found = list(self.text(name)), []
+            with torch.no_grad():
+                for start in range(0, len(keys), _KEYS_AT_ONCE):
+                    found += self.predict(model, keys[start : start + _KEYS_AT_ONCE])
+            lines = (" ".join(record["symbols"][place] for place in places) for places in found)
+            table = dict(zip(keys, lines, strict=True))
+            write_table(self.experiment.folder / name / "hyp.txt", table)
+
+    def scoring_inputs(self) -> Mapping[str, Any]:
+        return self.config.score.fingerprint()
+
+    def score(self, name: str) -> Result:
+        folder, references = self.experiment.folder / name, self.text(name)
+        hypotheses = read_transcripts(folder / "hyp.txt")
+        everyone = dict.fromkeys(references, name)
+        return Scorer.of(self.config.score).report(references, hypotheses, everyone, folder)

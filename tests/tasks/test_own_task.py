@@ -1,0 +1,35 @@
+"""egs/g2p: a task from outside the package, with no audio."""
+
+import itertools
+from pathlib import Path
+
+from recipes import Recipe, history, results
+
+EXAMPLE = Path(__file__).parents[2] / "egs/g2p"
+SOUNDS = {"a": "AA", "k": "K", "x": "K S", "é": "EY"}
+
+
+def test_the_example_is_under_100_lines():
+    files = (*EXAMPLE.glob("local/*.py"), *EXAMPLE.glob("conf/*"))
+    assert len(files) == 3
+    assert sum(len(path.read_text().splitlines()) for path in files) < 100
+
+
+def test_it_learns_on_two_processes_then_goes_on_with_one(tmp_path):
+    words = ["".join(w) for n in (2, 3, 4) for w in itertools.product(SOUNDS, repeat=n)]
+    lines = (f"{word} {' '.join(SOUNDS[letter] for letter in word)}\n" for word in words)
+    (tmp_path / "lexicon.txt").write_text("".join(lines), encoding="utf-8")
+    recipe = Recipe.copy("g2p", tmp_path / "recipe")
+    experiment = recipe.folder / "exp/g2p"
+    small = ("--set", "train.steps=40", "--set", "train.batch_size=200")
+
+    first = ("--set", "schedule.max_iterations=1", "--stop-stage", 3)
+    output = recipe.run("--corpus", tmp_path, "--nproc", 2, *small, *first)
+    assert "on 2 CPU processes" in output
+    output = recipe.run("--stage", 3, *small, "--set", "schedule.max_iterations=3")
+    assert "resuming exp/g2p after iteration 1" in output
+
+    losses = [record["cv"] for record in history(experiment)]
+    assert len(losses) == 4 and min(losses) < losses[0] / 5
+    assert results(experiment)["test"]["per"] < 15
+    assert not list(recipe.folder.glob("data/fbank*"))
