@@ -110,8 +110,9 @@ def test_a_model_of_ones_own_is_named_by_module_and_class(tmp_path):
 
 
 @pytest.mark.parametrize("path", SHIPPED, ids=lambda path: f"{path.parts[-3]}/{path.stem}")
-def test_shipped_settings_are_valid_and_survive_being_stored(tmp_path, path):
-    config = make_config(read_yaml(path), path, tmp_path)
+def test_shipped_settings_are_valid_and_survive_being_stored(tmp_path, path, monkeypatch):
+    monkeypatch.chdir(path.parents[1])
+    config = make_config(read_yaml(path), path, Path.cwd())
     write_yaml(tmp_path / "config.yaml", config)
     assert make_config(read_yaml(tmp_path / "config.yaml"), path) == config
 

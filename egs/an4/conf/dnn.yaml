@@ -30,5 +30,5 @@ schedule:
   rule: nerv
 
 decode:
-  acoustic_scales: [0.05, 0.075, 0.1, 0.15]
-  word_penalties: [-1, 0, 1]
+  acoustic_scales: [0.1, 0.15, 0.2, 0.3]
+  word_penalties: [-2, -1, 0]
