@@ -8,6 +8,8 @@ from pydantic import BeforeValidator, Field, PositiveInt, SerializeAsAny, model_
 from pyspeech.errors import suggest
 from pyspeech.settings import Settings
 
+_MAXIMISED = ("accuracy", "f_measure", "precision", "recall")
+
 _KALDI_DEFAULTS = {
     "metric": "loss",
     "relative": True,
@@ -28,7 +30,7 @@ class ScheduleSettings(Settings):
     metric: str = "loss"
     """The cross-validation figure to watch."""
     direction: Literal["max", "min"] = "min"
-    """Which way is better. By default `max` for accuracy and `min` for all else."""
+    """Which way is better. By default `max` for accuracy, F, precision and recall."""
 
     @model_validator(mode="before")
     @classmethod
@@ -36,7 +38,7 @@ class ScheduleSettings(Settings):
         if not isinstance(values, Mapping):
             return values
         figure = str(values.get("metric", cls.model_fields["metric"].default)).rpartition("/")[2]
-        return {"direction": "max" if figure == "accuracy" else "min", **values}
+        return {"direction": "max" if figure in _MAXIMISED else "min", **values}
 
     def score(self, cv: float) -> float:
         """A CV value, turned so that more is better."""

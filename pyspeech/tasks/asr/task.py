@@ -1,6 +1,7 @@
 """CTC and attention losses: the end-to-end task for the engine."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -19,8 +20,8 @@ from pyspeech.tasks.recognition.scoring import Scorer
 from pyspeech.tokens.vocabulary import Vocabulary
 
 
-class AsrTask(Task[Batch]):
-    """Both losses are means over tokens, each utterance's end symbol counted among them."""
+class TokenTask(Task[Batch]):
+    """From utterances to tokens. Both losses are means over these, with each end symbol."""
 
     def __init__(
         self,
@@ -31,7 +32,7 @@ class AsrTask(Task[Batch]):
         more_dev: Mapping[str, Utterances],
     ) -> None:
         self._config, self._vocabulary = config, vocabulary
-        self._scorer, self._token_counts = Scorer.of(config.score), train.token_counts
+        self._token_counts = train.token_counts
         self._normalisation = Normalisation(train.features, train.names)
         self.training_set = self._normalisation.masked(train, config.augment)
         self.cv_set, self.more_cv_sets = dev, more_dev
@@ -100,15 +101,25 @@ class AsrTask(Task[Batch]):
         loss = sum(weight * figures[name] for name, weight in self.loss_weights().items())
         return {"loss": loss, **figures}
 
-    def costly_figures(self, model: nn.Module, batch: Batch) -> Mapping[str, Sum]:
-        """Error rates of greedy output: the decoder's, if there is one."""
+    def greedy_output(self, model: nn.Module, batch: Batch) -> list[list[str]]:
+        """Each utterance's words, or its phones: the decoder's, if there is one."""
         assert isinstance(model, AsrModel)
         memory, lengths = model(batch.features, batch.lengths)
         if model.decoder is not None:
             found = attention_search.greedy(model.decoder, memory, lengths, lengths)
         else:
             found = _best_paths(model.ctc_log_probs(memory), _memory_lengths(model, batch))
-        hypotheses = [self._scorer.mapped(self._vocabulary.decode(tokens)) for tokens in found]
+        return [self._vocabulary.decode(tokens) for tokens in found]
+
+
+class AsrTask(TokenTask):
+    @cached_property
+    def _scorer(self) -> Scorer:
+        return Scorer.of(self._config.score)
+
+    def costly_figures(self, model: nn.Module, batch: Batch) -> Mapping[str, Sum]:
+        """Error rates of greedy output."""
+        hypotheses = [self._scorer.mapped(words) for words in self.greedy_output(model, batch)]
         references = [self._scorer.mapped(words) for words in batch.references]
         if self._config.error_rates == ("per",):
             return {"per": _errors(references, hypotheses)}

@@ -1,0 +1,96 @@
+"""The settings of the task `events`."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from pyspeech import textfile
+from pyspeech.data.settings import AugmentSettings, BatchSettings, InputSettings
+from pyspeech.errors import suggest
+from pyspeech.nn.settings import AnyEncoder, ConvolutionalSettings
+from pyspeech.scoring.f_measure import Average, Rates
+from pyspeech.settings import InputPath, Settings
+from pyspeech.tasks.asr.settings import AsrConfig
+from pyspeech.tasks.experiment import DEV, TEST, Config
+from pyspeech.tokens.vocabulary import BLANK, SPACE, UNKNOWN, Vocabulary
+
+
+class EventSettings(Settings):
+    classes: tuple[str, ...] = Field(min_length=1)
+    """The words of the transcripts that are events."""
+    average: Average = "pooled"
+    """Whether `f_measure` is that of the pooled counts, or the mean over the classes that occur."""
+
+    @field_validator("classes", mode="before")
+    @classmethod
+    def _are_not_booleans(cls, given: Any) -> Any:
+        if isinstance(given, list) and any(isinstance(name, bool) for name in given):
+            raise ValueError("YAML reads YES, NO, ON and OFF as true or false; put them in quotes")
+        return given
+
+    @field_validator("classes")
+    @classmethod
+    def _are_distinct_words(cls, given: tuple[str, ...]) -> tuple[str, ...]:
+        classes = tuple(map(textfile.composed, given))
+        for name in classes:
+            if name.split() != [name]:
+                raise ValueError(f"{name!r} is not one word; join it with _ here and in `text`")
+            if name.upper() in (BLANK.upper(), SPACE.upper(), UNKNOWN):
+                raise ValueError(f"{name} is reserved; rename it here and in `text`")
+            if classes.count(name) > 1:
+                raise ValueError(f"{name} is listed twice")
+        return classes
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        """The unknown word is the label for all that is no event."""
+        return Vocabulary("words", True, (BLANK, UNKNOWN, *self.classes))
+
+
+class TimeScoreSettings(Settings):
+    """Scoring by time, in stage 5."""
+
+    ctm: dict[str, InputPath] = Field(default_factory=dict)
+    """The reference times of each named set. By default data/SET/ctm, if it is there."""
+    collar: float = Field(0.2, ge=0)
+    """The seconds by which a detection's middle may lie outside its reference."""
+
+
+class EventsConfig(Config):
+    events: EventSettings
+    input: InputSettings = Field(default_factory=InputSettings)
+    augment: AugmentSettings = Field(default_factory=AugmentSettings)
+    batches: BatchSettings = Field(default_factory=BatchSettings)
+    model: AnyEncoder = Field(default_factory=ConvolutionalSettings)
+    score: TimeScoreSettings = Field(default_factory=TimeScoreSettings)
+
+    @property
+    def recogniser(self) -> AsrConfig:
+        """The settings of the CTC recogniser that is trained, whose words are the labels."""
+        return AsrConfig(task="asr", augment=self.augment, batches=self.batches, model=self.model)
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        names = ("loss", "accuracy", *Rates._fields)
+        return (*names, *(f"{more}/{name}" for more in self.more_dev_sets for name in names))
+
+    @property
+    def free_to_change(self) -> tuple[str, ...]:
+        return (*super().free_to_change, "score")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _watch_the_f_measure(cls, values: Any) -> Any:
+        if isinstance(values, Mapping) and isinstance(values.get("schedule"), Mapping | None):
+            return {**values, "schedule": {"metric": "f_measure", **(values.get("schedule") or {})}}
+        return values
+
+    @model_validator(mode="after")
+    def _time_scored_sets(self) -> Self:
+        scored = (DEV, TEST, *self.more_dev_sets, *self.more_test_sets)
+        if unknown := [name for name in self.score.ctm if name not in scored]:
+            raise ValueError(
+                f"score.ctm: no set {unknown[0]} is scored; {suggest(unknown[0], scored)}"
+            )
+        return self

@@ -1,0 +1,170 @@
+"""The event detector's part in stages 2 to 5."""
+
+import logging
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pyspeech import stamps
+from pyspeech.data.inputs import FeatureSet
+from pyspeech.data.typical_speaker import TypicalSpeaker
+from pyspeech.errors import UserError, some
+from pyspeech.kaldi.ctm import read_ctm, write_ctm
+from pyspeech.kaldi.tables import read_table, read_transcripts, write_table
+from pyspeech.progress import Progress
+from pyspeech.tasks import labels
+from pyspeech.tasks.events import scoring
+from pyspeech.tasks.events.settings import EventsConfig
+from pyspeech.tasks.experiment import DATA, DEV, TRAIN
+from pyspeech.tasks.final import WEIGHTS_FILE
+from pyspeech.tasks.system import Job, Queue, Result, System
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from pyspeech.tasks.asr.utterances import Utterances
+    from pyspeech.tasks.events.task import EventsTask
+
+log = logging.getLogger(__name__)
+
+
+class Events(System[EventsConfig]):
+    config_class = EventsConfig
+
+    def _text(self, name: str) -> dict[str, list[str]]:
+        return read_transcripts(DATA / name / "text")
+
+    def _ctm(self, name: str) -> Path | None:
+        """A set's reference times, which count only beside its transcripts."""
+        path = self.config.score.ctm.get(name, DATA / name / "ctm")
+        return path if path.exists() and (DATA / name / "text").exists() else None
+
+    # Stage 2
+
+    def target_settings(self) -> Mapping[str, Any]:
+        classes, more = self.config.events.classes, self.config.more_dev_sets
+        return {"classes": list(classes), "more_dev_sets": list(more)}
+
+    def target_inputs(self) -> Mapping[str, str]:
+        for name in self.experiment.labelled:
+            if not (DATA / name / "text").exists():
+                raise UserError(f"{DATA / name} has no `text`, to list each utterance's events")
+        return {}
+
+    def make_targets(self, queue: Queue) -> list[Path]:
+        self._check_classes()
+        queue.submit(self.label)
+        return [self.targets / name / "ali.1.ark" for name in self.experiment.labelled]
+
+    def _check_classes(self) -> None:
+        classes = self.config.events.classes
+        train, dev = (
+            Counter(word for words in self._text(name).values() for word in words)
+            for name in (TRAIN, DEV)
+        )
+        if absent := [name for name in classes if not train[name]]:
+            raise UserError(
+                f"events.classes: {DATA / TRAIN / 'text'} never has {some(absent)}; choose among "
+                f"its words, such as {some(word for word, _ in train.most_common())}"
+            )
+        if not any(dev[name] for name in classes):
+            raise UserError(f"{DATA / DEV} has no event to validate on; give it some")
+        log.info("Events in train: %s", some((f"{name} ({train[name]})" for name in classes), 20))
+
+    def label(self, job: Job) -> None:
+        vocabulary = self.config.events.vocabulary
+        for name in self.experiment.labelled:
+            text = read_transcripts(self.experiment.features / name / "text").items()
+            encoded = ((key, np.array(vocabulary.encode(words), np.int32)) for key, words in text)
+            labels.write_part(self.targets / name, 1, encoded)
+            labels.join_parts(self.targets / name, vocabulary.size)
+
+    def prepare_inference(self, queue: Queue) -> None:
+        """Find a fault in the reference times before training, and not after it."""
+        for name in self.experiment.evaluated:
+            if ctm := self._ctm(name):
+                scoring.reference_times(ctm, self._text(name), self.config.events.classes)
+
+    # Stage 3
+
+    def build_task(self) -> "EventsTask":
+        from pyspeech.tasks.events.task import EventsTask
+
+        sets = {name: self._utterances(name) for name in self.experiment.labelled}
+        return EventsTask(self.config, sets.pop(TRAIN), sets.pop(DEV), sets)
+
+    def _utterances(self, name: str) -> "Utterances":
+        from pyspeech.tasks.asr.utterances import Utterances, usable
+
+        features, tokens = self._features(name), labels.Labels.open(self.targets / name)
+        listing = self.experiment.folder / "log" / f"left_out.{name}.txt"
+        names = usable(features, tokens, self.config.recogniser, listing)
+        return Utterances(features, tokens, names, {} if name == TRAIN else self._text(name))
+
+    def _features(self, name: str) -> FeatureSet:
+        return FeatureSet(self.experiment.features / name, self.config.input)
+
+    def export(self, model: "nn.Module", folder: Path) -> None:
+        from pyspeech.tasks.asr.model import AsrModel
+
+        assert isinstance(model, AsrModel)
+        model.save(folder / WEIGHTS_FILE)
+        TypicalSpeaker.of(self.experiment.features / TRAIN).write(folder)
+
+    # Stage 4
+
+    def infer(self, queue: Queue) -> list[Path]:
+        queue.submit(self.detect, queue.width)
+        return [path for name in self.experiment.evaluated for path in self._gather(name)]
+
+    def detect(self, job: Job) -> None:
+        from pyspeech.tasks.events.detector import Detector
+
+        detector = Detector(self.config, self.experiment.final)
+        for name in self.experiment.evaluated:
+            features, found = self._features(name), {}
+            share = job.share(list(features.frames))
+            progress = Progress(f"detecting in {name}", len(share))
+            for done, utterance in enumerate(share):
+                progress.reach(done)
+                found[utterance] = detector.detect(features.read(utterance))
+            write_ctm(self.experiment.folder / name / f"part.{job.number}.ctm", found)
+
+    def _gather(self, name: str) -> list[Path]:
+        folder, found = self.experiment.folder / name, {}
+        for part in folder.glob("part.*.ctm"):
+            found.update(read_ctm(part))
+            part.unlink()
+        utterances = read_table(self.experiment.features / name / "utt2spk")
+        words = {key: " ".join(event.word for event in found.get(key, ())) for key in utterances}
+        write_table(folder / "hyp.txt", words)
+        write_ctm(folder / "hyp.ctm", found)
+        return [folder / "hyp.txt", folder / "hyp.ctm"]
+
+    # Stage 5
+
+    def scoring_inputs(self) -> Mapping[str, Any]:
+        times = {
+            name: stamps.digest_files([ctm, self.experiment.folder / name / "hyp.ctm"])
+            for name in self.experiment.evaluated
+            if (ctm := self._ctm(name))
+        }
+        return {"times": times, "collar": self.config.score.collar}
+
+    def score(self, name: str) -> Result | None:
+        folder = self.experiment.folder / name
+        if not (folder / "hyp.txt").exists():
+            raise UserError(f"{folder / 'hyp.txt'} is missing. Stage 4 (infer) makes it")
+        if not (DATA / name / "text").exists():
+            return None
+        text = self._text(name)
+        counted = scoring.report_by_count(self.config, text, read_transcripts(folder / "hyp.txt"))
+        if not ((ctm := self._ctm(name)) and (folder / "hyp.ctm").exists()):
+            return counted
+        timed = scoring.report_by_time(self.config, text, ctm, read_ctm(folder / "hyp.ctm"))
+        return Result(
+            {**counted.figures, "by_time": timed.figures}, f"{counted.text}\n{timed.text}"
+        )
