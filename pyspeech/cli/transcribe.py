@@ -1,20 +1,36 @@
-"""`pyspeech transcribe`: the words in audio files."""
+"""`pyspeech transcribe`: the words in audio files or a data directory."""
 
 import argparse
 from pathlib import Path
 
+from pyspeech.cli import transcripts
 from pyspeech.cli.files import keyed
+from pyspeech.errors import UserError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", type=Path, help="an experiment, or its folder `final`")
-    parser.add_argument("files", type=Path, nargs="+", help="audio of any format and rate")
+    parser.add_argument(
+        "inputs",
+        type=Path,
+        nargs="+",
+        metavar="input",
+        help="audio files of any format, rate and length, or one Kaldi data directory",
+    )
+    transcripts.add_options(parser, ("text", "ctm", "json", "srt"))
 
 
 def run(arguments: argparse.Namespace) -> None:
-    files = keyed(arguments.files)
+    files, folders = keyed(arguments.inputs), [path for path in arguments.inputs if path.is_dir()]
+    if folders and len(files) > 1:
+        raise UserError(f"{folders[0]} is a directory; give one data directory, or audio files")
+    transcripts.check_destination(arguments, arguments.inputs)
     from pyspeech.tasks.recognition.transcriber import Transcriber
 
-    transcriber = Transcriber(arguments.model)
-    for key, path in files:
-        print(key, *transcriber.transcribe(path), flush=True)
+    transcriber = Transcriber(arguments.model, channel=arguments.channel)
+    align = arguments.format != "text"
+    if folders:
+        found = transcriber.directory(folders[0], align=align)
+    else:
+        found = (transcriber.file(path, key, align=align) for key, path in files)
+    transcripts.write(arguments, found)

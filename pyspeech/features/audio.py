@@ -4,14 +4,17 @@ import io
 import logging
 import os
 import re
+import shlex
+import shutil
 import struct
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 import numpy as np
 import soundfile
@@ -28,6 +31,8 @@ _UNKNOWN_SIZES = (0, 0x7FFFF000, 0x7FFFFFFF, 0xFFFFFFFF)
 _FULL_SCALE = 32768
 _BLOCK = 1 << 18
 _LONGEST_OGG_PAGE = 65307
+_BYTES_IN_MEMORY = 1 << 24
+_UNKNOWN_FORMAT = 1  # libsndfile's code.
 
 
 @dataclass(frozen=True)
@@ -43,15 +48,9 @@ class Audio:
 
     def cut(self, start: float, end: float | None) -> "Audio":
         """Take the part between two times in seconds. An end of None is the recording's."""
-        duration = len(self.samples) / self.rate
-        end = duration if end is None else end
-        if start >= duration or end > duration + _OVERSHOOT:
-            raise UserError(
-                f"the segment from {start:g} to {end:g} s does not fit its recording of "
-                f"{duration:g} s; correct `segments`"
-            )
-        first, last = (int(time * self.rate + 0.5) for time in (start, end))
-        return Audio(self.samples[first:last], self.rate)
+        return Audio(
+            self.samples[segment_slice(start, end, len(self.samples), self.rate)], self.rate
+        )
 
     def mono(self, channel: int, rate: int, speed: float = 1.0) -> np.ndarray:
         """Give one channel's int16 samples at a rate, played at a speed (which shifts pitch)."""
@@ -70,6 +69,18 @@ class Audio:
         return to_int16(signal.resample_poly(samples.astype(np.float32), up, down, window=taps))
 
 
+def segment_slice(start: float, end: float | None, length: int, rate: int) -> slice:
+    """Find a segment's samples in a recording that has so many."""
+    duration = length / rate
+    end = duration if end is None else end
+    if start >= duration or end > duration + _OVERSHOOT:
+        raise UserError(
+            f"the segment from {start:g} to {end:g} s does not fit its recording of "
+            f"{duration:g} s; correct `segments`"
+        )
+    return slice(*(int(time * rate + 0.5) for time in (start, end)))
+
+
 @cache
 def _lowpass(factor: int) -> np.ndarray:
     """Design a filter flat to 85% of the lower Nyquist frequency, and 65 dB down at 105%."""
@@ -86,7 +97,7 @@ def to_int16(samples: np.ndarray) -> np.ndarray:
 
 def read_audio(key: str, location: str) -> Audio:
     """Read a value of wav.scp: a file, `COMMAND |`, or `ARCHIVE:OFFSET` as wav-copy writes."""
-    audio = _read(key, location, _open_bytes)
+    audio = _read(key, location)
     if not len(audio.samples):
         raise UserError(f"{key} at {location}: the audio holds no samples")
     return audio
@@ -94,45 +105,61 @@ def read_audio(key: str, location: str) -> Audio:
 
 def read_file(path: Path) -> Audio:
     """Read an audio file, which may hold no samples. Its name is never taken for a command."""
-    return _read(path.stem, str(path), _open_file)
+    return _read(path.stem, path)
 
 
-def _read(key: str, location: str, opener: Callable[[str], BinaryIO]) -> Audio:
-    with _opened(key, location, opener) as (sound, whole):
-        blocks, peak = [np.empty((0, sound.channels), np.int16)], 0.0
+def _read(key: str, location: str | Path) -> Audio:
+    blocks: list[np.ndarray] = []
+    rate, channels = stream_audio(key, location, blocks.append)
+    return Audio(np.concatenate([np.empty((0, channels), np.int16), *blocks]), rate)
+
+
+def stream_audio(
+    key: str, location: str | Path, take: Callable[[np.ndarray], object]
+) -> tuple[int, int]:
+    """Hand over int16 `(samples, channels)` a block at a time. Return the rate and the channels.
+
+    A string is a value of wav.scp, and a path is a file.
+    """
+    with _opened(key, location) as (sound, whole):
+        length, peak = 0, 0.0
         while len(block := sound.read(_BLOCK, "float32", always_2d=True)):
             if not np.isfinite(block).all():
                 raise UserError("the audio holds NaN or infinite samples")
             peak = max(peak, np.abs(block).max())
-            blocks.append(to_int16(block * _FULL_SCALE))
-        audio = Audio(np.concatenate(blocks), sound.samplerate)
-        if len(audio.samples) and (not whole or len(audio.samples) < sound.frames):
-            seconds = len(audio.samples) / audio.rate
+            length += len(block)
+            take(to_int16(block * _FULL_SCALE))
+        if length and (not whole or length < sound.frames):
+            seconds = length / sound.samplerate
             log.warning(f"{key} at {location}: cut short; using the {seconds:g} s that are there")
         # Lossy codecs overshoot a little; much more means that the floats are on another scale.
         if peak > 2:
             log.warning(f"{key} at {location}: samples reach {peak:g}, and are clipped to [-1, 1]")
-        return audio
+        return sound.samplerate, sound.channels
 
 
 def read_sample_rate(key: str, location: str) -> int:
     """Read only the rate of a value of wav.scp."""
-    with _opened(key, location, _open_bytes) as (sound, _):
+    with _opened(key, location) as (sound, _):
         return int(sound.samplerate)
 
 
+def scratch_file() -> BinaryIO:
+    """A temporary file, which stays in memory while it is small."""
+    return cast(BinaryIO, tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY))
+
+
 @contextmanager
-def _opened(
-    key: str, location: str, opener: Callable[[str], BinaryIO]
-) -> Iterator[tuple[soundfile.SoundFile, bool]]:
+def _opened(key: str, location: str | Path) -> Iterator[tuple[soundfile.SoundFile, bool]]:
     """Open audio, and tell whether it is whole: libsndfile reads a cut file without a word."""
     try:
         with ExitStack() as stack:
-            stream = stack.enter_context(opener(location))
+            opener = _open_file if isinstance(location, Path) else _open_bytes
+            stream = opener(str(location), stack)
             magic = stream.read(4)
             whole = True
             if magic in (b"RIFF", b"RIFX"):
-                stream, whole = _check_wav(stream, "<" if magic == b"RIFF" else ">")
+                stream, whole = _check_wav(stream, "<" if magic == b"RIFF" else ">", stack)
             elif magic == b"NIST":
                 whole = _check_sphere(stream)
             elif magic == b"OggS":
@@ -140,7 +167,13 @@ def _opened(
             elif not magic:
                 raise UserError("it is empty")
             stream.seek(0)
-            yield stack.enter_context(soundfile.SoundFile(stream)), whole
+            try:
+                sound = soundfile.SoundFile(stream)
+            except soundfile.LibsndfileError as error:
+                if error.code != _UNKNOWN_FORMAT or not os.path.isfile(location):
+                    raise
+                sound = soundfile.SoundFile(_convert(str(location), stack))
+            yield stack.enter_context(sound), whole
     except UserError as error:
         raise UserError(f"{key} at {location}: {error}") from None
     except OSError as error:
@@ -152,10 +185,11 @@ def _opened(
         ) from None
 
 
-def _open_bytes(location: str) -> BinaryIO:
+def _open_bytes(location: str, stack: ExitStack) -> BinaryIO:
     pipes.check_allowed(location)
     if pipes.is_command(location):
-        return io.BytesIO(pipes.output(location))
+        with pipes.reading(location.removesuffix("|")) as output:
+            return _copy(output, stack)
     if entry := re.fullmatch(r"(.+):([0-9]{1,18})", location):
         with open(entry[1], "rb") as archive:
             archive.seek(int(entry[2]))
@@ -163,16 +197,42 @@ def _open_bytes(location: str) -> BinaryIO:
             if not header.startswith(b"RIFF"):
                 raise UserError(f"found {header!r} where a WAV file should begin")
             return io.BytesIO(header + archive.read(int.from_bytes(header[4:], "little")))
-    return _open_file(location)
+    return _open_file(location, stack)
 
 
-def _open_file(location: str) -> BinaryIO:
-    # A stream without a name, as soundfile would judge the format by an ending such as .raw.
+def _open_file(location: str, stack: ExitStack) -> BinaryIO:
     with open(location, "rb") as named:
-        return open(os.dup(named.fileno()), "rb")
+        if not named.seekable():
+            return _copy(named, stack)
+        # A stream without a name, as soundfile would judge the format by an ending such as .raw.
+        return stack.enter_context(open(os.dup(named.fileno()), "rb"))
 
 
-def _check_wav(stream: BinaryIO, order: str) -> tuple[BinaryIO, bool]:
+def _copy(stream: BinaryIO, stack: ExitStack) -> BinaryIO:
+    """Copy a stream to where it can be rewound and mended."""
+    copy = stack.enter_context(scratch_file())
+    shutil.copyfileobj(stream, copy)
+    copy.seek(0)
+    return copy
+
+
+def _convert(path: str, stack: ExitStack) -> BinaryIO:
+    """Have FFmpeg decode a format that libsndfile lacks."""
+    if not shutil.which("ffmpeg"):
+        raise UserError(
+            "not readable as audio; convert it to WAV or FLAC, or install ffmpeg if it is in a "
+            "format such as M4A or WebM"
+        )
+    # A playlist could name addresses, and a file's name could look like one.
+    command = "ffmpeg -v error -protocol_whitelist file -i " + shlex.quote(f"file:{path}")
+    try:
+        with pipes.reading(f"{command} -f au -") as output:
+            return _copy(output, stack)
+    except UserError as error:
+        raise UserError(f"not readable as audio: {error}") from None
+
+
+def _check_wav(stream: BinaryIO, order: str, stack: ExitStack) -> tuple[BinaryIO, bool]:
     """Compare the data's size with the header's, and fill that in where it was left open."""
     length = stream.seek(0, io.SEEK_END)
     stream.seek(12)
@@ -181,7 +241,7 @@ def _check_wav(stream: BinaryIO, order: str) -> tuple[BinaryIO, bool]:
         start = stream.tell()
         if name == b"data" and size in _UNKNOWN_SIZES:
             stream.seek(0)
-            mended = io.BytesIO(stream.read())
+            mended = _copy(stream, stack)
             for position in (4, start - 4):
                 mended.seek(position)
                 mended.write(struct.pack(order + "I", min(length - position - 4, 0xFFFFFFFF)))

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
-from math import inf
 from typing import NamedTuple
 
 import kaldifst
@@ -11,11 +10,9 @@ import numpy as np
 
 from pyspeech.errors import UserError
 from pyspeech.graphs.lexicon import SILENCE, Lexicon
-from pyspeech.graphs.search import best_path, check_scores
+from pyspeech.graphs.search import check_scores, forced_path
 from pyspeech.graphs.states import States, Unit
 
-# The retry prunes nothing, so an utterance fails only if no path fits its frames.
-_BEAMS = (100.0, inf)
 # To a flat start, a gap shorter than this many average phones is a stop's closure, not a pause.
 _PAUSE_PHONES = 2
 
@@ -71,12 +68,9 @@ class Aligner:
         """Find the best path for scaled (frames, states) scores; None if the words cannot fit."""
         check_scores(log_likelihoods, self._states.count)
         graph, nodes = self._graph(words)
-        for beam in _BEAMS:
-            labels, complete = best_path(graph, log_likelihoods, beam)
-            if complete and labels:
-                visited, durations = np.unique(labels, return_counts=True)
-                return _alignment(words, [nodes[label - 1] for label in visited], durations)
-        return None
+        if not (stays := forced_path(graph, log_likelihoods)):
+            return None
+        return _alignment(words, [nodes[n - 1] for n in stays], np.array(list(stays.values())))
 
     def flat(self, words: Sequence[str], speech: np.ndarray) -> Alignment | None:
         """Spread the words' first pronunciations evenly over the frames that a mask calls speech.

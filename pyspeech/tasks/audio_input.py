@@ -6,7 +6,7 @@ import numpy as np
 
 from pyspeech.data.inputs import Matrix
 from pyspeech.errors import UserError
-from pyspeech.features.audio import read_file
+from pyspeech.features.audio import Audio, read_file
 from pyspeech.features.extract import compute
 from pyspeech.features.settings import FeatureSettings
 
@@ -22,10 +22,19 @@ class AudioInput:
 
     def features(self, path: Path) -> Matrix | None:
         """(frames, features); None for digital silence, or a clip shorter than a frame."""
-        settings, audio = self.settings, read_file(path)
-        samples = audio.mono(min(settings.channel, audio.channels - 1), settings.rate)
+        audio = read_file(path)
+        return self.of_audio(path, audio, self.channel(audio.channels))
+
+    def channel(self, channels: int) -> int:
+        """The channel that the model was trained on, or else the last."""
+        return min(self.settings.channel, channels - 1)
+
+    def of_audio(self, name: object, audio: Audio, channel: int) -> Matrix | None:
+        """The same for audio that has been read."""
+        settings = self.settings
+        samples = audio.mono(channel, settings.rate)
         frames = settings.count_frames(len(samples))
         if frames > self._max_frames:
             seconds = self._max_frames * settings.frame_shift / 1000
-            raise UserError(f"{path}: longer than the {seconds:g} s that this model takes at once")
+            raise UserError(f"{name}: longer than the {seconds:g} s that this model takes at once")
         return compute(samples, settings) if frames and np.any(samples) else None

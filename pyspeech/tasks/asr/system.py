@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
     from pyspeech.tasks.asr.task import AsrTask
     from pyspeech.tasks.asr.utterances import Utterances
+    from pyspeech.tasks.recognition.timing import ForcedAligner
 
 log = logging.getLogger(__name__)
 
@@ -181,6 +182,12 @@ class Asr(Recogniser[AsrConfig]):
         from pyspeech.tasks.asr.search import Search
 
         return Search(config, folder, searches)
+
+    @classmethod
+    def open_aligner(cls, config: AsrConfig, folder: Path, search: Any) -> "ForcedAligner | None":
+        from pyspeech.tasks.asr.aligner import CtcAligner
+
+        return CtcAligner(config, folder, search) if config.has_ctc else None
 
     @property
     def _gives_phones(self) -> bool:

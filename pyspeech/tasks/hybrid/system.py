@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
     from pyspeech.tasks.hybrid.model import AcousticModel
     from pyspeech.tasks.hybrid.task import HybridTask
+    from pyspeech.tasks.recognition.timing import ForcedAligner
 
 log = logging.getLogger(__name__)
 
@@ -149,6 +150,15 @@ class Hybrid(Recogniser[HybridConfig]):
             return [graph.words(scores, search) for search in searches]
 
         return recognise
+
+    @classmethod
+    def open_aligner(
+        cls, config: HybridConfig, folder: Path, search: Any
+    ) -> "ForcedAligner | None":
+        from pyspeech.tasks.hybrid.aligner import HybridAligner
+
+        # Kaldi's states come with neither their tree nor a lexicon.
+        return None if config.targets.alignments else HybridAligner(config, folder)
 
     def recognise(self, name: str, job: Job, searches: Sequence[Any]) -> list[Hypotheses]:
         settings, final = self.config.decode, self.experiment.final

@@ -21,6 +21,8 @@ from pyspeech.tasks.system import Job, Queue, Result, System
 if TYPE_CHECKING:
     from torch import nn
 
+    from pyspeech.tasks.recognition.timing import ForcedAligner
+
 log = logging.getLogger(__name__)
 
 R = TypeVar("R", bound=RecogniserConfig)
@@ -50,6 +52,11 @@ class Recogniser(System[R]):
     @abstractmethod
     def open_model(cls, config: R, folder: Path, searches: Sequence[Any]) -> Recognise:
         """Load a model's folder, and nothing else."""
+
+    @classmethod
+    def open_aligner(cls, config: R, folder: Path, search: Any) -> "ForcedAligner | None":
+        """Load it to align what `search` gives, or else transcripts. Not every model can."""
+        return None
 
     @abstractmethod
     def save_model(self, model: "nn.Module", folder: Path) -> None: ...

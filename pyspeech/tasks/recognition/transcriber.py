@@ -1,33 +1,58 @@
-"""A trained recogniser, from audio files to words."""
+"""A trained recogniser, from audio to words."""
 
+import logging
+from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
-from pyspeech.data.inputs import network_input
-from pyspeech.data.typical_speaker import TypicalSpeaker
-from pyspeech.errors import UserError
-from pyspeech.features import cmvn
-from pyspeech.tasks import find_system
-from pyspeech.tasks.audio_input import AudioInput
-from pyspeech.tasks.final import open_final
-from pyspeech.tasks.recognition.settings import RecogniserConfig
-from pyspeech.tasks.recognition.system import Recogniser, read_search
+from pyspeech.kaldi.ctm import TimedWord
+from pyspeech.kaldi.datadir import DataDir
+from pyspeech.tasks.recognition.listener import Clip, Listener
+from pyspeech.tasks.recognition.system import read_search
+from pyspeech.tasks.recognition.timing import ForcedAligner, spread
+from pyspeech.tasks.recognition.transcript import Transcript
+
+log = logging.getLogger(__name__)
 
 
 class Transcriber:
-    def __init__(self, model: Path) -> None:
+    def __init__(self, model: str | Path, *, channel: int | None = None) -> None:
         """`model` is a `final` folder, or the experiment that holds one."""
-        folder, config = open_final(model)
-        system = find_system(config.task)
-        if not (issubclass(system, Recogniser) and isinstance(config, RecogniserConfig)):
-            raise UserError(f"{model} is a model of the task {config.task}, which gives no words")
-        self._audio = AudioInput(model, config.features, system.max_decoded_frames)
-        self._input = config.input
-        self._typical = TypicalSpeaker.read(folder)
-        self._recognise = system.open_model(config, folder, [read_search(config, folder)])
+        self._listener = listener = Listener(Path(model), channel, cut=True)
+        self._search = read_search(listener.config, listener.folder)
+        self._recognise = listener.system.open_model(
+            listener.config, listener.folder, [self._search]
+        )
 
-    def transcribe(self, path: Path) -> list[str]:
-        features = self._audio.features(path)
-        if features is None:
-            return []
-        statistics = self._typical.adapted(cmvn.statistics(features))
-        return self._recognise(network_input(features, self._input, statistics))[0]
+    def transcribe(self, audio: str | Path) -> list[str]:
+        """The words in a file."""
+        return [word.word for word in self.file(audio, align=False).words]
+
+    def file(self, audio: str | Path, key: str | None = None, *, align: bool = True) -> Transcript:
+        """The words with their times. `align=False` saves a second pass, and guesses the times."""
+        with self._listener.file(Path(audio), key) as clip:
+            return self._transcript(clip, align)
+
+    def directory(self, path: str | Path, *, align: bool = True) -> Iterator[Transcript]:
+        """The same for each utterance of a Kaldi data directory, by recording and time."""
+        for clip in self._listener.directory(Path(path), DataDir.read(Path(path))):
+            yield self._transcript(clip, align)
+
+    @cached_property
+    def _aligner(self) -> ForcedAligner | None:
+        listener = self._listener
+        aligner = listener.system.open_aligner(listener.config, listener.folder, self._search)
+        if not aligner:
+            log.warning("this model cannot align, so its words are spread over the loud parts")
+        return aligner
+
+    def _transcript(self, clip: Clip, align: bool) -> Transcript:
+        aligner = self._aligner if align else None
+        timed: list[TimedWord] = []
+        for piece in self._listener.pieces(clip):
+            if words := self._recognise(piece.inputs)[0]:
+                loud = piece.is_loud()
+                # A decoder may give more words than CTC has frames for, and a graph half a word.
+                spans = aligner.align(words, piece.inputs, loud) if aligner else None
+                timed += map(piece.timed, words, spans or spread(words, loud))
+        return Transcript(clip.utterance, aligner.timing if aligner else "spread", tuple(timed))

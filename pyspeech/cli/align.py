@@ -1,0 +1,49 @@
+"""`pyspeech align`: when known words, and their phones, are said."""
+
+import argparse
+from pathlib import Path
+
+from pyspeech import textfile
+from pyspeech.cli import transcripts
+from pyspeech.cli.files import keyed
+from pyspeech.errors import UserError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, help="an experiment, or its folder `final`")
+    parser.add_argument(
+        "input", type=Path, help="an audio file, or a Kaldi data directory that has `text`"
+    )
+    parser.add_argument("transcript", type=Path, nargs="?", help="a file of the audio's words")
+    parser.add_argument("--text", metavar="WORDS", help="the words themselves, instead")
+    parser.add_argument(
+        "--lexicon", type=Path, metavar="FILE", help="pronunciations to add to the model's"
+    )
+    transcripts.add_options(parser, ("ctm", "phone-ctm", "textgrid", "json"))
+
+
+def run(arguments: argparse.Namespace) -> None:
+    [(key, path)], text = keyed([arguments.input]), _text(arguments)
+    transcripts.check_destination(arguments, [path])
+    from pyspeech.tasks.recognition.aligner import Aligner
+
+    aligner = Aligner(arguments.model, lexicon=arguments.lexicon, channel=arguments.channel)
+    found = aligner.directory(path) if text is None else [aligner.file(path, text, key)]
+    transcripts.write(arguments, found)
+
+
+def _text(arguments: argparse.Namespace) -> str | None:
+    """The words of a file, or None for a data directory."""
+    path, file = arguments.input, arguments.transcript
+    given = (file is not None) + (arguments.text is not None)
+    if path.is_dir():
+        if given:
+            raise UserError(f"{path} is a data directory, whose words are in its `text`")
+        return None
+    if given != 1 or (file and not file.exists()):
+        absent = f"no such file: {file}; " if given == 1 else ""
+        raise UserError(f'{absent}give the words of {path} as a text file, or as --text "WORDS"')
+    text: str = textfile.read_text(file) if file else arguments.text
+    if not text.split():
+        raise UserError(f"{file or '--text'} holds no words")
+    return text

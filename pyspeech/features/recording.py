@@ -1,0 +1,56 @@
+"""Recordings of any length, decoded once into a temporary file and read from it in parts."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import BinaryIO, Self
+
+import numpy as np
+
+from pyspeech.features.audio import Audio, scratch_file, segment_slice, stream_audio
+
+_SAMPLE_BYTES = 2
+
+
+@dataclass(frozen=True)
+class Recording:
+    """A recording, or a stretch of it. Slicing takes samples, and reads nothing."""
+
+    file: BinaryIO
+    rate: int
+    channels: int
+    span: range
+
+    def __len__(self) -> int:
+        return len(self.span)
+
+    def __getitem__(self, part: slice) -> Self:
+        return replace(self, span=self.span[part])
+
+    @property
+    def start(self) -> float:
+        """In seconds from the beginning of the whole recording, like `end`."""
+        return self.span.start / self.rate
+
+    @property
+    def end(self) -> float:
+        return self.span.stop / self.rate
+
+    def cut(self, start: float, end: float | None) -> Self:
+        """Take a segment, as `Audio.cut` does."""
+        return self[segment_slice(start, end, len(self), self.rate)]
+
+    def load(self) -> Audio:
+        width = self.channels * _SAMPLE_BYTES
+        self.file.seek(self.span.start * width)
+        samples = np.frombuffer(self.file.read(len(self) * width), np.int16)
+        return Audio(samples.reshape(-1, self.channels), self.rate)
+
+
+@contextmanager
+def open_recording(key: str, location: str | Path) -> Iterator[Recording]:
+    """Decode a file, or a value of wav.scp. Commands cannot seek, nor can lossy formats exactly."""
+    with scratch_file() as file:
+        rate, channels = stream_audio(key, location, lambda block: file.write(block.tobytes()))
+        yield Recording(file, rate, channels, range(file.tell() // (channels * _SAMPLE_BYTES)))

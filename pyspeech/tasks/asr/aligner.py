@@ -1,0 +1,59 @@
+"""A trained model's CTC output as a forced aligner."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+
+from pyspeech.data.inputs import Matrix
+from pyspeech.errors import UserError
+from pyspeech.graphs.align import Span
+from pyspeech.graphs.ctc_align import align_tokens
+from pyspeech.graphs.lexicon import Lexicon
+from pyspeech.tasks.asr.model import AsrModel
+from pyspeech.tasks.asr.settings import AsrConfig, DecodeSettings
+from pyspeech.tasks.final import WEIGHTS_FILE
+from pyspeech.tasks.network import padded
+from pyspeech.tasks.recognition.timing import ForcedAligner, Loud, widen
+from pyspeech.tokens.vocabulary import Vocabulary
+
+
+class CtcAligner(ForcedAligner):
+    timing = "ctc"
+
+    def __init__(self, config: AsrConfig, folder: Path, search: DecodeSettings | None) -> None:
+        self._config, self._vocabulary = config, Vocabulary.read(folder)
+        self._model = AsrModel.load(folder / WEIGHTS_FILE, config)
+        if search and search.search != "graph":
+            # Only a graph turns phones into words, and the phone B is not the word B.
+            self._vocabulary = replace(self._vocabulary, lexicon=None)
+
+    def add_lexicon(self, path: Path) -> None:
+        tokens, own = self._config.tokens, self._vocabulary.lexicon or Lexicon({})
+        if tokens.kind != "phones":
+            raise UserError(f"{path}: a lexicon is of no use, as the tokens are {tokens.kind}")
+        more = Lexicon.read(path, strip_stress=tokens.strip_stress)
+        merged = Lexicon({**own.pronunciations, **more.pronunciations})
+        self._vocabulary = replace(self._vocabulary, lexicon=merged)
+
+    def knows(self, word: str) -> bool:
+        return word == self._unknown or bool(self._vocabulary.spellings([word]))
+
+    @property
+    def _unknown(self) -> str:
+        return self._vocabulary.tokens[1]
+
+    @torch.no_grad()
+    def align(self, words: Sequence[str], inputs: Matrix, loud: Loud) -> list[list[Span]] | None:
+        known = self._vocabulary.spellings(set(words))
+        spellings = [known.get(word, [(1,)]) for word in words]
+        log_probs = self._model.ctc_log_probs(self._model(*padded([inputs]))[0])[0].numpy()
+        if (peaks := align_tokens(spellings, self._vocabulary.separator, log_probs)) is None:
+            return None
+        step, names = self._config.input.skip * self._model.subsampling, self._vocabulary.tokens
+        spans = [
+            [Span(names[n], start * step, min(end * step, len(loud))) for n, start, end in word]
+            for word in peaks
+        ]
+        return widen(spans, loud)

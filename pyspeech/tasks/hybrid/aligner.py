@@ -1,0 +1,48 @@
+"""A trained hybrid as a forced aligner."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from pyspeech.data.inputs import Matrix
+from pyspeech.graphs.align import Aligner, Span
+from pyspeech.graphs.lexicon import Lexicon
+from pyspeech.graphs.states import States
+from pyspeech.tasks.final import WEIGHTS_FILE
+from pyspeech.tasks.hybrid.model import AcousticModel
+from pyspeech.tasks.hybrid.settings import HybridConfig
+from pyspeech.tasks.recognition.timing import ForcedAligner, Loud
+
+
+class HybridAligner(ForcedAligner):
+    timing = "hmm"
+
+    def __init__(self, config: HybridConfig, folder: Path) -> None:
+        self._strip_stress = config.targets.strip_stress
+        self._model = AcousticModel.load(folder / WEIGHTS_FILE, config.model)
+        self._states = States.read(folder / "states.json")
+        self._lexicon = Lexicon({})
+        self.add_lexicon(folder / "lexicon.txt")
+        if config.targets.unknown_word:
+            self._lexicon = self._lexicon.with_unknown(config.targets.unknown_word)
+
+    def add_lexicon(self, path: Path) -> None:
+        more = Lexicon.read(path, strip_stress=self._strip_stress)
+        self._lexicon = Lexicon({**self._lexicon.pronunciations, **more.pronunciations})
+
+    def knows(self, word: str) -> bool:
+        variants = self._lexicon.for_words([word]).pronunciations.get(word, ())
+        return any(map(self._states.covers, variants))
+
+    def align(self, words: Sequence[str], inputs: Matrix, loud: Loud) -> list[list[Span]] | None:
+        aligner = Aligner(self._lexicon.for_words(words), self._states)
+        if not (alignment := aligner.align(words, self._model.log_likelihoods(inputs))):
+            return None
+        step, phones = self._model.frames_per_label, alignment.phones
+        return [
+            [
+                Span(phone.name, phone.start * step, min(phone.end * step, len(loud)))
+                for phone in phones
+                if word.start <= phone.start < word.end
+            ]
+            for word in alignment.words
+        ]

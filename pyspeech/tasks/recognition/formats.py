@@ -1,0 +1,132 @@
+"""Transcripts as Kaldi's text, CTM, JSON, SRT subtitles and Praat's TextGrid."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import asdict
+
+from pyspeech.errors import UserError, some
+from pyspeech.kaldi.ctm import TimedWord, format_ctm
+from pyspeech.stored import Format
+from pyspeech.tasks.recognition.transcript import Transcript
+
+_JSON = Format("transcripts", 1)
+# A subtitle ends at a pause, at the usual width of a line, or once it has stood long enough.
+_CUE_PAUSE, _CUE_CHARACTERS, _CUE_SECONDS = 0.5, 42, 6.0
+
+
+def to_text(*transcripts: Transcript) -> str:
+    """A line `key words...` for each utterance."""
+    return "".join(f"{each.utterance.key} {each.text}".rstrip() + "\n" for each in transcripts)
+
+
+def to_ctm(*transcripts: Transcript) -> str:
+    """A line for each word, under the key of its recording."""
+    return "".join(format_ctm(each.utterance.recording, each.words) for each in transcripts)
+
+
+def to_phone_ctm(*transcripts: Transcript) -> str:
+    return "".join(format_ctm(each.utterance.recording, each.phones) for each in transcripts)
+
+
+def to_json(*transcripts: Transcript) -> str:
+    def listed(name: str, items: Iterable[TimedWord]) -> list[dict[str, object]]:
+        return [{name: item.word, "start": item.start, "end": item.end} for item in items]
+
+    utterances = [
+        asdict(each.utterance)
+        | {"text": each.text, "timing": each.timing, "words": listed("word", each.words)}
+        | ({"phones": listed("phone", each.phones)} if each.phones else {})
+        for each in transcripts
+    ]
+    return json.dumps(_JSON.tag({"utterances": utterances}), ensure_ascii=False, indent=1) + "\n"
+
+
+def to_srt(*transcripts: Transcript) -> str:
+    """Subtitles for one recording."""
+    _require_one_recording(transcripts)
+    cues = sorted((cue for t in transcripts for cue in _cues(t.words)), key=lambda c: c[0].start)
+    return "".join(
+        f"{number}\n{_clock(cue[0].start)} --> {_clock(cue[-1].end)}\n{_line(cue)}\n\n"
+        for number, cue in enumerate(cues, 1)
+    )
+
+
+def to_textgrid(*transcripts: Transcript) -> str:
+    """One recording's tiers `words` and `phones`; with several speakers, `SPEAKER - words`..."""
+    _require_one_recording(transcripts)
+    several = len({each.utterance.speaker for each in transcripts}) > 1
+    tiers: dict[str, list[TimedWord]] = {}
+    for each in transcripts:
+        prefix = f"{each.utterance.speaker} - " if several else ""
+        tiers.setdefault(f"{prefix}words", []).extend(each.words)
+        tiers.setdefault(f"{prefix}phones", []).extend(each.phones)
+    end = round(max(each.utterance.end for each in transcripts), 3)
+    lines = ['File type = "ooTextFile"', 'Object class = "TextGrid"', ""]
+    lines += ["xmin = 0", f"xmax = {end}", "tiers? <exists>", f"size = {len(tiers)}", "item []:"]
+    for number, (name, items) in enumerate(tiers.items(), 1):
+        intervals = list(_intervals(items, end))
+        head = ['class = "IntervalTier"', f"name = {_quoted(name)}", "xmin = 0", f"xmax = {end}"]
+        lines += _block(1, f"item [{number}]:", *head, f"intervals: size = {len(intervals)}")
+        for place, item in enumerate(intervals, 1):
+            fields = f"xmin = {item.start}", f"xmax = {item.end}", f"text = {_quoted(item.word)}"
+            lines += _block(2, f"intervals [{place}]:", *fields)
+    return "\n".join(lines) + "\n"
+
+
+WRITERS: dict[str, Callable[..., str]] = {
+    "text": to_text,
+    "ctm": to_ctm,
+    "phone-ctm": to_phone_ctm,
+    "json": to_json,
+    "srt": to_srt,
+    "textgrid": to_textgrid,
+}
+
+
+def _require_one_recording(transcripts: Iterable[Transcript]) -> None:
+    if len(recordings := sorted({each.utterance.recording for each in transcripts})) > 1:
+        raise UserError(f"this format holds one recording, not {some(recordings)}")
+
+
+def _cues(words: Iterable[TimedWord]) -> list[list[TimedWord]]:
+    cues: list[list[TimedWord]] = []
+    for word in words:
+        if (
+            cues
+            and word.start - cues[-1][-1].end < _CUE_PAUSE
+            and word.end - cues[-1][0].start <= _CUE_SECONDS
+            and len(_line([*cues[-1], word])) <= _CUE_CHARACTERS
+        ):
+            cues[-1].append(word)
+        else:
+            cues.append([word])
+    return cues
+
+
+def _line(words: Iterable[TimedWord]) -> str:
+    return " ".join(word.word for word in words)
+
+
+def _clock(seconds: float) -> str:
+    whole, thousandths = divmod(round(seconds * 1000), 1000)
+    return f"{whole // 3600:02}:{whole // 60 % 60:02}:{whole % 60:02},{thousandths:03}"
+
+
+def _intervals(items: Sequence[TimedWord], end: float) -> Iterator[TimedWord]:
+    """Cover 0 to `end` with no gap or overlap, as Praat demands. A later word gives way."""
+    reached = 0.0
+    for item in sorted(items, key=lambda item: item.start):
+        if item.start > reached:
+            yield TimedWord("", reached, reached := item.start)
+        if item.end > reached:
+            yield TimedWord(item.word, reached, reached := item.end)
+    if reached < end:
+        yield TimedWord("", reached, end)
+
+
+def _block(depth: int, title: str, *fields: str) -> list[str]:
+    return ["    " * depth + title, *("    " * (depth + 1) + field for field in fields)]
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'

@@ -1,0 +1,166 @@
+"""A trained recogniser's way from files and data directories to its network's input."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyspeech.data.inputs import Matrix, network_input
+from pyspeech.data.typical_speaker import TypicalSpeaker
+from pyspeech.errors import UserError
+from pyspeech.features import cmvn
+from pyspeech.features.pauses import Loudness
+from pyspeech.features.recording import Recording, open_recording
+from pyspeech.graphs.align import Span
+from pyspeech.kaldi.ctm import TimedWord
+from pyspeech.kaldi.datadir import DataDir, Segment
+from pyspeech.tasks import find_system
+from pyspeech.tasks.audio_input import AudioInput
+from pyspeech.tasks.final import open_final
+from pyspeech.tasks.recognition.settings import RecogniserConfig
+from pyspeech.tasks.recognition.system import Recogniser
+from pyspeech.tasks.recognition.timing import Loud
+from pyspeech.tasks.recognition.transcript import Utterance
+
+log = logging.getLogger(__name__)
+
+MAX_FRAMES = 12_000
+"""Of what is taken whole: alignment may hold a path for every frame and state."""
+# In seconds. Anything longer is cut at pauses. An utterance has been cut once already.
+_WHOLE_FILE, _WHOLE_UTTERANCE = 10, 40
+# Over so many frames, earlier pieces lose all but 1/e of their weight in a piece's statistics.
+MEMORY_FRAMES = 500
+
+Statistics = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Clip:
+    """An utterance's audio, with its speaker's CMVN statistics if other utterances add to them."""
+
+    utterance: Utterance
+    audio: Recording
+    channel: int
+    statistics: Statistics | None = None
+
+
+@dataclass(frozen=True)
+class Piece:
+    """As much of a clip as the network hears at once."""
+
+    audio: Recording
+    channel: int
+    inputs: Matrix
+    frames: int
+    shift: float  # between frames of features, in seconds
+
+    def is_loud(self) -> Loud:
+        loudness = Loudness.of(self.audio, self.channel)
+        ticks = (np.arange(self.frames) + 0.5) * self.shift * self.audio.rate / loudness.tick
+        return loudness.is_loud().take(ticks.astype(int), mode="clip")
+
+    def timed(self, name: str, spans: Sequence[Span]) -> TimedWord:
+        """What lasts from the first of these spans of frames to the last."""
+        times = (self.audio.start + n * self.shift for n in (spans[0].start, spans[-1].end))
+        start, end = (round(min(time, self.audio.end), 3) for time in times)
+        return TimedWord(name, start, end)
+
+
+class Listener:
+    def __init__(self, model: Path, channel: int | None, *, cut: bool) -> None:
+        """With `cut`, long clips come in pieces; without it, they are refused."""
+        self.folder, config = open_final(model)
+        system = find_system(config.task)
+        if not (issubclass(system, Recogniser) and isinstance(config, RecogniserConfig)):
+            raise UserError(f"{model} is a model of the task {config.task}, which gives no words")
+        self.system, self.config = system, config
+        self._channel, self._cut = channel, cut
+        self._input = AudioInput(model, config.features, system.max_decoded_frames)
+        self._shift = config.features.shift_samples / config.features.rate
+        self._typical = TypicalSpeaker.read(self.folder)
+        self._noted: set[str] = set()
+
+    @contextmanager
+    def file(self, path: Path, key: str | None) -> Iterator[Clip]:
+        key = key or "_".join(path.stem.split())
+        with open_recording(key, path) as audio:
+            yield self._clip(Utterance(key, key, None, 0.0, audio.end), audio, None, None)
+
+    def directory(self, path: Path, data: DataDir) -> Iterator[Clip]:
+        """The utterances by recording and time. Each clip's audio lasts until the next is taken."""
+        speakers: dict[str, Statistics] = {}
+        shared = [key for group in data.spk2utt.values() if len(group) > 1 for key in group]
+        if shared and self.config.input.cmvn == "speaker":
+            for clip in self._clips(path, data.subset(shared), {}):
+                speaker = data.utt2spk[clip.utterance.key]
+                for _, features in self._features(clip):
+                    speakers[speaker] = speakers.get(speaker, 0) + cmvn.statistics(features)
+        yield from self._clips(path, data, speakers)
+
+    def pieces(self, clip: Clip) -> Iterator[Piece]:
+        """Digital silence and what is shorter than a frame give no piece."""
+        heard: Statistics | float = 0.0
+        for audio, features in self._features(clip):
+            heard = heard * np.exp(-len(features) / MEMORY_FRAMES) + cmvn.statistics(features)
+            speaker = self._typical.adapted(heard) if clip.statistics is None else clip.statistics
+            inputs = network_input(features, self.config.input, speaker)
+            yield Piece(audio, clip.channel, inputs, len(features), self._shift)
+
+    def _clips(self, path: Path, data: DataDir, speakers: dict[str, Statistics]) -> Iterator[Clip]:
+        if not data.wav:
+            raise UserError(f"{path} has no wav.scp; give a data directory with audio")
+        segments = data.segments or {key: Segment(key, 0.0) for key in data.utterances}
+        by_recording: dict[str, list[str]] = {}
+        for key in sorted(segments, key=lambda key: (segments[key].recording, segments[key].start)):
+            by_recording.setdefault(segments[key].recording, []).append(key)
+        for recording, keys in by_recording.items():
+            with open_recording(recording, data.wav[recording]) as whole:
+                for key in keys:
+                    segment, speaker = segments[key], data.utt2spk[key]
+                    try:
+                        audio = whole.cut(segment.start, segment.end) if data.segments else whole
+                    except UserError as error:
+                        raise UserError(f"{key} in {path}: {error}") from None
+                    utterance = Utterance(key, recording, speaker, audio.start, audio.end)
+                    yield self._clip(utterance, audio, segment.channel, speakers.get(speaker))
+
+    def _clip(
+        self, utterance: Utterance, audio: Recording, channel: int | None, known: Statistics | None
+    ) -> Clip:
+        key, rate = utterance.key, self.config.features.rate
+        channel = self._channel if channel is None else channel
+        if channel is None:
+            channel = self._input.channel(audio.channels)
+            if audio.channels > 1:
+                self._note(f"taking channel {channel} of audio with {audio.channels}", key)
+        if not 0 <= channel < audio.channels:
+            raise UserError(f"{key}: no channel {channel}; it has {audio.channels}, counted from 0")
+        if audio.rate != rate:
+            self._note(f"resampling from {audio.rate} Hz to {rate} Hz", key)
+        return Clip(utterance, audio, channel, known)
+
+    def _note(self, note: str, key: str) -> None:
+        if note not in self._noted:
+            self._noted.add(note)
+            log.info("%s, first for %s", note, key)
+
+    def _features(self, clip: Clip) -> Iterator[tuple[Recording, Matrix]]:
+        for audio in self._stretches(clip):
+            features = self._input.of_audio(clip.utterance.key, audio.load(), clip.channel)
+            if features is not None:
+                yield audio, features
+
+    def _stretches(self, clip: Clip) -> list[Recording]:
+        seconds, limit = clip.audio.end - clip.audio.start, MAX_FRAMES * self._shift
+        if self._cut and seconds > (_WHOLE_UTTERANCE if clip.utterance.speaker else _WHOLE_FILE):
+            return [clip.audio[part] for part in Loudness.of(clip.audio, clip.channel).stretches()]
+        if seconds > limit:
+            raise UserError(
+                f"{clip.utterance.key}: {seconds:.0f} s is over the limit of {limit:g} s; "
+                "cut it with a data directory that has `segments`"
+            )
+        return [clip.audio]
