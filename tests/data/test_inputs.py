@@ -5,7 +5,7 @@ import pytest
 
 import toy
 from pyspeech.data.augment import keep_mask
-from pyspeech.data.inputs import FeatureSet, splice
+from pyspeech.data.inputs import FeatureSet, splice, stack
 from pyspeech.data.settings import AugmentSettings, InputSettings
 from pyspeech.errors import UserError
 from pyspeech.kaldi.archive import read_archive
@@ -63,3 +63,11 @@ def test_masks_are_bounded_bands_that_depend_on_the_example_alone():
     assert set((~keep.any(axis=2)).sum(axis=1)) == set(range(7))
     assert keep[:, 20:].any(axis=2).all()
     assert (keep_mask(settings, seeds[7:8], lengths[7:8], 20, 10)[0] == keep[7, :20]).all()
+
+
+@pytest.mark.parametrize(
+    ("frames", "skip", "expected"),
+    [(3, 2, [[0, 1, 2], [2, 3, 4], [4, 4, 4]]), (1, 3, [[0], [3]]), (2, 5, [[0, 1]])],
+)
+def test_stacking_joins_frames_and_repeats_the_last(frames, skip, expected):
+    assert stack(np.arange(5, dtype=np.float32)[:, None], frames, skip).tolist() == expected

@@ -1,10 +1,17 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pyspeech.data.plans import Draw, ShuffledChunks, every_frame_once, plan_iteration
+from pyspeech.data.plans import (
+    Draw,
+    LengthBuckets,
+    ShuffledChunks,
+    every_frame_once,
+    plan_iteration,
+)
 
 LENGTHS = st.lists(st.integers(1, 60), min_size=1, max_size=20)
 
@@ -89,3 +96,27 @@ def test_validation_has_each_frame_once_within_the_budget(lengths, budget):
     batches = every_frame_once(lengths, budget)
     assert sorted(frames_of(batches)) == all_frames(lengths)
     assert all(len(batch) * batch.lengths.max() <= budget for batch in batches)
+
+
+@pytest.mark.parametrize("budget", [1, 100, 1000])
+def test_buckets_give_each_item_once_within_the_budget_of_padded_frames(budget):
+    lengths = np.random.default_rng(0).integers(1, 150, 200)
+    steps = plan_iteration(LengthBuckets(lengths), 200, Draw(0, 1, budget))
+    batches = list(steps.examples)
+    assert len(batches) == steps.count
+    assert sorted(item for batch in batches for item in batch.items) == list(range(200))
+    assert all(len(b) == 1 or len(b) * lengths[b.items].max() <= budget for b in batches)
+    assert sum(len(b) * lengths[b.items].max() for b in batches) < 1.2 * lengths.sum()
+
+
+def test_buckets_go_from_short_to_long_at_first_and_are_shuffled_later():
+    lengths = np.random.default_rng(0).integers(1, 150, 200)
+    plan = LengthBuckets(lengths, "utterances", sorted_iterations=2)
+
+    def order(iteration):
+        batches = list(plan_iteration(plan, 200, Draw(0, iteration, 8)).examples)
+        assert {len(batch) for batch in batches} == {8}
+        return [length for batch in batches for length in batch.lengths]
+
+    assert order(1) == order(2) == sorted(lengths)
+    assert sorted(lengths) != order(3) != order(4)

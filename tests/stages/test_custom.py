@@ -2,14 +2,13 @@
 
 import shutil
 
-import numpy as np
 import pytest
-import soundfile
 
 import toy
 from pyspeech.kaldi.archive import read_archive
 from pyspeech.kaldi.tables import read_table, write_table
 from recipes import Recipe, history, results
+from tones import write_tones
 
 SMALL = """
 features: {num_mel_bins: 20, sample_rate: null}
@@ -19,31 +18,6 @@ train: {batch_size: 32}
 schedule: {max_iterations: 1}
 decode: {acoustic_scales: [0.3], word_penalties: [2]}
 """
-TONES = {"grave": 300, "médium": 1000, "aigu": 2500}
-
-
-def write_tones(corpus, name, speakers, save=lambda text: text.encode()):
-    """Each word is a tone, at 8 kHz. Ids are out of order, and do not begin with their speakers."""
-    random = np.random.default_rng(len(name))
-    (corpus / "my audio").mkdir(parents=True, exist_ok=True)
-    (corpus / name).mkdir()
-    tables = {"text": "", "wav.scp": "", "utt2spk": ""}
-    for number in reversed(range(4 * speakers)):
-        key, words = f"{name}{number}", random.choice(list(TONES), 3)
-        sound = [np.zeros(1200)]
-        for word in words:
-            sound += [
-                0.3 * np.sin(2 * np.pi * TONES[word] * np.arange(1600) / 8000),
-                np.zeros(1200),
-            ]
-        samples = np.concatenate(sound)
-        path = f"my audio/{key}.flac"
-        soundfile.write(corpus / path, samples + random.normal(0, 0.003, len(samples)), 8000)
-        tables["wav.scp"] += f"{key} cat '{path}' |\n" if number == 0 else f"{key} {path}\n"
-        tables["text"] += f"{key} {' '.join(words)}\n"
-        tables["utt2spk"] += f"{key} {name}-{number % speakers}\n"
-    for table, text in tables.items():
-        (corpus / name / table).write_bytes(save(text))
 
 
 @pytest.fixture

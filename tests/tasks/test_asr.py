@@ -1,0 +1,163 @@
+"""The task `asr` through stages 1 to 5, on words that are tones."""
+
+import shutil
+
+import numpy as np
+import pytest
+import soundfile
+
+import tones
+from inline import run_inline
+from pyspeech import cli
+from pyspeech.engine.checkpoints import load_any_tensors
+from pyspeech.errors import UserError
+from pyspeech.kaldi.datadir import DataDir
+from pyspeech.kaldi.tables import read_transcripts
+from pyspeech.tasks import make_config
+from recipes import history, results
+
+CTC = """
+task: asr
+features: {num_mel_bins: 12, sample_rate: 8000}
+tokens: {kind: words}
+model: {name: tdnn, width: 24, subsampling: 4, contexts: [[-2, 0, 2], [-1, 0, 1]]}
+train: {optimizer: adam, learning_rate: 1e-2, batch_size: 500, passes: 5, clip_norm: 5}
+schedule: {metric: loss, max_iterations: 3, keep_rate_iterations: 2, batch_growth: 0}
+"""
+JOINT = ('decoder={"name": "recurrent", "width": 24, "location_reach": 12}', "loss.ctc_weight=0.5")
+
+
+@pytest.fixture(scope="module")
+def recipe(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("asr")
+    tones.write_recipe_data(folder, train=8, dev=2, test=2, other=1, extra=1)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def joint(recipe):
+    return run_inline(recipe, "joint", CTC, *JOINT)
+
+
+def hypotheses(experiment, name="test"):
+    return read_transcripts(experiment / name / "hyp.txt")
+
+
+def references(recipe, name="test"):
+    return read_transcripts(recipe / "data" / name / "text")
+
+
+@pytest.mark.parametrize(
+    "search",
+    [
+        ["decode.search=prefix_beam", "decode.blank_priors=[1, 2]"],
+        ["decode.search=graph"],
+        ["decode.search=beam", "decode.ctc_weights=[0.5, 0.9]"],
+        ["decode.search=beam", "decode.ctc_weights=[0.9]", "decode.ensemble=[exp/joint]"],
+    ],
+    ids=" ".join,
+)
+def test_each_search_recognises_the_test_set_and_a_moved_model_does_too(
+    recipe, joint, search, tmp_path, capsys
+):
+    shutil.copytree(joint, recipe / "exp" / tmp_path.name)
+    experiment = run_inline(recipe, tmp_path.name, CTC, *JOINT, *search)
+    assert history(experiment) == history(joint)
+    assert hypotheses(experiment) == references(recipe)
+
+    final = shutil.copytree(experiment / "final", tmp_path / "moved")
+    soundfile.write(tmp_path / "short.wav", np.full(50, 0.1), 8000)
+    files = [recipe / "corpus/my audio/test3.flac", tmp_path / "short.wav"]
+    capsys.readouterr()
+    assert cli.main(["transcribe", str(final), *map(str, files)]) == 0
+    words = " ".join(references(recipe)["test3"])
+    assert capsys.readouterr().out == f"test3 {words}\nshort\n"
+
+
+def test_the_joint_loss_weighs_its_parts(joint):
+    for figures in (record["cv_figures"] for record in history(joint)):
+        assert figures["loss"] == pytest.approx((figures["ctc"] + figures["attention"]) / 2)
+
+
+def test_greedy_error_rates_in_cv_are_those_of_stage_5_at_any_batch_size(recipe):
+    """A poor model makes errors to count. CV decodes in batches, and stage 4 one by one."""
+    poor = ("schedule.max_iterations=1", "train.passes=1", "schedule.keep_rate_iterations=1")
+    experiment = run_inline(recipe, "poor", CTC, *JOINT, *poor)
+    figures, scored = history(experiment)[1]["cv_figures"], results(experiment)["dev"]
+    assert scored["wer"] > 0
+    assert (figures["wer"], figures["cer"]) == pytest.approx((scored["wer"], scored["cer"]))
+
+
+@pytest.mark.parametrize(
+    ("metric", "tokens"), [("wer", "words"), ("other/cer", "words"), ("per", "phones")]
+)
+def test_newbob_watches_error_rates_on_any_dev_set(recipe, metric, tokens, tmp_path):
+    sets = ("more_dev_sets=[other]", "more_test_sets=[extra]")
+    options = (f"schedule.metric={metric}", f"tokens.kind={tokens}")
+    experiment = run_inline(recipe, tmp_path.name, CTC, *sets, *options)
+    records = history(experiment)
+    assert [record["cv"] for record in records] == [r["cv_figures"][metric] for r in records]
+    assert records[0]["cv"] > records[2]["cv"] == 0
+    assert not records[3]["accepted"]  # A tie.
+    figure = metric.rpartition("/")[2]
+    scored = {name: figures[figure] for name, figures in results(experiment).items()}
+    assert scored == {"dev": 0, "other": 0, "test": 0, "extra": 0}
+
+
+def test_a_map_renames_and_deletes_symbols_on_both_sides(recipe, joint, tmp_path):
+    (tmp_path / "map").write_text("grave\naigu médium\n", encoding="utf-8")
+    shutil.copytree(joint, recipe / "exp/mapped")
+    options = ("decode.search=prefix_beam", f"score.map={tmp_path / 'map'}")
+    figures = results(run_inline(recipe, "mapped", CTC, *JOINT, *options))["test"]
+    kept = [word for words in references(recipe).values() for word in words if word != "grave"]
+    assert (figures["words"], figures["wer"]) == (len(kept), 0)
+
+
+def test_an_ensemble_member_with_other_input_is_refused(recipe, joint):
+    with pytest.raises(UserError, match="differs in its input"):
+        run_inline(recipe, "odd", CTC, *JOINT, "input.deltas=1", "decode.ensemble=[exp/joint]")
+
+
+def test_utterances_too_short_for_ctc_or_too_long_are_listed(tmp_path, caplog):
+    tones.write_recipe_data(tmp_path, train=1, dev=1, test=1)
+    train = DataDir.read(tmp_path / "data/train")
+    noise = np.random.default_rng(0).normal(0, 0.1, 20_000)
+    for key, frames, text in (
+        ("train0", 11, "aigu aigu grave"),  # 3 frames after subsampling; the repeat needs a blank.
+        ("train1", 11, "aigu grave aigu"),
+        ("train2", 201, "aigu"),
+    ):
+        soundfile.write(train.wav[key], noise[: 200 + 80 * (frames - 1)], 8000)
+        train.text[key] = text
+    train.write(tmp_path / "data/train")
+    experiment = run_inline(tmp_path, "short", CTC, "batches.max_length=200", "train.passes=1")
+    assert (experiment / "log/left_out.train.txt").read_text().splitlines() == [
+        "train0 CTC needs 4 frames after subsampling, but it has 3",
+        "train2 201 frames are over batches.max_length",
+    ]
+    assert not any(record["skipped_steps"] for record in history(experiment))
+
+
+def test_a_word_model_starts_from_a_character_model(recipe):
+    brief = ("schedule.max_iterations=1", "schedule.keep_rate_iterations=1", "train.passes=1")
+    letters = run_inline(recipe, "letters", CTC, "tokens.kind=characters", *brief)
+    words = run_inline(recipe, "words", CTC, f"train.init_from={letters}", *brief)
+    source = load_any_tensors(letters / "final/model.pt")["weights"]
+    start = load_any_tensors(words / "checkpoints/iteration-000.pt")["model"]
+    assert start["ctc.weight"].shape != source["ctc.weight"].shape
+    assert all(start[name].equal(source[name]) for name in start if name.startswith("encoder"))
+
+
+@pytest.mark.parametrize(
+    ("groups", "message"),
+    [
+        ({"decoder": {"name": "recurrent"}}, "learns nothing at loss.ctc_weight 1"),
+        ({"loss": {"ctc_weight": 0.5}}, "needs a decoder"),
+        ({"decode": {"search": "beam"}}, "needs a decoder"),
+        ({"decoder": {}, "loss": {"ctc_weight": 0}, "decode": {"search": "graph"}}, "use CTC"),
+        ({"schedule": {"metric": "per"}}, "schedule.metric"),
+    ],
+)
+def test_settings_that_do_not_fit_together_are_refused(groups, message):
+    with pytest.raises(UserError, match=message):
+        make_config({"task": "asr", **groups}, "conf")
