@@ -32,6 +32,7 @@ TEST = [
     "pytest-xdist>=3.5",
     "hypothesis>=6.100",
     "psutil>=5.9",
+    "selenium>=4.20",
     "build>=1",
     "setuptools>=70.1",
 ]
@@ -52,7 +53,7 @@ setup(
     long_description_content_type="text/markdown",
     python_requires=">=3.11.4",
     packages=find_packages(include=["pyspeech", "pyspeech.*"]),
-    package_data={"pyspeech": ["py.typed"]},
+    package_data={"pyspeech": ["py.typed", "report/page.html"]},
     install_requires=[
         "torch>=2.6,<3",
         "numpy>=2,<3",
@@ -66,6 +67,8 @@ setup(
         "pyyaml>=6",
         "pydantic>=2.7,<3",
         "tqdm>=4.66",
+        "matplotlib>=3.9",
+        "jinja2>=3.1",
     ],
     extras_require={"demo": DEMO, "tensorboard": TENSORBOARD, "test": TEST, "lint": LINT},
     entry_points={"console_scripts": ["pyspeech = pyspeech.cli:main"]},

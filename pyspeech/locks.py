@@ -16,9 +16,9 @@ log = logging.getLogger(__name__)
 _PATIENCE_SECONDS = 3.0
 
 
-def _acquire(descriptor: int) -> bool:
+def _acquire(descriptor: int, kind: int = fcntl.LOCK_EX) -> bool:
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
     except BlockingIOError:
         return False
     except OSError as error:
@@ -26,6 +26,14 @@ def _acquire(descriptor: int) -> bool:
             raise
         log.warning("this file system has no locks, so nothing keeps a second run out")
     return True
+
+
+def is_held(path: Path) -> bool:
+    """Whether a live process holds a lock. Asking holds it for a moment, which `claim` outwaits."""
+    if not path.exists():
+        return False
+    with path.open() as file:
+        return not _acquire(file.fileno(), fcntl.LOCK_SH)
 
 
 def claim(descriptor: int, folder: Path) -> None:

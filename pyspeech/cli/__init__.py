@@ -13,10 +13,17 @@ from pyspeech.errors import run_program
 
 COMMANDS = {
     "new": "copy a recipe into a folder of your own",
+    "status": "tell where runs stand",
+    "results": "put experiments side by side, and test their differences",
     "transcribe": "print the words in audio files",
+    "align": "print the times of known words in audio files",
+    "embed": "write the speaker embeddings of audio files",
+    "verify": "say whether two recordings are of one speaker",
+    "detect": "print the events in audio files, with their times",
+    "synthesize": "turn text into speech",
     "data": "validate, fix, subset, split or combine Kaldi data directories",
     "feats": "copy features between archives",
-    "score": "score recognition output",
+    "score": "score recognition output or verification trials",
 }
 
 

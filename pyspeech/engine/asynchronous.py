@@ -77,6 +77,7 @@ class AsynchronousPass(TrainingPass):
                     tally.add(part.totals, part.counts)
                     tally.steps += part.steps
                     tally.skipped += part.skipped
+                    tally.length += part.length
                 tally.skipped_in_a_row = own.skipped_in_a_row
                 master.pull()
                 yield

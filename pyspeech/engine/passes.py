@@ -23,6 +23,7 @@ class Tally:
     steps: int = 0
     skipped: int = 0
     skipped_in_a_row: int = 0
+    length: int = 0
     totals: dict[str, float] = field(default_factory=dict)
     counts: dict[str, int] = field(default_factory=dict)
 
@@ -113,6 +114,7 @@ class TrainingPass:
         self, tally: Tally, gradient: Gradient, examples: Examples, counts: Mapping[str, int]
     ) -> None:
         tally.steps += 1
+        tally.length += int(examples.lengths.sum())
         if gradient.is_usable:
             tally.skipped_in_a_row = 0
             tally.add(gradient.losses, counts)

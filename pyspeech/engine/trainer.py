@@ -31,6 +31,7 @@ from pyspeech.schedule.decision import Decision
 from pyspeech.schedule.history import History, Record, listed
 from pyspeech.schedule.rules import State, rules_of
 from pyspeech.schedule.settings import ScheduleSettings
+from pyspeech.schedule.timings import Timing
 
 log = logging.getLogger(__name__)
 
@@ -63,10 +64,11 @@ class Trainer:
             self.ranks.on_leader(self._tidy)
             while not self.history.is_finished(self.schedule.max_iterations):
                 began, state = time.monotonic(), self.history.state
-                tally = self._train(state, Pauses(self.settings, stop))
-                if tally is None:
+                tally = self._resume(state)
+                done_before = tally.length
+                if not self._train(state, tally, Pauses(self.settings, stop)):
                     return False
-                self._commit(self._judge(state, tally), began)
+                self._commit(self._judge(state, tally), began, tally.length - done_before)
         self._load_final_model()
         return True
 
@@ -77,22 +79,25 @@ class Trainer:
             copy_matching(self.ranks.on_leader(lambda: read_weights(source)), self.learner)
         state = self.rules.start(self.schedule, settings.learning_rate, settings.batch_size)
         self._save(state, Tally())
-        self._commit(self._judge(state, Tally()), began)
+        self._commit(self._judge(state, Tally()), began, 0)
 
-    def _train(self, state: State, pauses: Pauses) -> Tally | None:
+    def _resume(self, state: State) -> Tally:
         checkpoint = self.ranks.on_leader(lambda: self.checkpoints.to_resume(self.history))
         self.learner.restore(checkpoint.learner)
         tally = checkpoint.tally
         if tally.steps:
             log.info("Resuming iteration %d after step %d", state.iteration, tally.steps)
+        return tally
+
+    def _train(self, state: State, tally: Tally, pauses: Pauses) -> bool:
         for _ in self._plan(state).run(tally, pauses.is_due):
             self._save(state, tally)
             pauses.note_save()
             if any(self.ranks.gather(pauses.stop.is_made())):
                 pauses.stop.make()
                 log.info("Saved iteration %d after step %d; stopping", state.iteration, tally.steps)
-                return None
-        return tally
+                return False
+        return True
 
     def _plan(self, state: State) -> TrainingPass:
         draw = Draw(
@@ -173,11 +178,13 @@ class Trainer:
             )
         return math.nan
 
-    def _commit(self, record: Record, began: float) -> None:
+    def _commit(self, record: Record, began: float, length: int) -> None:
+        timing = Timing(record.iteration, time.monotonic() - began, length)
+        self.ranks.on_leader(lambda: timing.add_to(self.folder))
         self.history = self.history.adding(record)
         self.ranks.on_leader(lambda: self.history.write(self.folder))
         self.ranks.on_leader(self._tidy)
-        self.monitor.note_iteration(record, self.history.steps, time.monotonic() - began)
+        self.monitor.note_iteration(record, self.history.steps, timing.seconds)
 
     def _tidy(self) -> None:
         count = max(self.settings.keep_best, self.settings.average_best)

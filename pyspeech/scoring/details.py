@@ -32,13 +32,18 @@ def write_details(
         edits = count_edits(reference, hypothesis)
         by_speaker[utt2spk[utterance]].append(edits)
         if edits.errors:
-            pairs = kaldialign.align(reference, hypothesis, "")
+            pairs = align(reference, hypothesis)
             confusions.update(pair for pair in pairs if _operation(pair))
             blocks.append(_aligned(utterance, pairs))
     folder.mkdir(parents=True, exist_ok=True)
     atomic.write_text(folder / "per_speaker.txt", _speaker_table(by_speaker))
     atomic.write_text(folder / "per_utterance.txt", "\n".join(blocks))
     atomic.write_text(folder / "confusions.txt", _confusion_table(confusions))
+
+
+def align(reference: Sequence[str], hypothesis: Sequence[str]) -> list[Pair]:
+    pairs: list[Pair] = kaldialign.align(scored_words(reference), scored_words(hypothesis), "")
+    return pairs
 
 
 def _operation(pair: Pair) -> str:
@@ -49,7 +54,7 @@ def _operation(pair: Pair) -> str:
 
 
 def _aligned(utterance: str, pairs: Sequence[Pair]) -> str:
-    return _columns(
+    return columns(
         [
             [utterance, "ref", *(reference or _GAP for reference, _ in pairs)],
             [utterance, "hyp", *(hypothesis or _GAP for _, hypothesis in pairs)],
@@ -67,17 +72,17 @@ def _speaker_table(by_speaker: Mapping[str, Sequence[Edits]]) -> str:
         counts = [score.words, score.insertions, score.deletions, score.substitutions]
         rates = [f"{score.wer:.2f}", f"{score.ser:.2f}"]
         rows.append([speaker, len(score.utterances), *counts, *rates])
-    return _columns(rows)
+    return columns(rows)
 
 
 def _confusion_table(confusions: Counter[Pair]) -> str:
     rows: list[list[object]] = [["count", "op", "reference", "hypothesis"]]
     for pair in sorted(confusions, key=lambda pair: (-confusions[pair], pair)):
         rows.append([confusions[pair], _operation(pair), *(word or _GAP for word in pair)])
-    return _columns(rows)
+    return columns(rows)
 
 
-def _columns(rows: Iterable[Sequence[object]]) -> str:
+def columns(rows: Iterable[Sequence[object]]) -> str:
     """Lay rows out so that their cells line up in a terminal."""
     table = [[str(cell) for cell in row] for row in rows]
     widths = [max(map(_width, column)) for column in zip(*table, strict=True)]

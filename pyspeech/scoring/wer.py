@@ -2,7 +2,6 @@
 
 import logging
 import math
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -12,13 +11,13 @@ import numpy as np
 
 from pyspeech import textfile
 from pyspeech.errors import UserError, some
+from pyspeech.scoring import chance
 
 log = logging.getLogger(__name__)
 
 Transcripts = Mapping[str, Sequence[str]]
 
 NOT_WORDS = frozenset({"<s>", "</s>", "<sos>", "<eos>", "<sos/eos>", "<blank>", "<blk>", "<eps>"})
-_RESAMPLINGS = 10_000
 
 
 class Edits(NamedTuple):
@@ -90,19 +89,14 @@ class Score:
             f"Scored {count} sentences, {self.missing} not present in hyp."
         )
 
+    @property
+    def parts(self) -> list[tuple[int, int]]:
+        """What each utterance adds above and below the line of the error rate."""
+        return [(100 * edits.errors, edits.words) for edits in self.utterances]
+
     def interval(self) -> tuple[float, float]:
         """Give the error rate's 95% interval, by a seeded percentile bootstrap over utterances."""
-        # Utterances with equal counts are interchangeable, so drawing how often each kind recurs
-        # is the same bootstrap, at a cost that does not grow with the set.
-        kinds = Counter(sorted((edits.errors, edits.words) for edits in self.utterances))
-        counts = np.array(list(kinds))
-        shares = np.array(list(kinds.values())) / len(self.utterances)
-        random = np.random.default_rng(0)
-        errors, words = np.transpose(
-            [random.multinomial(len(self.utterances), shares) @ counts for _ in range(_RESAMPLINGS)]
-        )
-        low, high = np.percentile(100 * errors / np.maximum(words, 1), [2.5, 97.5])
-        return float(low), float(high)
+        return chance.interval(self.parts)
 
 
 def score(references: Transcripts, hypotheses: Transcripts) -> Score:

@@ -17,10 +17,10 @@ from pyspeech.schedule.history import FILE_NAME, History
 from pyspeech.settings import find_input
 from pyspeech.stages.features import check_extractor
 from pyspeech.stages.remembered import Remembered
-from pyspeech.stages.stage import CONFIG_FILE, Resources, open_experiment
+from pyspeech.stages.stage import Resources, open_experiment
 from pyspeech.stages.train import TRAINING_LOCK, has_trained
 from pyspeech.tasks import find_system, make_config
-from pyspeech.tasks.experiment import DATA, Config, Experiment
+from pyspeech.tasks.experiment import CONFIG_FILE, DATA, Config, Experiment
 
 log = logging.getLogger("pyspeech.stages.begin")
 

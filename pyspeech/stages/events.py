@@ -8,6 +8,7 @@ import json
 import logging
 import shutil
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -33,6 +34,18 @@ class Sender(logging.Handler):
                 file.write(json.dumps(event) + "\n")
         except OSError:
             pass  # Nobody follows a job that is rerun by hand, and its log holds the same.
+
+
+def progress_in(folder: Path) -> list[str]:
+    """How far the running jobs have come, in a line, if the last that they sent says so."""
+    latest = []
+    for path in folder.glob("*"):
+        with suppress(OSError, ValueError, IndexError):
+            latest.append(json.loads(path.read_bytes().splitlines()[-1]))
+    if not (counting := [event for event in latest if "done" in event]):
+        return []
+    done, total = (sum(event[name] for event in counting) for name in ("done", "total"))
+    return [f"{counting[0]['text']}: {done} of {total}"]
 
 
 class Follower:

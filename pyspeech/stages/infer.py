@@ -9,9 +9,7 @@ from pyspeech.stages.features import FeatureStage
 from pyspeech.stages.stage import Stage
 from pyspeech.stages.train import TrainStage
 from pyspeech.stamps import Stamp
-from pyspeech.tasks.experiment import TEST
-
-RESULTS_FILE = "results.json"
+from pyspeech.tasks.experiment import RESULTS_FILE, TEST
 
 
 class InferStage(Stage):

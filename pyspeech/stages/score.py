@@ -1,13 +1,15 @@
 """Stage 5: the figures."""
 
 import json
+from dataclasses import replace
 
 from pyspeech import atomic, stamps
-from pyspeech.stages.infer import RESULTS_FILE, InferStage
+from pyspeech.schedule import history
+from pyspeech.stages.infer import InferStage
 from pyspeech.stages.stage import Stage
 from pyspeech.stamps import Stamp
-from pyspeech.tasks.experiment import DATA
-from pyspeech.tasks.system import Job
+from pyspeech.tasks.experiment import DATA, REPORT_FILE, RESULTS_FILE, TALLIES_FILE
+from pyspeech.tasks.system import Job, Result
 
 SUMMARY_FILE = "results.txt"
 
@@ -26,10 +28,10 @@ class ScoreStage(Stage):
         else:
             self.say(f"writing {folder / RESULTS_FILE}")
             self.submit(self.score)
-            Stamp(self._inputs(), outputs=[RESULTS_FILE, SUMMARY_FILE]).write(
-                folder / "5_score.json"
-            )
+            outputs = [RESULTS_FILE, SUMMARY_FILE, REPORT_FILE]
+            Stamp(self._inputs(), outputs=outputs).write(folder / "5_score.json")
         print((folder / SUMMARY_FILE).read_text(encoding="utf-8"), end="")
+        print(f"Report: {folder / REPORT_FILE}")
 
     def _inputs(self) -> dict[str, object]:
         sets = {
@@ -38,11 +40,14 @@ class ScoreStage(Stage):
             )
             for name in self.experiment.evaluated
         }
-        return {"sets": sets, **self.system.scoring_inputs()}
+        trained = stamps.digest_files([self.experiment.folder / history.FILE_NAME])
+        return {"sets": sets, "history": trained, **self.system.scoring_inputs()}
 
     def score(self, job: Job) -> None:
+        from pyspeech.report.page import write_report
+
         folder = self.experiment.folder
-        results = {name: self.system.score(name) for name in self.experiment.evaluated}
+        results = {name: self._score(name) for name in self.experiment.evaluated}
         figures = {name: result.figures for name, result in results.items() if result}
         summary = "".join(
             f"{folder / name}:\n{result.text.rstrip() if result else 'nothing to score'}\n"
@@ -50,3 +55,12 @@ class ScoreStage(Stage):
         )
         atomic.write_text(folder / RESULTS_FILE, json.dumps(figures, indent=1) + "\n")
         atomic.write_text(folder / SUMMARY_FILE, summary)
+        write_report(self.experiment, {name: each for name, each in results.items() if each})
+
+    def _score(self, name: str) -> Result | None:
+        result = self.system.score(name)
+        if not (result and result.tallies):
+            return result
+        result.tallies.write(self.experiment.folder / name / TALLIES_FILE)
+        interval = {f"{result.tallies.figure}_interval": result.tallies.interval()}
+        return replace(result, figures={**result.figures, **interval})

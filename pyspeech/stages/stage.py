@@ -21,12 +21,10 @@ from pyspeech.jobs.lifetime import die_with_parent
 from pyspeech.jobs.submit import JOB, JobFailed, submit
 from pyspeech.stages import events
 from pyspeech.tasks import find_system, make_config
-from pyspeech.tasks.experiment import Experiment
+from pyspeech.tasks.experiment import CONFIG_FILE, Experiment
 from pyspeech.tasks.system import Job
 
 log = logging.getLogger(__name__)
-
-CONFIG_FILE = "config.yaml"
 
 
 @dataclass(frozen=True)
@@ -94,6 +92,7 @@ class Stage(ABC):
         work: Callable[[Job], object],
         jobs: int = 1,
         arguments: Sequence[str] = (),
+        meanwhile: Callable[[], None] = lambda: None,
         **queue: Any,
     ) -> None:
         """Call `work` in each of an array of jobs, and show what they report until they end."""
@@ -104,13 +103,18 @@ class Stage(ABC):
         logs = self.experiment.folder / "log"
         log_file = logs / (f"{stem}.{JOB}.log" if jobs > 1 else f"{stem}.log")
         with events.Follower(_events(self.experiment.folder), logs / f"{stem}.*") as follower:
+
+            def poll() -> None:
+                follower.poll()
+                meanwhile()
+
             try:
                 submit(
                     self.resources.cmd,
                     log_file,
                     command,
                     jobs=jobs if jobs > 1 else None,
-                    on_poll=follower.poll,
+                    on_poll=poll,
                     **queue,
                 )
             except JobFailed:

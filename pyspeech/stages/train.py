@@ -13,6 +13,7 @@ from pyspeech.engine.pauses import StopRequest
 from pyspeech.errors import UserError, some
 from pyspeech.jobs import REQUEUE_STATUS
 from pyspeech.kaldi.tables import read_table
+from pyspeech.report.refresher import Refresher
 from pyspeech.schedule.history import FILE_NAME, History
 from pyspeech.stages.features import FeatureStage
 from pyspeech.stages.stage import Stage
@@ -120,13 +121,16 @@ class TrainStage(Stage):
         options = ["--gpu", str(resources.ngpu)] if resources.ngpu else []
         if self._processes > 1 and "--num-threads" not in shlex.split(resources.cmd):
             options += ["--num-threads", str(self._processes)]
+        refresher = Refresher(self.experiment)
         self.submit(
             self.train,
+            meanwhile=refresher.poll,
             arguments=[f"--nproc={self._processes}", f"--ngpu={resources.ngpu}"],
             options=options,
             requeue=True,
             nodes=resources.nodes,
         )
+        refresher.refresh()
 
     @property
     def _processes(self) -> int:

@@ -13,6 +13,9 @@ from pyspeech.tasks.system import System
 TASKS = {
     "hybrid": "pyspeech.tasks.hybrid.system:Hybrid",
     "asr": "pyspeech.tasks.asr.system:Asr",
+    "speaker": "pyspeech.tasks.speaker.system:Speaker",
+    "events": "pyspeech.tasks.events.system:Events",
+    "tts": "pyspeech.tasks.tts.system:Tts",
 }
 
 

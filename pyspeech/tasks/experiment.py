@@ -17,6 +17,8 @@ DATA = Path("data")
 LOCAL = DATA / "local"
 """Where stage 0 puts what is no data directory, such as `lexicon.txt` and `lm.arpa`."""
 SETS = TRAIN, DEV, TEST = ("train", "dev", "test")
+CONFIG_FILE, RESULTS_FILE, REPORT_FILE = ("config.yaml", "results.json", "report.html")
+TALLIES_FILE = "tallies.json"
 _NOT_SETS = ("local", "targets", "final", "log", "checkpoints", "q", "lock", "tensorboard")
 
 SetName = Annotated[str, Field(pattern=r"^\w[\w-]*$")]

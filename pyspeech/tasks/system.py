@@ -1,12 +1,18 @@
 """What the stages ask of a task. A system loads torch only in the jobs that need it."""
 
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 from pyspeech import stamps
+from pyspeech.errors import UserError
+from pyspeech.kaldi.archive import read_matrix
+from pyspeech.kaldi.tables import read_table
+from pyspeech.scoring.chance import Tallies
+from pyspeech.tasks.exhibits import AlignedErrors, Exhibit, Image
 from pyspeech.tasks.experiment import DATA, C, Experiment
 
 if TYPE_CHECKING:
@@ -44,7 +50,11 @@ class Result:
     """A set's figures, and the same for people."""
 
     figures: Mapping[str, Any]
+    """The first stands for the set, in the report and beside other experiments."""
     text: str
+    tallies: Tallies | None = None
+    """For a figure's interval, and for tests against other systems."""
+    exhibits: Sequence[Exhibit] = ()
 
 
 class System(ABC, Generic[C]):
@@ -101,3 +111,16 @@ class System(ABC, Generic[C]):
     @abstractmethod
     def score(self, name: str) -> Result | None:
         """Score one set, if it has references."""
+
+    def with_spectrogram(self, result: Result, name: str) -> Result:
+        """Add a picture of the worst utterance's features, or else the first's, if they remain."""
+        errors = (each for each in result.exhibits if isinstance(each, AlignedErrors))
+        try:
+            locations = read_table(self.experiment.features / name / "feats.scp")
+            utterance = next(itertools.chain(*(each.utterances for each in errors), locations))
+            features = read_matrix(utterance, locations[utterance])
+        except (UserError, OSError, KeyError):
+            return result
+        seconds = len(features) * self.config.features.frame_shift / 1000
+        picture = Image(f"The features of {utterance}", features, seconds, "feature")
+        return replace(result, exhibits=[*result.exhibits, picture])

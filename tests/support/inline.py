@@ -11,11 +11,11 @@ from pyspeech.engine.pauses import StopRequest
 from pyspeech.stages.features import FeatureStage
 from pyspeech.stages.infer import InferStage
 from pyspeech.stages.score import ScoreStage
-from pyspeech.stages.stage import CONFIG_FILE, Resources, Stage
+from pyspeech.stages.stage import Resources, Stage
 from pyspeech.stages.targets import TargetStage
 from pyspeech.stages.train import TrainStage
 from pyspeech.tasks import make_config
-from pyspeech.tasks.experiment import Experiment
+from pyspeech.tasks.experiment import CONFIG_FILE, Experiment
 from pyspeech.tasks.system import Job
 
 

@@ -13,7 +13,7 @@ from pyspeech.errors import UserError
 from pyspeech.kaldi.datadir import DataDir, hold_out_speakers
 from pyspeech.settings import Settings
 from pyspeech.stages.data import DataStage
-from pyspeech.tasks.experiment import LOCAL
+from pyspeech.tasks.experiment import DATA, LOCAL
 
 log = logging.getLogger("pyspeech.custom")
 
@@ -42,6 +42,11 @@ class Custom(DataStage):
         if "dev" not in sets:
             sets["train"], sets["dev"] = hold_out_speakers(sets["train"], self.settings.dev_share)
             log.info("The corpus has no dev set, so part of train is held out")
+        for name in sets:
+            for extra in (corpus / name / file for file in ("ctm", "trials", "enrolment")):
+                if extra.is_file():
+                    (DATA / name).mkdir(exist_ok=True)
+                    shutil.copyfile(extra, DATA / name / extra.name)
         for name, spellings in (("lexicon.txt", ("",)), ("lm.arpa", ("", ".gz"))):
             for source in (corpus / f"{name}{suffix}" for suffix in spellings):
                 if source.is_file():

@@ -7,8 +7,11 @@ from typing import Any
 
 from pyspeech.errors import UserError, some
 from pyspeech.kaldi.ctm import TimedWord, read_ctm
+from pyspeech.scoring.chance import Tallies
+from pyspeech.scoring.details import align
 from pyspeech.scoring.f_measure import Average, Score, by_count, by_time
 from pyspeech.tasks.events.settings import EventsConfig
+from pyspeech.tasks.exhibits import AlignedErrors, worst
 from pyspeech.tasks.system import Result
 
 log = logging.getLogger(__name__)
@@ -38,7 +41,22 @@ def report_by_count(config: EventsConfig, text: Words, detected: Words) -> Resul
     if missing := [key for key in text if key not in detected]:
         log.warning("no output for %s, whose events count as missed", some(missing))
     score = by_count(config.events.classes, ((text[key], detected.get(key, ())) for key in text))
-    return Result(_figures(score, config.events.average), score.table("By count"))
+    pairs = {key: (text[key], detected.get(key, ())) for key in text}
+    counts = {key: by_count(config.events.classes, [pair]).pooled for key, pair in pairs.items()}
+    # F is twice the hits, over the events on both sides.
+    parts = {key: (200 * each.hits, each.hits + sum(each)) for key, each in counts.items()}
+    pooled = "f_measure" if config.events.average == "pooled" else "pooled_f_measure"
+    errors = {key: each.false_alarms + each.misses for key, each in counts.items()}
+    aligned = {
+        key: align(*([w for w in side if w in config.events.classes] for side in pairs[key]))
+        for key in worst(errors)
+    }
+    return Result(
+        _figures(score, config.events.average),
+        score.table("By count"),
+        Tallies(pooled, "utterances", parts),
+        [AlignedErrors(aligned)],
+    )
 
 
 def report_by_time(config: EventsConfig, text: Words, ctm: Path, detected: Times) -> Result:
@@ -53,6 +71,7 @@ def report_by_time(config: EventsConfig, text: Words, ctm: Path, detected: Times
 
 def _figures(score: Score, average: Average) -> dict[str, Any]:
     return {
+        "f_measure": score.rates(average).f_measure,
         **score.rates(average)._asdict(),
         "pooled_f_measure": score.rates("pooled").f_measure,
         "mean_f_measure": score.rates("mean").f_measure,

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -162,9 +163,9 @@ class Events(System[EventsConfig]):
             return None
         text = self._text(name)
         counted = scoring.report_by_count(self.config, text, read_transcripts(folder / "hyp.txt"))
+        counted = self.with_spectrogram(counted, name)
         if not ((ctm := self._ctm(name)) and (folder / "hyp.ctm").exists()):
             return counted
         timed = scoring.report_by_time(self.config, text, ctm, read_ctm(folder / "hyp.ctm"))
-        return Result(
-            {**counted.figures, "by_time": timed.figures}, f"{counted.text}\n{timed.text}"
-        )
+        figures = {**counted.figures, "by_time": timed.figures}
+        return replace(counted, figures=figures, text=f"{counted.text}\n{timed.text}")

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from pyspeech.kaldi.tables import read_transcripts
 from pyspeech.scoring import wer
-from pyspeech.scoring.details import write_details
+from pyspeech.scoring.chance import Tallies
+from pyspeech.scoring.details import align, write_details
+from pyspeech.tasks.exhibits import AlignedErrors, worst
 from pyspeech.tasks.recognition.settings import ScoreSettings
 from pyspeech.tasks.system import Result
 
@@ -49,13 +51,16 @@ class Scorer:
             "substitutions": symbols.substitutions,
         }
         if self.unit == "phones":
-            rates = {
-                "per": symbols.wer,
-                "per_interval": symbols.interval(),
-                "phones": symbols.words,
-            }
-            return Result({**rates, **counts}, symbols.error_line("PER"))
-        characters = wer.character_score(references, hypotheses)
-        rates = {"wer": symbols.wer, "wer_interval": symbols.interval(), "words": symbols.words}
-        text = f"{symbols.kaldi_lines()}\n{characters.error_line('CER')}"
-        return Result({**rates, "cer": characters.wer, **counts}, text)
+            scores, text = {"per": symbols}, symbols.error_line("PER")
+        else:
+            characters = wer.character_score(references, hypotheses)
+            scores = {"wer": symbols, "cer": characters}
+            text = f"{symbols.kaldi_lines()}\n{characters.error_line('CER')}"
+        main = {"words": "wer", "phones": "per", "characters": "cer"}[self.unit]
+        rates = {name: scores[name].wer for name in (main, *scores)}
+        length = {"phones" if self.unit == "phones" else "words": symbols.words}
+        parts = dict(zip(references, scores[main].parts, strict=True))
+        shown = worst({key: errors for key, (errors, _) in parts.items()})
+        aligned = {key: align(references[key], hypotheses.get(key, ())) for key in shown}
+        figures = {**rates, **length, **counts}
+        return Result(figures, text, Tallies(main, "utterances", parts), [AlignedErrors(aligned)])

@@ -188,7 +188,8 @@ class Recogniser(System[R]):
         if not (data / "text").exists():
             return None
         references, hypotheses = self.references(data), read_transcripts(folder / "hyp.txt")
-        return self.scorer().report(references, hypotheses, read_table(data / "utt2spk"), folder)
+        result = self.scorer().report(references, hypotheses, read_table(data / "utt2spk"), folder)
+        return self.with_spectrogram(result, name)
 
 
 def _join(folder: Path, pattern: str) -> dict[str, str]:

@@ -1,0 +1,20 @@
+"""`pyspeech status`: where runs stand."""
+
+import argparse
+from pathlib import Path
+
+from pyspeech.errors import UserError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("experiments", type=Path, nargs="*", help="by default, all under exp/")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from pyspeech.stages.status import describe
+    from pyspeech.tasks.experiment import CONFIG_FILE
+
+    found = sorted(path.parent for path in Path("exp").glob(f"*/{CONFIG_FILE}"))
+    if not (experiments := arguments.experiments or found):
+        raise UserError("there is no run under exp/; run this in a recipe, or name experiments")
+    print("\n".join(map(describe, experiments)))

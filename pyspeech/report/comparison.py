@@ -1,0 +1,50 @@
+"""Experiments side by side, and whether they differ by more than chance."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from pyspeech.report.figures import Headline, read_headlines
+from pyspeech.scoring.chance import Tallies
+from pyspeech.scoring.details import columns
+from pyspeech.tasks.experiment import TALLIES_FILE
+
+SIGNIFICANCE = 0.05
+
+Sets = Mapping[str, Headline]
+
+
+def compare(experiments: Sequence[Path]) -> str:
+    """A table for each kind of figure, in which each experiment is tested against the first."""
+    groups: dict[str, dict[Path, Sets]] = defaultdict(dict)
+    for experiment in experiments:
+        sets = read_headlines(experiment)
+        groups[next((figure.name for figure in sets.values()), "no figures")][experiment] = sets
+    return "\n".join(_table(name, group) + "".join(_tests(group)) for name, group in groups.items())
+
+
+def _table(figure: str, group: Mapping[Path, Sets]) -> str:
+    names = list(dict.fromkeys(name for sets in group.values() for name in sets))
+    rows = ([path, *(sets.get(name, "-") for name in names)] for path, sets in group.items())
+    return columns([[f"{figure} (95% interval)", *names], *rows])
+
+
+def _tests(group: Mapping[Path, Sets]) -> Iterator[str]:
+    first, *others = group
+    for other in others:
+        yield f"{other} against {first}:\n"
+        for name in (name for name in group[first] if name in group[other]):
+            gap = group[other][name].value - group[first][name].value
+            yield f"  {name}: {gap:+.2f}, {_verdict(first / name, other / name)}\n"
+
+
+def _verdict(*folders: Path) -> str:
+    paths = [folder / TALLIES_FILE for folder in folders]
+    if not all(path.exists() for path in paths):
+        return f"not tested, as the task leaves no {TALLIES_FILE}"
+    one, other = map(Tallies.read, paths)
+    if one.parts.keys() != other.parts.keys():
+        return f"not tested, as the {one.unit} are not the same"
+    p = one.p_value(other)
+    size = "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+    return f"{'more than' if p < SIGNIFICANCE else 'within'} chance ({size})"

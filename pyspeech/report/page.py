@@ -1,0 +1,79 @@
+"""`report.html`: one file, with no script and nothing to fetch."""
+
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from pyspeech import atomic
+from pyspeech.report import charts
+from pyspeech.report.figures import headline
+from pyspeech.schedule.history import History
+from pyspeech.schedule.timings import read_timings
+from pyspeech.tasks import exhibits
+from pyspeech.tasks.experiment import CONFIG_FILE, REPORT_FILE, Experiment
+from pyspeech.tasks.system import Result
+
+_TEMPLATE = Path(__file__).with_name("page.html")
+
+
+def write_report(experiment: Experiment[Any], results: Mapping[str, Result]) -> None:
+    """Show the training so far, and the results of whichever sets have them."""
+    folder, schedule = experiment.folder, experiment.config.schedule
+    history = History.read(folder)
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    page = environment.from_string(_TEMPLATE.read_text(encoding="utf-8")).render(
+        name=str(folder),
+        config=experiment.config,
+        written=time.strftime("%Y-%m-%d %H:%M:%S %Z"),
+        history=history,
+        training=bool(history.records) and not history.is_finished(schedule.max_iterations),
+        curves=list(_curves(history, schedule.metric, folder)),
+        sets=[_section(name, result) for name, result in results.items()],
+        settings=(folder / CONFIG_FILE).read_text(encoding="utf-8"),
+    )
+    atomic.write_text(folder / REPORT_FILE, page)
+
+
+def _curves(history: History, metric: str, folder: Path) -> Iterator[charts.Chart]:
+    # The untrained model's figures would squash all others against the axis.
+    records = history.records[1:]
+    if not records:
+        return
+    rejected = [record.iteration for record in records if not record.accepted]
+
+    def series(group: str, name: str) -> charts.Series:
+        figures = ((record.iteration, getattr(record, group)) for record in records)
+        return {iteration: named[name] for iteration, named in figures if name in named}
+
+    watched = {f"CV {metric}": series("cv_figures", metric)}
+    yield charts.over_iterations(f"CV {metric}, which the schedule watches", watched, rejected)
+    losses = {
+        f"{side} {name}": found
+        for name in records[-1].train_losses
+        for side, group in (("train", "train_losses"), ("CV", "cv_figures"))
+        if (found := series(group, name))
+    }
+    yield charts.over_iterations("Losses", losses, rejected)
+    for title, field in (("Learning rate", "learning_rate"), ("Batch size", "batch_size")):
+        chosen = {record.iteration: getattr(record, field) for record in records}
+        yield charts.over_iterations(title, {title: chosen}, rejected)
+    if speeds := {t.iteration: t.length / t.seconds for t in read_timings(folder) if t.length}:
+        yield charts.over_iterations("Throughput: frames or tokens a second", {"": speeds}, ())
+
+
+def _section(name: str, result: Result) -> dict[str, Any]:
+    shown = result.exhibits
+    return {
+        "name": name,
+        "headline": headline(result.figures),
+        "text": result.text,
+        "tables": [exhibit for exhibit in shown if isinstance(exhibit, exhibits.Table)],
+        "errors": [exhibit for exhibit in shown if isinstance(exhibit, exhibits.AlignedErrors)],
+        "charts": [
+            *(charts.det_curve(each) for each in shown if isinstance(each, exhibits.DetCurve)),
+            *(charts.image(each) for each in shown if isinstance(each, exhibits.Image)),
+        ],
+    }

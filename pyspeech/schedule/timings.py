@@ -1,0 +1,28 @@
+"""`timings.json`: how fast each iteration went. Times stay out of the history, which is exact."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from pyspeech.stored import Format
+
+_FORMAT = Format("timings", 1)
+FILE_NAME = "timings.json"
+
+
+@dataclass(frozen=True)
+class Timing:
+    """An iteration with its validation; or, of one that was resumed, the last part."""
+
+    iteration: int
+    seconds: float
+    length: int
+    """The summed lengths of its examples: frames, for most tasks."""
+
+    def add_to(self, folder: Path) -> None:
+        earlier = (timing for timing in read_timings(folder) if timing.iteration < self.iteration)
+        _FORMAT.write(folder / FILE_NAME, {"iterations": [*map(asdict, earlier), asdict(self)]})
+
+
+def read_timings(folder: Path) -> list[Timing]:
+    path = folder / FILE_NAME
+    return [Timing(**row) for row in _FORMAT.read(path)["iterations"]] if path.exists() else []
