@@ -11,6 +11,9 @@ from pyspeech.kaldi.datadir import DataDir
 from pyspeech.tasks.recognition.listener import Clip, Listener
 from pyspeech.tasks.recognition.transcript import Transcript
 
+# These are read aloud, or mark a noise.
+_NOT_PUNCTUATION = set("%&#@[]")
+
 
 class Aligner:
     def __init__(
@@ -81,4 +84,5 @@ class Aligner:
 
 def _bare(word: str) -> str:
     """A word without the punctuation around it."""
-    return word.strip("".join(c for c in word if unicodedata.category(c).startswith("P")))
+    marks = {mark for mark in word if unicodedata.category(mark).startswith("P")}
+    return word.strip("".join(marks - _NOT_PUNCTUATION))

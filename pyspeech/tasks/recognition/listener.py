@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +33,7 @@ MAX_FRAMES = 12_000
 # In seconds. Anything longer is cut at pauses. An utterance has been cut once already.
 _WHOLE_FILE, _WHOLE_UTTERANCE = 10, 40
 # Over so many frames, earlier pieces lose all but 1/e of their weight in a piece's statistics.
-MEMORY_FRAMES = 500
+_MEMORY = 500
 
 Statistics = NDArray[np.float64]
 
@@ -55,17 +55,20 @@ class Piece:
     audio: Recording
     channel: int
     inputs: Matrix
-    frames: int
+    frames: NDArray[np.intp]  # The place in the audio of each frame of features that was kept.
     shift: float  # between frames of features, in seconds
 
     def is_loud(self) -> Loud:
         loudness = Loudness.of(self.audio, self.channel)
-        ticks = (np.arange(self.frames) + 0.5) * self.shift * self.audio.rate / loudness.tick
-        return loudness.is_loud().take(ticks.astype(int), mode="clip")
+        # A frame's window is centred about one shift after the time that stands for it.
+        ticks = (self.frames + 1.25) * self.shift * self.audio.rate / loudness.tick
+        kept = loudness.power.take(ticks.astype(int), mode="clip")
+        return replace(loudness, power=kept).is_loud()
 
     def timed(self, name: str, spans: Sequence[Span]) -> TimedWord:
         """What lasts from the first of these spans of frames to the last."""
-        times = (self.audio.start + n * self.shift for n in (spans[0].start, spans[-1].end))
+        edges = int(self.frames[spans[0].start]), int(self.frames[spans[-1].end - 1]) + 1
+        times = (self.audio.start + frame * self.shift for frame in edges)
         start, end = (round(min(time, self.audio.end), 3) for time in times)
         return TimedWord(name, start, end)
 
@@ -97,18 +100,19 @@ class Listener:
         if shared and self.config.input.cmvn == "speaker":
             for clip in self._clips(path, data.subset(shared), {}):
                 speaker = data.utt2spk[clip.utterance.key]
-                for _, features in self._features(clip):
+                for _, _, features in self._features(clip):
                     speakers[speaker] = speakers.get(speaker, 0) + cmvn.statistics(features)
         yield from self._clips(path, data, speakers)
 
     def pieces(self, clip: Clip) -> Iterator[Piece]:
         """Digital silence and what is shorter than a frame give no piece."""
-        heard: Statistics | float = 0.0
-        for audio, features in self._features(clip):
-            heard = heard * np.exp(-len(features) / MEMORY_FRAMES) + cmvn.statistics(features)
-            speaker = self._typical.adapted(heard) if clip.statistics is None else clip.statistics
+        heard = np.zeros(())
+        for audio, frames, features in self._features(clip):
+            heard = heard * np.exp(-len(features) / _MEMORY) + cmvn.statistics(features)
+            if (speaker := clip.statistics) is None:
+                speaker = self._typical.as_loud_as(heard, self.config.features).adapted(heard)
             inputs = network_input(features, self.config.input, speaker)
-            yield Piece(audio, clip.channel, inputs, len(features), self._shift)
+            yield Piece(audio, clip.channel, inputs, frames, self._shift)
 
     def _clips(self, path: Path, data: DataDir, speakers: dict[str, Statistics]) -> Iterator[Clip]:
         if not data.wav:
@@ -148,11 +152,12 @@ class Listener:
             self._noted.add(note)
             log.info("%s, first for %s", note, key)
 
-    def _features(self, clip: Clip) -> Iterator[tuple[Recording, Matrix]]:
+    def _features(self, clip: Clip) -> Iterator[tuple[Recording, NDArray[np.intp], Matrix]]:
         for audio in self._stretches(clip):
             features = self._input.of_audio(clip.utterance.key, audio.load(), clip.channel)
             if features is not None:
-                yield audio, features
+                frames = self._typical.audible(features, self.config.features)
+                yield audio, frames, features[frames]
 
     def _stretches(self, clip: Clip) -> list[Recording]:
         seconds, limit = clip.audio.end - clip.audio.start, MAX_FRAMES * self._shift

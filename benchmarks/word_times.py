@@ -1,0 +1,38 @@
+"""How near the times of `pyspeech align` come to those of a reference CTM file."""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from pyspeech.api import Aligner
+from pyspeech.errors import UserError, run_program
+from pyspeech.kaldi.ctm import read_ctm
+
+LIMITS = (20, 60, 100, 200)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", type=Path, help="such as egs/an4/exp/hybrid")
+    parser.add_argument("data", type=Path, help="such as egs/an4/data/test, without `segments`")
+    parser.add_argument("reference", type=Path, help="a CTM file with all its words")
+    arguments = parser.parse_args()
+    torch.set_num_threads(1)
+    reference, errors = read_ctm(arguments.reference), []
+    for found in Aligner(arguments.model).directory(arguments.data):
+        expected = reference.get(found.utterance.key, [])
+        if [word.word for word in expected] != found.text.split():
+            raise UserError(f"{arguments.reference} has other words for {found.utterance.key}")
+        pairs = zip(found.words, expected, strict=True)
+        errors += [(ours.start - theirs.start, ours.end - theirs.end) for ours, theirs in pairs]
+
+    print(f"{len(errors)} words", *(f"<= {limit} ms".rjust(10) for limit in LIMITS), " median ms")
+    for name, late in zip(("starts", "ends"), np.rint(1000 * np.array(errors).T), strict=True):
+        shares = (f"{np.mean(np.abs(late) <= limit):10.1%}" for limit in LIMITS)
+        print(f"{name:9}", *shares, f"{np.median(late):+10.0f}")
+
+
+if __name__ == "__main__":
+    raise SystemExit(run_program(main))

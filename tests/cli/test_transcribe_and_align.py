@@ -1,0 +1,277 @@
+"""Both commands on words that are tones. Word n lasts from 0.15 + 0.35 n s, for 0.2 s."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import soundfile
+from numpy.testing import assert_allclose
+from scipy.signal import resample_poly
+
+import tones
+from inline import run_inline
+from pyspeech import cli
+from pyspeech.api import Aligner, Transcriber, UserError
+from pyspeech.data.inputs import FeatureSet
+from pyspeech.kaldi.datadir import DataDir
+from pyspeech.kaldi.tables import read_transcripts
+from pyspeech.tasks.recognition.listener import Listener
+
+# This window leaks, so that a tone is loud in every bin, as the flat start expects of speech.
+SHARED = """
+features: {num_mel_bins: 12, sample_rate: 8000, window_type: rectangular}
+schedule: {metric: loss, max_iterations: 3, keep_rate_iterations: 2, batch_growth: 0}
+"""
+HYBRID = """
+targets:
+  subsampling: 2
+  states_per_phone: 1
+  flat_start: {rounds: 1, tied_rounds: 1, steps: 30, width: 16}
+chunks: {length: 16}
+model: {name: tdnn, width: 16, subsampling: 2, contexts: [[-1, 0, 1]]}
+train: {optimizer: adam, learning_rate: 2e-2, batch_size: 8}
+decode: {ngram_order: 1, acoustic_scales: [0.5], word_penalties: [2]}
+"""
+CTC = """
+task: asr
+input: {stack: 2, skip: 2}
+tokens: {kind: phones}
+model: {name: tdnn, width: 24, subsampling: 2, contexts: [[-1, 0, 1], [-1, 0, 1]]}
+train: {optimizer: adam, learning_rate: 1e-2, batch_size: 250, passes: 5, clip_norm: 5}
+decode: {search: graph, ngram_order: 1, acoustic_scales: [1]}
+"""
+TIMES = np.array([(0.15, 0.35), (0.5, 0.7), (0.85, 1.05)])
+SECONDS = 1.2
+PHONES = {"grave": "G", "médium": "M", "aigu": "A"}
+
+
+@pytest.fixture(scope="module")
+def recipe(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("transcribe")
+    tones.write_recipe_data(folder, train=8, dev=1, test=2)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def hybrid(recipe):
+    return run_inline(recipe, "hybrid", SHARED + HYBRID)
+
+
+@pytest.fixture(scope="module")
+def ctc(recipe):
+    return run_inline(recipe, "ctc", SHARED + CTC)
+
+
+@pytest.fixture(params=["hybrid", "ctc"])
+def model(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="module")
+def text(recipe):
+    return read_transcripts(recipe / "data/test/text")
+
+
+@pytest.fixture(scope="module")
+def files(recipe):
+    return DataDir.read(recipe / "data/test").wav
+
+
+@pytest.fixture
+def run(capsys):
+    def output(*words, status=0):
+        capsys.readouterr()
+        assert cli.main(list(map(str, words))) == status
+        out, err = capsys.readouterr()
+        return err if status else out
+
+    return output
+
+
+def check_ctm(output, key, words, times):
+    rows = [line.split() for line in output.splitlines()]
+    assert [(row[0], row[4]) for row in rows] == [(key, word) for word in words]
+    assert_allclose(np.array([row[2:4] for row in rows], float).cumsum(axis=1), times, atol=0.05)
+
+
+@pytest.fixture
+def segmented(tmp_path, files, text):
+    """One stereo recording behind a command, with a speaker on each channel."""
+    left, right = (soundfile.read(files[key])[0] for key in ("test0", "test1"))
+    sound = np.column_stack([np.pad(left, (16000, 0)), np.pad(right, (0, 16000))])
+    soundfile.write(tmp_path / "call.wav", sound, 8000)
+    tables = {
+        "wav.scp": f"a/call cat {tmp_path}/call.wav |\n",
+        "segments": "u1 a/call 2 3.205\nu2 a/call 0 1.2 1\n",
+        "utt2spk": "u1 ann\nu2 bo\n",
+        "text": f"u1 {' '.join(text['test0'])}\nu2 {' '.join(text['test1'])}\n",
+    }
+    for name, table in tables.items():
+        (tmp_path / name).write_text(table, encoding="utf-8")
+    return tmp_path
+
+
+def test_a_data_directory_gives_what_stage_4_gave(recipe, model, run):
+    output = run("transcribe", model, recipe / "data/test")
+    assert output == (model / "test/hyp.txt").read_text(encoding="utf-8")
+
+
+def test_the_network_hears_a_data_directory_as_in_stage_4(recipe, hybrid, monkeypatch):
+    monkeypatch.chdir(recipe)
+    listener, path = Listener(hybrid, None, cut=True), recipe / "data/test"
+    [folder] = recipe.glob("data/fbank-*/test")
+    stored = FeatureSet(folder, listener.config.input)
+    heard = {
+        clip.utterance.key: next(listener.pieces(clip)).inputs
+        for clip in listener.directory(path, DataDir.read(path))
+    }
+    assert heard.keys() == stored.frames.keys()
+    for key, inputs in heard.items():
+        assert_allclose(inputs, stored.read(key), atol=1e-4)
+
+
+def test_a_long_quiet_recording_at_another_rate_has_its_words_in_place(
+    model, files, text, run, tmp_path
+):
+    """At 130 s it is over what CTC takes at once. Between the utterances is digital silence."""
+    starts = {"test0": 1, "test1": 1 + SECONDS, "test2": 64, "test3": 128}
+    sound = np.zeros(130 * 11025)
+    for key, start in starts.items():
+        samples = resample_poly(soundfile.read(files[key])[0], 441, 320) / 5
+        sound[round(start * 11025) :][: len(samples)] = samples
+    soundfile.write(tmp_path / "long.flac", sound, 11025)
+    output = run("transcribe", model, tmp_path / "long.flac", "--format", "ctm")
+    words = [word for key in starts for word in text[key]]
+    check_ctm(output, "long", words, np.vstack([TIMES + start for start in starts.values()]))
+    error = run("align", model, tmp_path / "long.flac", "--text", "aigu", status=1)
+    assert "130 s is over the limit of 120 s" in error
+
+
+@pytest.mark.parametrize("command", ["transcribe", "align"])
+def test_segments_are_timed_within_their_recording(command, hybrid, segmented, text, run):
+    output = run(command, hybrid, segmented, "--format", "ctm")
+    check_ctm(output, "a/call", text["test1"] + text["test0"], np.vstack([TIMES, TIMES + 2]))
+    found = json.loads(run(command, hybrid, segmented, "--format", "json"))["utterances"]
+    places = [(each["key"], each["speaker"], each["start"], each["end"]) for each in found]
+    assert places == [("u2", "bo", 0, 1.2), ("u1", "ann", 2, 3.2)]
+
+
+def test_a_channel_can_be_chosen(hybrid, segmented, text, run):
+    for channel, key in enumerate(("test0", "test1")):
+        output = run("transcribe", hybrid, segmented / "call.wav", "--channel", channel)
+        assert output.split() == ["call", *text[key]]
+    assert "no channel 2" in run("transcribe", hybrid, segmented, "--channel", 2, status=1)
+
+
+def test_each_recording_gets_a_file_within_the_folder(hybrid, segmented, files, text, run):
+    out = segmented / "out"
+    run("align", hybrid, segmented, "--format", "TextGrid", "--output-dir", out)
+    both = ("transcribe", hybrid, files["test0"], files["test1"], "--format", "srt")
+    assert "give --output-dir" in run(*both, status=1)
+    run(*both, "--output-dir", out)
+    assert {path.name for path in out.iterdir()} == {"a%2Fcall.TextGrid", "test0.srt", "test1.srt"}
+    assert (out / "test1.srt").read_text(encoding="utf-8").split("\n")[2].split() == text["test1"]
+
+
+@pytest.mark.parametrize(
+    ("table", "lines", "message"),
+    [
+        ("segments", "u1 a/call 2 4\nu2 a/call 0 1 1\n", "u1 in "),
+        ("wav.scp", "a/call echo broke >&2; false |\n", "status 1\n  broke"),
+        ("wav.scp", None, "no wav.scp"),
+        ("text", None, "no `text`"),
+        ("text", "u1 aigu\nu2 & & [aigu]\n", "does not know & (2), [aigu] (1), first in u2"),
+        ("text", "u1 aigu\nu2" + " aigu" * 70, "u2: the audio is silent, or too short"),
+    ],
+    ids=range(6),
+)
+def test_a_faulty_directory_is_one_message(hybrid, segmented, run, table, lines, message):
+    (segmented / table).unlink()
+    if lines:
+        (segmented / table).write_text(lines)
+    assert message in run("align", hybrid, segmented, status=1)
+
+
+def test_align_keeps_the_texts_spelling_and_times_words_and_phones(
+    model, files, text, run, tmp_path
+):
+    first, second, third = text["test2"]
+    words = [f"“{first.title()},", second.upper(), f"{third}!”"]
+    (tmp_path / "words").write_text("{} -\r\n{} {}".format(*words), encoding="utf-16")
+    command = ("align", model, files["test2"], tmp_path / "words")
+    check_ctm(run(*command), "test2", words, TIMES)
+    phones = [PHONES[word] for word in text["test2"]]
+    check_ctm(run(*command, "--format", "phone-ctm"), "test2", phones, TIMES)
+
+
+def test_a_lexicon_supplies_a_word_that_the_model_lacks(model, files, text, run, tmp_path):
+    words = ["sol", *text["test2"][1:]]
+    command = ("align", model, files["test2"], "--text", " ".join(words))
+    (tmp_path / "lexicon").write_text("sol ZH\n")
+    assert "does not know sol" in run(*command, "--lexicon", tmp_path / "lexicon", status=1)
+    (tmp_path / "lexicon").write_text(f"sol {PHONES[text['test2'][0]]}\n")
+    check_ctm(run(*command, "--lexicon", tmp_path / "lexicon"), "test2", words, TIMES)
+
+
+def test_a_search_that_gives_phones_times_phones(recipe, ctc, files, text, run):
+    shutil.copytree(ctc, recipe / "exp/greedy")
+    greedy = run_inline(recipe, "greedy", SHARED + CTC, "decode.search=greedy")
+    output = run("transcribe", greedy, files["test0"], "--format", "ctm")
+    check_ctm(output, "test0", [PHONES[word] for word in text["test0"]], TIMES)
+    assert Aligner(greedy).file(files["test0"], "aigu").phones[0].word == "A"
+
+
+def test_a_model_without_ctc_spreads_its_words_and_cannot_align(recipe, files, caplog):
+    settings = (
+        *('decoder={"name": "recurrent", "width": 16}', "loss.ctc_weight=0", "train.passes=1"),
+        *("tokens.kind=words", "decode.search=greedy"),
+    )
+    attention = run_inline(recipe, "attention", SHARED + CTC, *settings)
+    found = Transcriber(attention).file(files["test0"])
+    assert found.timing == "spread"
+    assert_allclose([found.words[0].start, found.words[-1].end], [0.15, 1.05], atol=0.05)
+    assert "cannot align" in caplog.text
+    with pytest.raises(UserError, match="cannot align"):
+        Aligner(attention)
+
+
+def test_a_hybrid_on_kaldis_states_spreads_its_words(hybrid, files, text, run, tmp_path):
+    final = shutil.copytree(hybrid / "final", tmp_path / "final")
+    record = json.loads((final / "model.json").read_text())
+    record["config"]["targets"]["alignments"] = "tri3_ali"
+    (final / "model.json").write_text(json.dumps(record))
+    (final / "states.json").unlink()
+    output = run("transcribe", final, files["test0"], "--format", "json")
+    [found] = json.loads(output)["utterances"]
+    assert (found["timing"], found["text"].split()) == ("spread", text["test0"])
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["align", "m", __file__], "as a text file, or as --text"),
+        (["align", "m", __file__, "one two"], "no such file: one two; give the words"),
+        (["align", "m", __file__, "--text", " "], "holds no words"),
+        (["align", "m", ".", "--text", "one"], "whose words are in its `text`"),
+        (["transcribe", "m", ".", __file__], "give one data directory, or audio files"),
+    ],
+    ids=range(5),
+)
+def test_faulty_arguments_are_refused_before_a_model_is_opened(run, words, message):
+    assert message in run(*words, status=1)
+
+
+def test_two_files_never_share_a_key(run, tmp_path):
+    for name in ("a b.wav", "a_b.wav"):
+        (tmp_path / name).touch()
+    assert "rename one" in run("transcribe", "m", *tmp_path.iterdir(), status=1)
+
+
+def test_help_imports_nothing_heavy():
+    check = "import sys, pyspeech.cli.transcribe, pyspeech.cli.align; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", check], text=True).split()
+    assert "pyspeech.cli.align" in loaded
+    assert not {"numpy", "pydantic", "torch"} & set(loaded)
