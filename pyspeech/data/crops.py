@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from pydantic import PositiveInt, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
 from pyspeech.data.inputs import Matrix
 from pyspeech.data.plans import Draw, Examples, Integers, Steps
@@ -24,6 +24,19 @@ class CropSettings(Settings):
         if self.shortest > self.longest:
             raise ValueError(f"shortest ({self.shortest}) exceeds longest ({self.longest})")
         return self
+
+
+class GroupSettings(Settings):
+    """Crops that a loss sees together. `train.batch_size` then counts groups."""
+
+    speakers: int = Field(16, ge=2)
+    """A training set with fewer has them all in every group."""
+    utterances: PositiveInt = 4
+    centre: bool = False
+    """Subtract each group's mean embedding before the loss, as the back end will the corpus's.
+
+    Like batch normalisation it speeds up training, but it is the same on any number of processes.
+    """
 
 
 @dataclass(frozen=True)
@@ -78,8 +91,7 @@ class SpeakerGroups:
     settings: CropSettings
     owners: Integers
     """The speaker of each item."""
-    speakers: int
-    utterances: int
+    groups: GroupSettings
 
     def one_pass(self, items: Integers, draw: Draw, random: np.random.Generator) -> Steps:
         items = items[np.argsort(self.owners[items], kind="stable")]
@@ -89,19 +101,19 @@ class SpeakerGroups:
                 f"iteration {draw.iteration} has only one speaker to train on; raise "
                 "train.max_training_items or schedule.min_data_fraction"
             )
-        speakers = min(self.speakers, len(by_speaker))
+        speakers, utterances = min(self.groups.speakers, len(by_speaker)), self.groups.utterances
 
         def step() -> Crops:
             groups = [self._group(by_speaker, speakers, random) for _ in range(draw.batch_size)]
             chosen = np.concatenate(groups)
-            return _cropped(chosen, self.settings, draw, random, speakers, self.utterances)
+            return _cropped(chosen, self.settings, draw, random, speakers, utterances)
 
-        count = -(-len(items) // (speakers * self.utterances * draw.batch_size))
+        count = -(-len(items) // (speakers * utterances * draw.batch_size))
         return Steps(count, (step() for _ in range(count)))
 
     def _group(
         self, by_speaker: Sequence[Integers], speakers: int, random: np.random.Generator
     ) -> Integers:
         chosen = random.choice(len(by_speaker), speakers, replace=False)
-        rows = [np.resize(random.permutation(by_speaker[one]), self.utterances) for one in chosen]
-        return np.concatenate(rows)
+        shuffled = (random.permutation(by_speaker[speaker]) for speaker in chosen)
+        return np.concatenate([np.resize(items, self.groups.utterances) for items in shuffled])

@@ -52,7 +52,7 @@ class Statistics(Pooling):
     copies = 2
 
     def forward(self, hidden: Tensor, lengths: Tensor) -> Pooled:
-        return Pooled(_statistics(hidden, _even_weights(hidden, lengths)))
+        return Pooled(statistics_over_time(hidden, lengths))
 
 
 class Attention(Pooling):
@@ -98,7 +98,7 @@ class AttentiveStatistics(Pooling):
         self.scores = nn.Linear(settings.width, width, bias=False)
 
     def forward(self, hidden: Tensor, lengths: Tensor) -> Pooled:
-        context = self.of_utterance(_statistics(hidden, _even_weights(hidden, lengths)))
+        context = self.of_utterance(statistics_over_time(hidden, lengths))
         scores = self.scores(torch.tanh(self.of_frame(hidden) + context[:, None]))
         return Pooled(_statistics(hidden, _softmax_over_time(scores, lengths)))
 
@@ -117,6 +117,11 @@ POOLINGS: dict[str, type[Pooling]] = {
 def mean_over_time(hidden: Tensor, lengths: Tensor) -> Tensor:
     """(batch, frames, width) to (batch, width), without the padding."""
     return (hidden * _even_weights(hidden, lengths)).sum(dim=1)
+
+
+def statistics_over_time(hidden: Tensor, lengths: Tensor) -> Tensor:
+    """The means and then the standard deviations: (batch, 2 × width)."""
+    return _statistics(hidden, _even_weights(hidden, lengths))
 
 
 def _last(hidden: Tensor, lengths: Tensor) -> Tensor:

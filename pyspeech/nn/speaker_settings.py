@@ -180,10 +180,7 @@ class SphereFaceSettings(MarginSettings):
 
 
 class GroupLossSettings(LossSettings):
-    """A loss that compares the embeddings within a group of `speakers` × `utterances`."""
-
-    speakers: int = Field(16, ge=2)
-    utterances: int = Field(4, ge=2)
+    """A loss that compares the embeddings within a group of speakers."""
 
 
 class TripletSettings(GroupLossSettings):

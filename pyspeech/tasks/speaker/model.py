@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from pyspeech.data.inputs import Matrix
 from pyspeech.engine.checkpoints import load_tensors
 from pyspeech.nn.layers import real_frames
+from pyspeech.nn.pooling import statistics_over_time
 from pyspeech.stored import Format
 from pyspeech.tasks.network import Network, padded
 from pyspeech.tasks.speaker.settings import SpeakerConfig, WindowSettings
@@ -28,7 +29,9 @@ class SpeakerModel(Network):
         super().__init__(config.model, features)
         self.speakers, self.windows, size = speakers, config.windows, config.embedding_size
         self.pooling = config.pooling.build(self.encoder.width)
-        self.embedding = nn.Linear(self.pooling.width, size)
+        self.input_statistics = config.input_statistics
+        joined = 2 * features if self.input_statistics else 0
+        self.embedding = nn.Linear(self.pooling.width + joined, size)
         if self.windows:
             self.window_pooling = self.windows.pooling.build(size)
             width = self.window_pooling.width
@@ -43,8 +46,12 @@ class SpeakerModel(Network):
         return Embedded(embeddings, {"penalty": penalty})
 
     def _whole(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor | None]:
-        pooled = self.pooling(self.encode(features, lengths), -(-lengths // self.subsampling))
-        return self.embedding(pooled.vectors), pooled.penalty
+        hidden = self.encode(features, lengths)
+        vectors, penalty = self.pooling(hidden, -(-lengths // self.subsampling))
+        if self.input_statistics:
+            own = statistics_over_time((features - self.mean) / self.deviation, lengths)
+            vectors = torch.cat([vectors, self.input_statistics * own], dim=-1)
+        return self.embedding(vectors), penalty
 
     def _by_windows(self, features: Tensor, lengths: Tensor, settings: WindowSettings) -> Embedded:
         (batch, frames, _), device = features.shape, features.device

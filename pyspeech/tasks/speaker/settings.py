@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
-from pyspeech.data.crops import CropSettings
+from pyspeech.data.crops import CropSettings, GroupSettings
 from pyspeech.data.settings import AugmentSettings, InputSettings
 from pyspeech.errors import suggest
 from pyspeech.features.vad import VadSettings
@@ -14,6 +14,7 @@ from pyspeech.nn.speaker_settings import (
     AnySpeakerEncoder,
     ArcFaceSettings,
     Ge2eSettings,
+    GroupLossSettings,
     PoolingSettings,
     XVectorSettings,
 )
@@ -72,9 +73,12 @@ class SpeakerConfig(Config):
     vad: VadSettings | None = None
     input: SpeakerInputSettings = Field(default_factory=SpeakerInputSettings)
     crops: CropSettings = Field(default_factory=CropSettings)
+    groups: GroupSettings | None = None
     augment: AugmentSettings = Field(default_factory=AugmentSettings)
     model: AnySpeakerEncoder = Field(default_factory=XVectorSettings)
     pooling: PoolingSettings = Field(default_factory=PoolingSettings)
+    input_statistics: float = Field(0.0, ge=0)
+    """The scale at which the input's own means and deviations join the pooled vector, if at all."""
     embedding_size: PositiveInt = 256
     windows: WindowSettings | None = None
     loss: AnyLoss = Field(default_factory=ArcFaceSettings)
@@ -97,10 +101,15 @@ class SpeakerConfig(Config):
 
     @model_validator(mode="before")
     @classmethod
-    def _fill_in_shared_groups(cls, values: Any) -> Any:
+    def _suit_the_engine_to_speakers(cls, values: Any) -> Any:
         if not isinstance(values, Mapping):
             return values
         values = _with_default(values, ("schedule", "metric"), "eer")
+        if values.get("groups") is not None:
+            values = _with_default(values, ("train", "batch_size"), 1)
+            schedule = values["schedule"]
+            if isinstance(schedule, Mapping) and schedule.get("name", "newbob") == "newbob":
+                values = _with_default(values, ("schedule", "batch_growth"), 0)
         loss = values.get("loss")
         if isinstance(loss, Mapping) and loss.get("name") == "ge2e":
             values = _with_default(values, ("train", "rate_factors", "loss"), _GE2E_RATE_FACTOR)
@@ -108,6 +117,13 @@ class SpeakerConfig(Config):
 
     @model_validator(mode="after")
     def _fit_together(self) -> Self:
+        if isinstance(self.loss, GroupLossSettings) and not (
+            self.groups and self.groups.utterances > 1
+        ):
+            raise ValueError(
+                f"the loss {self.loss.name} compares a speaker's utterances; set groups.speakers, "
+                "and groups.utterances to 2 or more"
+            )
         if self.segments and not self.windows:
             raise ValueError("loss.segments compares windows; set windows.length")
         sets = (DEV, TEST, *self.more_dev_sets, *self.more_test_sets)

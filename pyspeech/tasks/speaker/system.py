@@ -12,7 +12,6 @@ from pyspeech import stamps
 from pyspeech.errors import UserError, some
 from pyspeech.kaldi.archive import ArchiveWriter, read_scp
 from pyspeech.kaldi.tables import read_table, write_table
-from pyspeech.nn.speaker_settings import GroupLossSettings
 from pyspeech.progress import Progress
 from pyspeech.scoring.backend import Backend
 from pyspeech.scoring.trials import Trials
@@ -66,7 +65,8 @@ class Speaker(System[SpeakerConfig]):
             if not 1 < len(own) < len(utt2spk):
                 raise UserError(
                     f"{DATA / name} needs two speakers or more, and two utterances by one of them, "
-                    f"but its utt2spk has {len(utt2spk)} by {len(own)}; give it more"
+                    f"but it has {len(utt2spk)} by {len(own)}. Give it more; where a recipe holds "
+                    "dev out of train, change data.dev_share"
                 )
             if name != TRAIN and (heard := sorted(own.intersection(speakers))):
                 log.warning("the EER of %s will flatter: train has %s too", name, some(heard))
@@ -76,9 +76,6 @@ class Speaker(System[SpeakerConfig]):
 
     def prepare_inference(self, queue: Queue) -> None:
         """There is nothing to build, but what would stop stage 4 is found before training."""
-        loss, speakers = self.config.loss, len(read_table(self.targets / "speakers.txt"))
-        if isinstance(loss, GroupLossSettings) and loss.speakers > speakers:
-            raise UserError(f"loss.speakers is {loss.speakers}, but train has {speakers}; lower it")
         for name in self.experiment.evaluated:
             self._protocol(name)
             frames = self._speech(name).frames

@@ -62,16 +62,15 @@ class SpeakerTask(Task[Batch]):
         dev: SpeechSet,
         more_dev: Mapping[str, SpeechSet],
     ) -> None:
-        self._config, utterances, loss = config, Utterances(train), config.loss
+        self._config, utterances = config, Utterances(train)
         self._speakers = int(utterances.owners.max()) + 1
         self._normalisation = Normalisation(train, utterances.names)
         self.training_set = self._normalisation.masked(utterances, config.augment)
         self.cv_set = Utterances(dev)
         self.more_cv_sets = {name: Utterances(features) for name, features in more_dev.items()}
         self.plan = ShuffledCrops(config.crops)
-        if isinstance(loss, GroupLossSettings):
-            shape = loss.speakers, loss.utterances
-            self.plan = SpeakerGroups(config.crops, utterances.owners, *shape)
+        if config.groups:
+            self.plan = SpeakerGroups(config.crops, utterances.owners, config.groups)
 
     def build_model(self) -> SpeakerModel:
         model = SpeakerModel(self._config, len(self._normalisation.mean), self._speakers)
@@ -103,18 +102,29 @@ class SpeakerTask(Task[Batch]):
         return {name: Sum(totals[name], n) for name, n in self.counts(batch.examples).items()}
 
     def _totals(self, loss: nn.Module, embedded: Embedded, batch: Batch) -> dict[str, Tensor]:
-        crops, embeddings = batch.examples, embedded.embeddings.float()
+        crops = batch.examples
         assert isinstance(crops, Crops)
         totals = {name: each.sum() for name, each in embedded.penalties.items() if each is not None}
-        if not isinstance(self._config.loss, GroupLossSettings):
-            return {**totals, "loss": loss(embeddings, batch.speakers, crops.iteration)}
-        grouped = (len(crops) // crops.group, crops.speakers, -1, embeddings.shape[-1])
-        totals["loss"] = loss(embeddings.reshape(grouped))
+        embeddings = self._grouped(embedded.embeddings, crops)
+        if isinstance(self._config.loss, GroupLossSettings):
+            totals["loss"] = loss(embeddings)
+        else:
+            totals["loss"] = loss(embeddings.flatten(0, 2), batch.speakers, crops.iteration)
         if embedded.windows is not None and self._config.segments:
-            windows = embedded.windows.float()
+            windows = embedded.windows
             segments = windows if self._config.segments == "all" else windows.mean(dim=1)
-            totals["segment"] = loss(segments.reshape(grouped))
+            totals["segment"] = loss(self._grouped(segments, crops))
         return totals
+
+    def _grouped(self, embeddings: Tensor, crops: Crops) -> Tensor:
+        """(batch, ..., size) to (groups, speakers, embeddings, size)."""
+        shape = len(crops) // crops.group, crops.speakers, -1, embeddings.shape[-1]
+        grouped = embeddings.float().reshape(shape)
+        return grouped - grouped.mean(dim=(1, 2), keepdim=True) if self._centres else grouped
+
+    @property
+    def _centres(self) -> bool:
+        return bool(self._config.groups and self._config.groups.centre)
 
     def validate(self, model: nn.Module, batch: Batch) -> Mapping[str, Sum]:
         """Held-out speakers have no class and come in no groups, so they have no loss."""
@@ -125,7 +135,7 @@ class SpeakerTask(Task[Batch]):
         return list(map(Output, batch.speakers.tolist(), embeddings))
 
     def judge(self, outputs: Sequence[Output]) -> Mapping[str, float]:
-        """The EER of plain cosines."""
+        """The EER of cosines, with no back end."""
         speakers = {str(row): str(output.speaker) for row, output in enumerate(outputs)}
         trials = Trials.among(speakers, _CV_PAIRS)
         if not trials.has_both_kinds:
@@ -133,5 +143,5 @@ class SpeakerTask(Task[Batch]):
         embeddings = np.array([outputs[int(row)].embedding for row in trials.names], float)
         if not np.isfinite(embeddings).all():
             return {"eer": math.nan}
-        units = normalised(embeddings)
+        units = normalised(embeddings - embeddings.mean(axis=0) if self._centres else embeddings)
         return {"eer": ErrorCurve.of(products(units, units, trials.pairs), trials.targets).eer}

@@ -1,0 +1,45 @@
+# A small x-vector for speaker verification. It needs utt2spk, and no transcripts.
+task: speaker
+
+data: {dev_share: 0.2}  # an EER needs two held-out speakers or more
+
+features:
+  kind: fbank
+  num_mel_bins: 40
+  sample_rate: null  # that of the training audio, up to 16 kHz
+  speeds: [0.9, 1.0, 1.1]
+
+vad: {energy_threshold: 5.5}
+input: {cmvn: corpus}  # utterance, if a speaker must be known through other microphones
+crops: {shortest: 100, longest: 250}
+groups: {speakers: 16, utterances: 2, centre: true}
+
+model: {name: xvector, subsampling: 3, contexts: [[-2, -1, 0, 1, 2], [-1, 0, 1]], width: 128, last_width: 256}
+pooling: {name: statistics}
+input_statistics: 3
+embedding_size: 192
+loss: {name: arcface, scale: 16, margin: 0.15, warmup_iterations: 2}
+
+train:
+  optimizer: adamw
+  learning_rate: 3e-3
+  weight_decay: 0.1
+  clip_norm: 5
+  batch_size: 1  # group
+  steps: 100  # so that an iteration takes as long on any amount of data
+  average_best: 3
+
+# Few dev speakers give a noisy EER, so it may reject iterations but not end the run.
+schedule:
+  metric: eer
+  max_iterations: 10
+  keep_rate_iterations: 5
+  warmup_iterations: 1
+  start_halving_below: 100
+  stop_below: 0
+  rejections_to_survive: 10
+  halving_factor: 0.6
+  data_fraction_angle: 0
+
+# With 50 training speakers or more, try {lda: 150, scoring: plda, shrinkage: 0.01, snorm: 50}.
+backend: {scoring: cosine}
