@@ -1,0 +1,70 @@
+"""`pyspeech results` and `pyspeech status`."""
+
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from pyspeech import cli, locks
+from pyspeech.scoring.chance import Tallies
+from recipes import results
+
+
+@pytest.fixture
+def run(recipe, tmp_path, monkeypatch, capsys):
+    shutil.copytree(recipe / "exp", tmp_path / "exp")
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words, status=0):
+        capsys.readouterr()
+        assert cli.main(words) == status
+        return capsys.readouterr()[status]
+
+    return run
+
+
+def test_results_stand_side_by_side_and_are_tested_against_the_first(run, tmp_path):
+    shutil.copytree(tmp_path / "exp/good", tmp_path / "exp/same")
+    Tallies("wer", "utterances", {"other": (0, 1)}).write(tmp_path / "exp/same/dev/tallies.json")
+    output = run("results", "exp/good", "exp/bad", "exp/same")
+    good, bad = (results(tmp_path / "exp" / name)["test"]["wer"] for name in ("good", "bad"))
+    assert re.search(rf"^exp/good +0.00 \(0.00 to 0.00\) +{good:.2f} \(", output, re.MULTILINE)
+    assert f"test: +{bad - good:.2f}, more than chance" in output
+    assert output.endswith(
+        "exp/same against exp/good:\n"
+        "  dev: +0.00, not tested, as the utterances are not the same\n"
+        "  test: +0.00, within chance (p = 1.000)\n"
+    )
+    assert "exp/good against exp/bad" in run("results")
+
+
+def test_status_tells_finished_running_and_failed_runs_apart(run, tmp_path):
+    folder = tmp_path / "exp/good"
+    output = run("status")
+    assert re.findall("^exp.*", output, re.MULTILINE) == ["exp/bad: finished", "exp/good: finished"]
+    assert "3 of at most 3 iterations; the best is 2" in output and "dev: wer 0.00" in output
+
+    (folder / "log/4_tune.1.log").write_text("# command\nerror: the disk is full\n")
+    (folder / "log/4_tune.2.log").write_text("# Ended (code 0) at noon\n")
+    (folder / "log/events").mkdir()
+    (folder / "log/events/1").write_text('{"text": "decoding dev", "done": 3, "total": 8}\n')
+    with locks.claiming(folder / "lock"):
+        running = run("status", "exp/good")
+    assert running.startswith("exp/good: running stage 4 (infer)\n  decoding dev: 3 of 8\n")
+    failed = run("status", "exp/good")
+    assert failed.startswith("exp/good: stopped in stage 4 (infer)\n  error: the disk is full\n")
+
+
+def test_a_folder_that_is_no_experiment_is_refused(run):
+    assert "is not an experiment" in run("status", "exp", status=1)
+    assert "has no results" in run("results", "exp", status=1)
+
+
+@pytest.mark.parametrize("command", ["", *cli.COMMANDS])
+def test_help_loads_no_torch(command):
+    words = [sys.executable, "-X", "importtime", "-m", "pyspeech", *command.split(), "--help"]
+    done = subprocess.run(words, capture_output=True, text=True, check=True)
+    assert done.stdout.startswith(f"usage: pyspeech {command}")
+    assert not re.search(r"\| +(torch|matplotlib)$", done.stderr, re.MULTILINE)
