@@ -10,7 +10,7 @@ import yaml
 from pydantic import ValidationError
 
 from pyspeech import atomic, textfile
-from pyspeech.errors import UserError
+from pyspeech.errors import UserError, some
 from pyspeech.settings import Settings
 
 S = TypeVar("S", bound=Settings)
@@ -38,17 +38,19 @@ _Loader.add_implicit_resolver(
 
 def read_yaml(path: Path) -> dict[str, Any]:
     # YAML forbids tabs and no-break spaces as white space, but editors put them in.
-    text = textfile.read_text(path).expandtabs(4).replace("\N{NO-BREAK SPACE}", " ")
+    text = textfile.read_text(path).replace("\N{NO-BREAK SPACE}", " ")
     try:
-        values = yaml.load(text, _Loader)
+        values = yaml.load(text.expandtabs(4), _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise UserError(f"{path}{line}: {error.problem}") from None
+        tabs = [str(n) for n, row in enumerate(text.split("\n"), 1) if re.match(r" *\t", row)]
+        hint = f"; indent with spaces, not tabs as in line {some(tabs)}" if tabs else ""
+        raise UserError(f"{path}{line}: {error.problem}{hint}") from None
     except (yaml.YAMLError, ValueError) as error:
         raise UserError(f"{path}: not YAML: {str(error).splitlines()[0]}") from None
-    if not isinstance(values, dict | None):
+    if not isinstance(values, dict):
         raise UserError(f"{path}: expected lines of the form `name: value`")
-    return values or {}
+    return values
 
 
 def write_yaml(path: Path, settings: Settings) -> None:

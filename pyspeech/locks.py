@@ -4,8 +4,8 @@ import errno
 import fcntl
 import logging
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from pyspeech.errors import UserError
@@ -28,12 +28,12 @@ def _acquire(descriptor: int, kind: int = fcntl.LOCK_EX) -> bool:
     return True
 
 
-def is_held(path: Path) -> bool:
+def is_held(path: Path, probe: int = fcntl.LOCK_SH) -> bool:
     """Whether a live process holds a lock. Asking holds it for a moment, which `claim` outwaits."""
     if not path.exists():
         return False
-    with path.open() as file:
-        return not _acquire(file.fileno(), fcntl.LOCK_SH)
+    with path.open("a" if probe == fcntl.LOCK_EX else "r") as file:  # As NFS demands.
+        return not _acquire(file.fileno(), probe)
 
 
 def claim(descriptor: int, folder: Path) -> None:
@@ -51,6 +51,27 @@ def claiming(path: Path) -> Iterator[None]:
     with path.open("a") as file:
         claim(file.fileno(), path.parent)
         yield
+
+
+def _readers(folder: Path) -> Path:
+    return folder.with_name(f".{folder.name}.readers")
+
+
+@contextmanager
+def reading(folders: Iterable[Path]) -> Iterator[None]:
+    """Keep other runs from remaking shared folders, for as long as a block reads them."""
+    with ExitStack() as files:
+        for folder in filter(Path.is_dir, folders):
+            _acquire(files.enter_context(_readers(folder).open("a+")).fileno(), fcntl.LOCK_SH)
+        yield
+
+
+def refuse_while_read(folder: Path) -> None:
+    if is_held(_readers(folder), fcntl.LOCK_EX):
+        raise UserError(
+            f"{folder} must be made anew, but another run is reading it; wait for that run, "
+            "or use another copy of the recipe"
+        )
 
 
 @contextmanager

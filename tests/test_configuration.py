@@ -14,7 +14,7 @@ CLEAN = (
 SHIPPED = sorted(Path(__file__).parents[1].glob("egs/*/conf/*.yaml"))
 
 
-def load(tmp_path, content=b"", *assignments):
+def load(tmp_path, content=b"seed: 0", *assignments):
     path = tmp_path / "a.yaml"
     path.write_bytes(content)
     values = read_yaml(path)
@@ -90,7 +90,7 @@ def test_set_overrides_one_setting_and_keeps_its_neighbours(tmp_path):
 
 @pytest.mark.parametrize("text", ["$(touch x)", "a: b #c", "<UNK>", "*", "2024-01-02", "no", "007"])
 def test_text_given_to_set_stays_text(tmp_path, text):
-    assert load(tmp_path, b"", f"targets.unknown_word={text}").targets.unknown_word == text
+    assert load(tmp_path, b"seed: 0", f"targets.unknown_word={text}").targets.unknown_word == text
 
 
 @pytest.mark.parametrize("assignment", ["seed", "=3", "train..x=1", "seed.x=1"])
@@ -104,7 +104,7 @@ class Wide(FeedForwardSettings):
 
 
 def test_a_model_of_ones_own_is_named_by_module_and_class(tmp_path):
-    config = load(tmp_path, b"", f"model.name={__name__}:Wide", "model.factor=3")
+    config = load(tmp_path, b"seed: 0", f"model.name={__name__}:Wide", "model.factor=3")
     assert isinstance(config.model, Wide)
     assert config.model_dump()["model"]["factor"] == 3
 
@@ -120,3 +120,15 @@ def test_shipped_settings_are_valid_and_survive_being_stored(tmp_path, path, mon
 def test_differences_have_dotted_names():
     old, new = {"a": {"b": 1, "c": 2}, "d": 3}, {"a": {"b": 1, "c": 4, "e": 5}, "d": 3}
     assert list(differences(old, new)) == [("a.c", 2, 4), ("a.e", None, 5)]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "expected lines of the form"),
+        (b"train:\n\tpasses: 2\n  steps: 3", "tabs as in line 2"),
+    ],
+)
+def test_an_empty_file_and_mixed_indentation_are_explained(tmp_path, content, message):
+    with pytest.raises(UserError, match=message):
+        load(tmp_path, content)

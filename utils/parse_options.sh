@@ -8,7 +8,8 @@
 #
 # Options end at the first other argument, and the rest stay in "$@". Values are
 # plain text. --config FILE sources FILE first, so the command line wins over it.
-# --help prints $help_message. Names that begin with _po_ belong to this file.
+# --help calls print_help, or else prints $help_message. Names that begin with _po_
+# belong to this file.
 
 _po_fail() {
   printf '%s: %s\n' "$0" "$1" >&2
@@ -60,7 +61,11 @@ _po_values=()
 
 while [[ ${1-} == --* || ${1-} == -h ]]; do
   if [[ $1 == --help || $1 == -h ]]; then
-    printf '%s\n' "${help_message:-options:$_po_valid}" >&2
+    if declare -F print_help >/dev/null; then
+      print_help
+    else
+      printf '%s\n' "${help_message:-options:$_po_valid}" >&2
+    fi
     exit 0
   fi
   if [[ $1 == *=* ]]; then

@@ -7,12 +7,40 @@
 # shellcheck source=utils/setup.sh
 . "$PYSPEECH_ROOT/utils/setup.sh"
 
-# shellcheck disable=SC2034
-help_message="usage: ./run.sh [options]
+# The first line of a file's opening comment.
+_summary() {
+  local line
+  while IFS= read -r line; do
+    [[ $line == '#!'* ]] && continue
+    [[ $line != '# '* ]] || printf '%s' "${line#'# '}"
+    break
+  done <"$1"
+}
 
-  --stage N, --stop-stage N  first and last of: 0 data, 1 features, 2 targets, 3 train,
-                             4 infer, 5 score. Finished stages are skipped
-  --conf FILE                the system to build: $(echo conf/*.yaml)
+_configurations() {
+  local file
+  for file in conf/*.yaml; do
+    [[ ! -f $file ]] || printf '  %s\n      %s\n' "$file" "$(_summary "$file")"
+  done
+}
+
+print_help() {
+  cat <<END
+usage: ./run.sh [options]
+
+$([[ ! -f run.sh ]] || _summary run.sh)
+
+Stages; those that are finished are skipped:
+  0 data      turn the corpus into Kaldi data directories: data/train, dev and test
+  1 features  compute features into archives, under data/
+  2 targets   make what the network learns to give, and any graph, under data/targets
+  3 train     train, or resume training, into exp/NAME/final
+  4 infer     run the model on dev, choose its weights there, and run it on test
+  5 score     write exp/NAME/results.json and report.html
+
+Options:
+  --stage N, --stop-stage N  the first and last stage
+  --conf FILE                the system to build; by default $conf
   --set a.b=value            override one setting; may be repeated
   --exp DIR                  where results go; by default exp/NAME for conf/NAME.yaml
   --corpus DIR               the corpus; remembered
@@ -22,7 +50,12 @@ help_message="usage: ./run.sh [options]
   --nproc N                  training processes on each node
   --ngpu N                   GPUs to ask for on each node, with a process each
   --nodes N                  nodes to train on, under Slurm
-  --cmd CMD                  the queue wrapper, in place of those in cmd.sh"
+  --cmd CMD                  the queue wrapper, in place of those in cmd.sh
+
+Configurations:
+$(_configurations)
+END
+}
 
 begin() {
   (($# == 0)) || _die "unexpected argument '$1'; ./run.sh --help lists the options"
@@ -64,7 +97,7 @@ run_stage() {
 
 # bash holds a trap back until a foreground command ends, so the command runs in the background.
 _run_and_forward_signals() {
-  local pid status=0 interrupted=false
+  local pid status=0 interrupted=false without=''
   "$@" <&0 &
   pid=$!
   trap 'interrupted=true; kill -TERM "$pid" 2>/dev/null || true' INT TERM USR1
@@ -74,7 +107,8 @@ _run_and_forward_signals() {
   do :; done
   trap - INT TERM USR1
   if $interrupted; then
-    echo "Stopped. The same command goes on from here." >&2
+    [[ $retrain == true ]] && without=', without --retrain,'
+    echo "Stopped. The same command$without goes on from here." >&2
     exit 130
   fi
   return "$status"

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# A recogniser for AN4: spelled names, numbers and dates. Without --corpus DIR, it downloads AN4.
+# AN4: spelled names, numbers and dates. Without --corpus DIR, it downloads AN4.
 # shellcheck disable=SC2034
 set -euo pipefail
 export PYSPEECH_CALLER=$PWD

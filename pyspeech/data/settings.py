@@ -15,11 +15,13 @@ class InputSettings(Settings):
     variance: bool = True
     """Whether the speaker's or utterance's variance is normalised too."""
     deltas: int = Field(0, ge=0, le=2)
+    """1 adds deltas, and 2 double deltas too."""
     splice: int = Field(0, ge=0, le=100)
     """Frames joined on at each side."""
     stack: int = Field(1, ge=1, le=32)
+    """Frames in a row that are joined into one."""
     skip: int = Field(1, ge=1, le=32)
-    """Each frame of input is `stack` frames in a row, and one is taken every `skip` frames."""
+    """A frame of input is taken every so many frames."""
 
     @property
     def copies(self) -> int:
@@ -51,6 +53,10 @@ class AugmentSettings(Settings):
     """Random masks on training input, as in SpecAugment (Park et al., 2019)."""
 
     frequency_masks: int = Field(0, ge=0)
+    """Bands of bins to mask in each example."""
     max_mask_bins: int = Field(8, ge=0)
+    """The widest such band."""
     time_masks: int = Field(0, ge=0)
+    """Bands of frames to mask in each example."""
     max_mask_frames: int = Field(10, ge=0)
+    """The longest such band."""

@@ -18,8 +18,12 @@ STORE_VARIABLE = "PYSPEECH_STORE"
 _KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
 
 
-class WorkerFailed(UserError):
-    """A training process ended badly."""
+class WorkerKilled(UserError):
+    """A training process was ended by a signal, so its log does not say why."""
+
+
+class WorkerFailed(SystemExit):
+    """A training process ended by itself. The cause is what it reported, or the log's end."""
 
 
 def launch(script: Sequence[str], processes: int) -> bool:
@@ -47,7 +51,7 @@ def launch(script: Sequence[str], processes: int) -> bool:
             ]
         try:
             _wait_for(workers)
-        except WorkerFailed:
+        except (WorkerKilled, WorkerFailed):
             # A scheduler signals every process of a job, even those too young to listen.
             if not stop.is_made():
                 raise
@@ -96,8 +100,10 @@ def _wait_for(workers: Sequence[subprocess.Popen[bytes]]) -> None:
         failures = sorted((status, rank) for rank, status in enumerate(statuses) if status)
         if failures:
             status, rank = failures[0]
-            end = f"was killed by {signal.Signals(-status).name}" if status < 0 else "failed"
-            raise WorkerFailed(f"training process {rank} {end}; run again to resume")
+            if status > 0:
+                raise WorkerFailed(f"training process {rank} failed")
+            name = signal.Signals(-status).name
+            raise WorkerKilled(f"training process {rank} was killed by {name}; run again to resume")
         if None not in statuses:
             return
         time.sleep(0.05)

@@ -33,10 +33,13 @@ class TrainSettings(Settings):
     learning_rate: float = Field(0.08, gt=0)
     """The rate that the schedule starts from, for a mean loss."""
     optimizer: Literal["sgd", "nesterov", "adam", "adamw", "radam", "rmsprop"] = "sgd"
+    """The rule that turns gradients into updates."""
     momentum: float = Field(0.9, ge=0, lt=1)
     """The momentum, or the first beta of Adam and its kin."""
     weight_decay: float = Field(0.0, ge=0)
+    """The L2 penalty, or with `adamw` the decoupled decay."""
     clip_norm: float | None = Field(None, gt=0)
+    """A gradient with a larger norm is scaled down to this."""
     rate_factors: dict[str, PositiveFloat] = Field(default_factory=dict)
     """What the rate is multiplied by in each named part of the model."""
     frozen: tuple[str, ...] = ()
@@ -47,9 +50,11 @@ class TrainSettings(Settings):
     sgd_from: int | None = Field(None, ge=1)
     """The first iteration of plain SGD, at `sgd_learning_rate`."""
     sgd_learning_rate: float | None = Field(None, gt=0)
+    """The rate at the switch to plain SGD."""
     weight_noise: float = Field(0.0, ge=0)
     """The deviation of the noise on the weights at which gradients are taken."""
     weight_noise_from: int = Field(1, ge=1)
+    """The first iteration with that noise."""
     loss_weights: dict[str, Curve] = Field(default_factory=dict)
     """Weights in place of the task's. They do not reach cross-validation."""
 
@@ -60,16 +65,23 @@ class TrainSettings(Settings):
     max_steps: int | None = Field(None, ge=1)
     """Steps in the whole run."""
     max_training_items: int | None = Field(None, ge=1)
+    """Train on only the first so many utterances."""
     max_cv_items: int | None = Field(None, ge=1)
+    """Validate on only the first so many utterances."""
 
     parallel: Literal["sync", "async"] = "sync"
+    """Whether processes share each step, or take steps in turn on a master model."""
     precision: Literal["fp32", "bf16", "fp16"] = "fp32"
+    """The autocast type of the forward pass."""
 
     compile: bool = False
+    """Run the model through `torch.compile`."""
     max_frames: int = Field(8192, ge=1)
     """The padded length that one forward pass may hold. A larger step is taken in parts."""
     checkpoint_steps: int | None = Field(None, ge=1)
+    """The steps between checkpoints within an iteration."""
     checkpoint_seconds: float = Field(600.0, gt=0)
+    """The time between checkpoints within an iteration."""
     keep_checkpoints: int = Field(3, ge=1)
     """The latest accepted models to keep. Rejected ones all stay."""
     keep_best: int = Field(1, ge=1)
@@ -80,8 +92,11 @@ class TrainSettings(Settings):
     costly_metrics_from: int = Field(1, ge=0)
     """The first iteration with costly CV figures. A watched one is always computed."""
     log_steps: int | None = Field(None, ge=1)
+    """The steps between lines in the log."""
     tensorboard: bool = False
+    """Write events to the experiment's folder `tensorboard`."""
     histograms: bool = False
+    """Add weights and gradients to TensorBoard."""
     pictures_every: int = Field(5, ge=1)
     """Iterations between the task's pictures in TensorBoard."""
 

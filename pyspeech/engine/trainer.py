@@ -24,7 +24,7 @@ from pyspeech.engine.ranks import Ranks
 from pyspeech.engine.settings import TrainSettings
 from pyspeech.engine.task import Task
 from pyspeech.engine.transfer import copy_matching, read_weights
-from pyspeech.engine.validation import cross_validate
+from pyspeech.engine.validation import Abandoned, cross_validate
 from pyspeech.errors import UserError, suggest
 from pyspeech.schedule.curves import rate_factor
 from pyspeech.schedule.decision import Decision
@@ -54,21 +54,31 @@ class Trainer:
         self.checkpoints = Checkpoints(folder)
         self.history = ranks.on_leader(lambda: History.read(folder))
         self.monitor = Monitor(self.learner, folder, ranks)
+        self._stop = StopRequest()
 
     def run(self, stop: StopRequest) -> bool:
         """Train to the end and load the final model; or save, and say False, on `stop`."""
-        with closing(self.monitor):
-            self.monitor.describe_model()
-            if not self.history.records:
-                self._start()
-            self.ranks.on_leader(self._tidy)
-            while not self.history.is_finished(self.schedule.max_iterations):
-                began, state = time.monotonic(), self.history.state
-                tally = self._resume(state)
-                done_before = tally.length
-                if not self._train(state, tally, Pauses(self.settings, stop)):
-                    return False
-                self._commit(self._judge(state, tally), began, tally.length - done_before)
+        self._stop = stop
+        try:
+            with closing(self.monitor):
+                return self._run_iterations()
+        except Abandoned:
+            stop.make()
+            log.info("Stopping in a validation; the model is saved")
+            return False
+
+    def _run_iterations(self) -> bool:
+        self.monitor.describe_model()
+        if not self.history.records:
+            self._start()
+        self.ranks.on_leader(self._tidy)
+        while not self.history.is_finished(self.schedule.max_iterations):
+            began, state = time.monotonic(), self.history.state
+            tally = self._resume(state)
+            done_before = tally.length
+            if not self._train(state, tally, Pauses(self.settings, self._stop)):
+                return False
+            self._commit(self._judge(state, tally), began, tally.length - done_before)
         self._load_final_model()
         return True
 
@@ -158,10 +168,10 @@ class Trainer:
 
     def _validate(self, iteration: int) -> dict[str, float]:
         if iteration < self.settings.costly_metrics_from:
-            figures = cross_validate(self.learner, self.ranks, costly=False)
+            figures = cross_validate(self.learner, self.ranks, False, self._stop)
             if self.schedule.metric in figures:
                 return figures
-        return cross_validate(self.learner, self.ranks)
+        return cross_validate(self.learner, self.ranks, True, self._stop)
 
     def _watched(self, figures: Mapping[str, float], iteration: int) -> float:
         metric = self.schedule.metric

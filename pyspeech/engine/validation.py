@@ -9,20 +9,28 @@ import torch
 
 from pyspeech.data.plans import Examples, every_frame_once
 from pyspeech.engine.learner import Learner
+from pyspeech.engine.pauses import StopRequest
 from pyspeech.engine.prefetch import ahead, depth_for, moved, pinned
 from pyspeech.engine.ranks import Ranks
 from pyspeech.engine.settings import TrainSettings
 from pyspeech.engine.task import Dataset, Sum
 
 
-def cross_validate(learner: Learner[Any], ranks: Ranks, costly: bool = True) -> dict[str, float]:
+class Abandoned(Exception):
+    """All ranks have left a validation, since one of them was asked to stop."""
+
+
+def cross_validate(
+    learner: Learner[Any], ranks: Ranks, costly: bool = True, stop: StopRequest | None = None
+) -> dict[str, float]:
     """The task's figures on its CV set, then those on each further set as `SET/figure`."""
     task = learner.task
     sets = {"": task.cv_set, **{f"{name}/": data for name, data in task.more_cv_sets.items()}}
+    stop = stop or StopRequest()
     return {
         prefix + name: value
         for prefix, data in sets.items()
-        for name, value in task.combine(_figures(learner, ranks, data, costly)).items()
+        for name, value in task.combine(_figures(learner, ranks, data, costly, stop)).items()
     }
 
 
@@ -33,7 +41,7 @@ def plan_validation(data: Dataset[Any], settings: TrainSettings) -> list[Example
 
 @torch.no_grad()
 def _figures(
-    learner: Learner[Any], ranks: Ranks, data: Dataset[Any], costly: bool
+    learner: Learner[Any], ranks: Ranks, data: Dataset[Any], costly: bool, stop: StopRequest
 ) -> dict[str, float]:
     task, model, device = learner.task, learner.model.eval(), ranks.device
     # Ranks take whole batches, so each batch's sums are the same however many ranks there are.
@@ -47,9 +55,13 @@ def _figures(
     sums, outputs = [], []
     with learner.autocast():
         for batch in (moved(batch, device) for batch in batches):
+            if stop.is_made():
+                break
             sums += [measure(model, batch) for measure in measures]
             outputs.append(task.outputs(model, batch))
     shares = ranks.gather(outputs)
+    if sum(map(len, shares)) < len(planned):
+        raise Abandoned
     dealt = (shares[number % ranks.size][number // ranks.size] for number in range(len(planned)))
     in_order = [output for batch in dealt for output in batch]
     return {**_means(sums, ranks), **ranks.on_leader(lambda: task.judge(in_order))}

@@ -32,7 +32,6 @@ _FULL_SCALE = 32768
 _BLOCK = 1 << 18
 _LONGEST_OGG_PAGE = 65307
 _BYTES_IN_MEMORY = 1 << 24
-_UNKNOWN_FORMAT = 1  # libsndfile's code.
 
 
 @dataclass(frozen=True)
@@ -169,8 +168,8 @@ def _opened(key: str, location: str | Path) -> Iterator[tuple[soundfile.SoundFil
             stream.seek(0)
             try:
                 sound = soundfile.SoundFile(stream)
-            except soundfile.LibsndfileError as error:
-                if error.code != _UNKNOWN_FORMAT or not os.path.isfile(location):
+            except soundfile.LibsndfileError:
+                if not (os.path.isfile(location) and shutil.which("ffmpeg")):
                     raise
                 sound = soundfile.SoundFile(_convert(str(location), stack))
             yield stack.enter_context(sound), whole
@@ -181,7 +180,7 @@ def _opened(key: str, location: str | Path) -> Iterator[tuple[soundfile.SoundFil
     except soundfile.LibsndfileError as error:
         raise UserError(
             f"{key} at {location}: not readable as audio ({error.error_string.rstrip('.')}); "
-            "copy it again, or convert it to WAV or FLAC"
+            "copy it again, convert it to WAV or FLAC, or install ffmpeg for a file such as M4A"
         ) from None
 
 
@@ -218,11 +217,6 @@ def _copy(stream: BinaryIO, stack: ExitStack) -> BinaryIO:
 
 def _convert(path: str, stack: ExitStack) -> BinaryIO:
     """Have FFmpeg decode a format that libsndfile lacks."""
-    if not shutil.which("ffmpeg"):
-        raise UserError(
-            "not readable as audio; convert it to WAV or FLAC, or install ffmpeg if it is in a "
-            "format such as M4A or WebM"
-        )
     # A playlist could name addresses, and a file's name could look like one.
     command = "ffmpeg -v error -protocol_whitelist file -i " + shlex.quote(f"file:{path}")
     try:

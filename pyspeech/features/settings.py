@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, TypeAdapter, ValidationError, model_validator
+from pydantic import Field, TypeAdapter, ValidationError, ValidationInfo, model_validator
 
 from pyspeech import textfile
 from pyspeech.errors import UserError, suggest
-from pyspeech.settings import Settings
+from pyspeech.settings import Settings, find_input
 
 _SHARED_OPTIONS = (
     *("sample_rate", "frame_length", "frame_shift", "snip_edges", "dither", "remove_dc_offset"),
@@ -173,25 +173,31 @@ class FeatureSettings(Settings):
 
     @model_validator(mode="before")
     @classmethod
-    def _fold_in_kaldi_conf(cls, given: Any) -> Any:
+    def _fold_in_kaldi_conf(cls, given: Any, info: ValidationInfo) -> Any:
         if not isinstance(given, dict) or not isinstance(given.get("kaldi_conf"), str | Path):
             return given
+        path = Path(given["kaldi_conf"])
+        path = find_input(path, info.context["caller"]) if info.context else path
+        named = next((name for name in KALDI_OPTIONS if name in path.name.lower()), None)
+        kind = named or (given["kind"] if str(given.get("kind")) in KALDI_OPTIONS else "fbank")
         try:
-            fields = _read_kaldi_conf(Path(given["kaldi_conf"]), given.get("kind"))
+            fields = {"kind": kind, **_read_kaldi_conf(path, kind)}
         except UserError as error:
             raise ValueError(str(error)) from None
-        return {**fields, **given, "kaldi_conf": None}
+        for name, value in fields.items():
+            if given.get(name) not in (None, value):
+                raise ValueError(
+                    f"{path} gives {name} {value}, but the settings give {given[name]}; drop one, "
+                    "or replace the whole group by --set 'features={kaldi_conf: FILE}'"
+                )
+        kaldi_defaults = {"num_mel_bins": 23, "use_energy": kind != "fbank"}
+        return {**kaldi_defaults, **given, **fields, "kaldi_conf": None}
 
 
-def _read_kaldi_conf(path: Path, kind: object) -> dict[str, object]:
-    """Give the fields that a conf file sets or leaves at a Kaldi default other than ours.
-
-    Unless it is given, the kind of features is that in the file's name.
-    """
-    if not isinstance(kind, str) or kind not in KALDI_OPTIONS:
-        kind = next((name for name in KALDI_OPTIONS if name in path.name.lower()), "fbank")
+def _read_kaldi_conf(path: Path, kind: str) -> dict[str, object]:
+    """Give the fields that a conf file sets."""
     known = {kaldi_option(field): field for field in (*KALDI_OPTIONS[kind], "channel")}
-    fields: dict[str, object] = {"kind": kind, "num_mel_bins": 23, "use_energy": kind != "fbank"}
+    fields: dict[str, object] = {}
     for number, line in textfile.read_lines(path):
         option, equals, value = (part.strip() for part in line.partition("#")[0].partition("="))
         option = option.lower().replace("_", "-")

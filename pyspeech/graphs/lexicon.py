@@ -1,5 +1,6 @@
 """Pronunciation lexicons in the formats of Kaldi, Sphinx and CMUdict."""
 
+import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ from typing import Self
 from pyspeech import atomic, textfile
 from pyspeech.errors import UserError
 
+log = logging.getLogger(__name__)
+
 SILENCE = "SIL"
 GARBAGE = "SPN"
 
@@ -18,6 +21,7 @@ Pronunciation = tuple[str, ...]
 
 _VARIANT = re.compile(r"(?<=.)\(\d+\)$")
 _STRESS = re.compile(r"(?<=\D)[012]$")
+_TONE = re.compile(r"^[^\W\d]+[3-9]$")
 # A whole number may be a phone's name, but a fraction is not.
 _FRACTION = re.compile(r"\d*[.,]\d+(e[-+]?\d+)?|\d+e-\d+", re.IGNORECASE)
 
@@ -41,6 +45,9 @@ class Lexicon:
         entries = list(_entries(path))
         if not entries:
             raise UserError(f"{path}: the lexicon is empty; each line takes a word and its phones")
+        if strip_stress and any(_TONE.search(name) for _, _, fields in entries for name in fields):
+            log.warning("%s: its phones' digits go beyond 2, so they are kept as tones", path)
+            strip_stress = False
         seconds = {fields[0] for _, _, fields in entries if fields}
         weighted = seconds == {"1"} or any(map(_FRACTION.fullmatch, seconds))
         pronunciations: dict[str, tuple[Pronunciation, ...]] = {}

@@ -169,7 +169,8 @@ def hold_out_speakers(data: DataDir, share: float) -> tuple[DataDir, DataDir]:
     if total < 2:
         raise UserError("at least 2 utterances are needed to hold some out")
     target = min(max(round(share * total), 1), total - 1)
-    spk2utt = data.spk2utt
+    # A speaker's copies at other speeds go with the speaker.
+    spk2utt = layout.speaker_table({u: layout.unperturbed(s) for u, s in data.utt2spk.items()})
     held: list[str] = []
     for speaker in _shuffled(spk2utt):
         size = len(held) + len(spk2utt[speaker])

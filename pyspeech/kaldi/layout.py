@@ -17,6 +17,18 @@ _TABLE_NAME = re.compile(
 )
 
 
+_SPEED_PREFIX = re.compile(r"^sp\d\.\d+-")
+
+
+def unperturbed(name: str) -> str:
+    """The utterance or speaker of which `sp0.9-NAME` is a copy at another speed."""
+    return _SPEED_PREFIX.sub("", name)
+
+
+def is_perturbed(name: str) -> bool:
+    return name != unperturbed(name)
+
+
 class NoDuration(ValueError):
     """A value that is well formed, but leaves its utterance or recording without any audio."""
 

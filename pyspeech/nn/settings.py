@@ -36,8 +36,11 @@ class BlockSettings(Settings):
     """The sizes of a stack of Transformer or Conformer blocks."""
 
     layers: PositiveInt = 4
+    """The number of blocks."""
     width: PositiveInt = 128
+    """The size of the vectors between blocks."""
     heads: PositiveInt = 4
+    """Attention heads, which share the width."""
     inner_width: PositiveInt = 512
     """The hidden width of each feed-forward branch."""
 
@@ -55,6 +58,7 @@ class EncoderSettings(Settings):
     subsampling: int = Field(1, ge=1, le=8)
     """Input frames for each frame of output."""
     dropout: DropoutRate = 0.0
+    """The share of hidden values dropped in training."""
 
     @abstractmethod
     def build(self, features: int) -> "Encoder":
@@ -64,8 +68,11 @@ class EncoderSettings(Settings):
 class FeedForwardSettings(EncoderSettings):
     name: str = "feedforward"
     layers: PositiveInt = 4
+    """The number of layers."""
     width: PositiveInt = 512
+    """Units in each layer."""
     activation: Literal["sigmoid", "relu"] = "sigmoid"
+    """The non-linearity after each layer."""
 
     def build(self, features: int) -> "Encoder":
         from pyspeech.nn.encoders import FeedForward
@@ -76,6 +83,7 @@ class FeedForwardSettings(EncoderSettings):
 class TdnnSettings(EncoderSettings):
     name: str = "tdnn"
     width: PositiveInt = 256
+    """Units in each layer."""
     contexts: tuple[Offsets, ...] = Field(
         ((-2, -1, 0, 1, 2), (-1, 0, 1), (-1, 0, 1), (-3, 0, 3), (-3, 0, 3)), min_length=1
     )
@@ -95,7 +103,9 @@ class SpectrogramSettings(EncoderSettings):
 class ConvolutionalSettings(SpectrogramSettings):
     name: str = "convolutional"
     layers: PositiveInt = 4
+    """The number of layers."""
     width: PositiveInt = 128
+    """Channels in each layer."""
     kernel: Kernel = 9
     """Frames that each layer's convolution sees."""
 
@@ -107,6 +117,7 @@ class ConvolutionalSettings(SpectrogramSettings):
 
 class RecurrentSettings(EncoderSettings):
     layers: PositiveInt = 3
+    """The number of layers."""
     width: PositiveInt = 128
     """Cells in each direction."""
     projection: PositiveInt | None = None
@@ -173,7 +184,9 @@ class DecoderSettings(Settings):
 
     name: str
     dropout: DropoutRate = 0.0
+    """The share of hidden values dropped in training."""
     embedding_dropout: DropoutRate = 0.0
+    """The same for the tokens' embeddings."""
     sampling: float = Field(0.0, ge=0, le=1)
     """Scheduled sampling: how often training feeds the decoder its own guess for the true token."""
 
@@ -185,9 +198,13 @@ class DecoderSettings(Settings):
 class RecurrentDecoderSettings(DecoderSettings):
     name: str = "recurrent"
     layers: PositiveInt = 1
+    """The number of layers."""
     width: PositiveInt = 128
+    """Cells in each layer."""
     attention: Literal["additive", "location", "dot"] = "location"
+    """How the encoder's frames are scored."""
     attention_width: PositiveInt = 64
+    """The size of the space in which they are scored."""
     location_reach: PositiveInt = 25
     """Encoder frames, on either side, that the location filters see: more than a token lasts."""
 

@@ -27,10 +27,11 @@ class ScheduleSettings(Settings):
 
     name: str
     max_iterations: int = Field(20, ge=1)
+    """The last iteration. Raising it continues a run."""
     metric: str = "loss"
     """The cross-validation figure to watch."""
     direction: Literal["max", "min"] = "min"
-    """Which way is better. By default `max` for accuracy, F, precision and recall."""
+    """Which way is better. By default, that which suits the metric."""
 
     @model_validator(mode="before")
     @classmethod
@@ -53,30 +54,39 @@ class NewbobSettings(ScheduleSettings):
 
     name: Literal["newbob"] = "newbob"
     rule: Literal["nerv", "kaldi"] = "nerv"
+    """The defaults here are `nerv`'s; `kaldi` has [its own](schedules.md)."""
 
     metric: str = "accuracy"
     relative: bool = False
     """Whether the two thresholds are shares of the best value, or in the metric's own unit."""
     start_halving_below: float = Field(0.5, ge=0)
+    """A smaller gain turns halving on."""
     stop_below: float = Field(0.1, ge=0)
+    """A smaller gain stops training, once halving is on."""
     min_iterations: int = Field(1, ge=0)
     """Up to this iteration, training does not stop."""
     min_halving: int = Field(0, ge=0)
     """Before this iteration, a small gain does not start halving."""
 
     halving_factor: float = Field(0.8, gt=0, le=1)
+    """What the rate is multiplied by, once halving is on."""
     halving_factor_step: float = Field(0.025, ge=0)
     """What the factor loses after each use, down to `min_halving_factor`."""
     min_halving_factor: float = Field(0.6, gt=0, le=1)
+    """The least that the factor falls to."""
 
     batch_growth: int = Field(128, ge=0)
+    """What the batch size gains after each accepted iteration."""
     max_batch_size: int = Field(1024, ge=1)
+    """The batch size grows no further."""
 
     data_fraction_angle: float = Field(11.0, ge=0, le=90)
     """Iteration i trains on the share cos(angle × (i − 1)) of the utterances, in degrees."""
     min_data_fraction: float = Field(0.4, gt=0, le=1)
+    """The least such share."""
 
     rejections_to_survive: int = Field(0, ge=0)
+    """Rejections that are retried at a lower rate, and do not stop training."""
     keep_rate_iterations: int = Field(0, ge=0)
     """Opening iterations that are accepted, and neither start halving nor stop."""
     warmup_iterations: int = Field(0, ge=0)
@@ -129,6 +139,7 @@ class ConstantSettings(OnwardSettings):
 class PlateauSettings(OnwardSettings):
     name: Literal["plateau"] = "plateau"
     factor: float = Field(0.5, gt=0, lt=1)
+    """What the rate is multiplied by when it falls."""
     patience: int = Field(1, ge=0)
     """Validations in a row without a new best that leave the rate as it is."""
     start_iteration: int = Field(1, ge=1)
@@ -138,6 +149,7 @@ class PlateauSettings(OnwardSettings):
 class StepSettings(OnwardSettings):
     name: Literal["step"] = "step"
     factor: float = Field(0.5, gt=0, lt=1)
+    """What the rate is multiplied by when it falls."""
     steps: int = Field(ge=1)
     """Steps at each rate."""
 
@@ -145,6 +157,7 @@ class StepSettings(OnwardSettings):
 class MultistepSettings(OnwardSettings):
     name: Literal["multistep"] = "multistep"
     factor: float = Field(0.1, gt=0, lt=1)
+    """What the rate is multiplied by when it falls."""
     milestones: tuple[PositiveInt, ...] = (10, 20, 40)
     """The iterations after which the rate falls."""
 
@@ -154,6 +167,7 @@ class CosineSettings(OnwardSettings):
     steps: int = Field(ge=1)
     """The length of the curve, warm-up included. `max_iterations` does not stretch it."""
     warmup_steps: int = Field(0, ge=0)
+    """Steps over which the rate rises from zero."""
     final_factor: float = Field(0.01, ge=0, le=1)
     """The share of the rate that is left at the end of the curve, and after it."""
 
@@ -171,6 +185,7 @@ class NoamSettings(OnwardSettings):
     width: int = Field(256, ge=1)
     """The model's dimension."""
     warmup_steps: int = Field(4000, ge=1)
+    """Steps over which the rate rises from zero."""
 
 
 SCHEDULES: Mapping[str, type[ScheduleSettings]] = {

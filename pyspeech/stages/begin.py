@@ -4,8 +4,9 @@ import argparse
 import itertools
 import logging
 import os
+import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from pyspeech.errors import UserError, run_program, some
 from pyspeech.jobs.submit import check_wrapper
 from pyspeech.schedule.history import FILE_NAME, History
 from pyspeech.settings import find_input
+from pyspeech.stages.data import refuse_other_data
 from pyspeech.stages.features import check_extractor
 from pyspeech.stages.remembered import Remembered
 from pyspeech.stages.stage import Resources, open_experiment
@@ -35,7 +37,12 @@ def begin(arguments: argparse.Namespace) -> None:
     if remembered.feats:
         values = override(values, f"features.extractor={remembered.feats}")
     source = f"{arguments.conf} with --set" if arguments.set else arguments.conf
-    config = make_config(values, source, caller)
+    try:
+        config = make_config(values, source, caller)
+    except UserError as error:
+        raise UserError(f"{error}{_hint_at_groups(arguments.set)}") from None
+    if arguments.stage > 0:
+        refuse_other_data(config, remembered.corpus if arguments.corpus else None)
     _check_config(Experiment(folder, config), arguments)
     if arguments.lock is None:
         return
@@ -49,6 +56,14 @@ def begin(arguments: argparse.Namespace) -> None:
         write_yaml(folder / CONFIG_FILE, config)
         remembered.write(folder)
         remembered.write(DATA)
+
+
+def _hint_at_groups(assignments: Sequence[str]) -> str:
+    """A group that is given another kind still holds the settings of the old one."""
+    for assignment in assignments:
+        if match := re.fullmatch(r"([\w.]+)\.name=(.*)", assignment):
+            return f"\nTo replace the whole group, give --set '{match[1]}={{name: {match[2]}}}'"
+    return ""
 
 
 def _check_options(arguments: argparse.Namespace) -> None:

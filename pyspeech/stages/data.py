@@ -6,12 +6,14 @@ import os
 import shutil
 import sys
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
 from pyspeech import locks, stamps
-from pyspeech.configuration import validate
+from pyspeech.configuration import differences, validate
 from pyspeech.errors import UserError, suggest
 from pyspeech.kaldi.datadir import DataDir
 from pyspeech.settings import Settings
@@ -19,10 +21,12 @@ from pyspeech.stages.download import download
 from pyspeech.stages.remembered import Remembered
 from pyspeech.stages.stage import Stage
 from pyspeech.stamps import Stamp
-from pyspeech.tasks.experiment import DATA, LOCAL
+from pyspeech.tasks.experiment import DATA, LOCAL, Config
 from pyspeech.tasks.system import Job
 
 log = logging.getLogger(__name__)
+
+_STAMP = DATA / stamps.FILE_NAME
 
 
 class DataStage(Stage):
@@ -55,20 +59,18 @@ class DataStage(Stage):
 
     def run(self) -> None:
         with locks.waiting_for(DATA):
-            inputs = self._inputs()
-            stamp = Stamp.if_current(DATA / stamps.FILE_NAME, inputs)
-            if stamp and all((DATA / name).is_dir() for name in self.experiment.sets):
+            inputs, sets = self._inputs(), self.experiment.sets
+            stamp = Stamp.if_current(_STAMP, inputs)
+            if stamp and all(n in stamp.facts["tables"] and (DATA / n).is_dir() for n in sets):
                 self.say("finished earlier")
+                replace(stamp, facts={**stamp.facts, **self._given()}).write(_STAMP)
                 return
             self.say(f"preparing {self.corpus}" if self.needs_corpus else "preparing")
-            self._clear()
-            try:
+            self._refuse_to_overwrite_the_corpus()
+            with self._replacing():
                 self.submit(self.data)
-            except BaseException:
-                self._remove()
-                raise
-            outputs = [f"{name}/utt2spk" for name in self.experiment.sets]
-            Stamp(inputs, {"tables": self._digest_tables()}, outputs).write(DATA / stamps.FILE_NAME)
+            facts = {"tables": _digest_tables((*sets, LOCAL.name)), **self._given()}
+            Stamp(inputs, facts, [f"{name}/utt2spk" for name in sets]).write(_STAMP)
 
     def data(self, job: Job) -> None:
         LOCAL.mkdir(exist_ok=True)
@@ -92,44 +94,73 @@ class DataStage(Stage):
             return {**inputs, "place": str(DATA.absolute())}
         return {**inputs, "corpus": stamps.digest_dates(self._corpus_files())}
 
+    def _given(self) -> dict[str, Any]:
+        return {"corpus": Remembered.read(self.experiment.folder).corpus, "data": self.config.data}
+
     def _corpus_files(self) -> list[str]:
-        files = []
-        for parent, folders, names in os.walk(self.corpus):
-            # A recipe may be kept inside its corpus.
-            folders[:] = [name for name in folders if Path(parent, name) != Path.cwd()]
+        # A recipe may be kept inside its corpus, and links may lead in circles.
+        files, seen = [], {Path.cwd(), self.corpus.resolve()}
+        for parent, folders, names in os.walk(self.corpus, followlinks=True):
+            fresh = {Path(parent, name).resolve(): name for name in sorted(folders)}
+            folders[:] = [name for place, name in fresh.items() if place not in seen]
+            seen.update(fresh)
             files += [os.path.join(parent, name) for name in names]
         return files
 
-    def _clear(self) -> None:
-        """Remove what this stage made before. Whatever a person made or edited is kept aside."""
-        written = [(DATA / name).resolve() for name in self._folders]
+    def _refuse_to_overwrite_the_corpus(self) -> None:
+        written = [(DATA / name).resolve() for name in (*self.experiment.sets, LOCAL.name)]
         if self.needs_corpus and (
             self.corpus == DATA.resolve() or any(map(self.corpus.is_relative_to, written))
         ):
             raise UserError(
                 f"stage 0 writes to {DATA}; keep the corpus elsewhere, or use --stage 1"
             )
-        old = Stamp.read(DATA / stamps.FILE_NAME)
-        made, found = old.facts["tables"] if old else {}, self._digest_tables()
-        if edited := [n for n in found if (DATA / n).exists() and found[n] != made.get(n)]:
-            backups = (DATA / f"backup-{number}" for number in itertools.count(1))
-            backup = next(path for path in backups if not path.exists())
-            backup.mkdir()
-            for name in edited:
-                (DATA / name).rename(backup / name)
-            log.warning(
-                "moved data directories that stage 0 did not leave as they are to %s", backup
-            )
-        (DATA / stamps.FILE_NAME).unlink(missing_ok=True)
-        self._remove()
 
-    def _remove(self) -> None:
-        for name in self._folders:
-            shutil.rmtree(DATA / name, ignore_errors=True)
+    @contextmanager
+    def _replacing(self) -> Iterator[None]:
+        """Move the old folders aside. They return on a failure, and stay if a person made them."""
+        old = Stamp.read(_STAMP)
+        made = old.facts["tables"] if old else {}
+        names = {*self.experiment.sets, LOCAL.name, *made}
+        found = _digest_tables(name for name in names if (DATA / name).exists())
+        backups = (DATA / f"backup-{number}" for number in itertools.count(1))
+        backup = next(path for path in backups if not path.exists())
+        backup.mkdir()
+        _STAMP.unlink(missing_ok=True)
+        for name in found:
+            (DATA / name).rename(backup / name)
+        try:
+            yield
+        except BaseException:
+            for name in names:
+                shutil.rmtree(DATA / name, ignore_errors=True)
+            for name in found:
+                (backup / name).rename(DATA / name)
+            backup.rmdir()
+            if old:
+                old.write(_STAMP)
+                replace(Remembered.read(DATA), corpus=old.facts["corpus"]).write(DATA)
+            raise
+        for name in found:
+            if found[name] == made.get(name):
+                shutil.rmtree(backup / name)
+        if any(backup.iterdir()):
+            log.warning("moved what stage 0 did not leave as it was to %s", backup)
+        else:
+            backup.rmdir()
 
-    @property
-    def _folders(self) -> tuple[str, ...]:
-        return (*self.experiment.sets, LOCAL.name)
 
-    def _digest_tables(self) -> dict[str, str]:
-        return {name: stamps.digest_files((DATA / name).glob("*")) for name in self._folders}
+def refuse_other_data(config: Config, corpus: str | None) -> None:
+    """For a run that skips stage 0: what it asks of that stage must be what was done."""
+    if not (stamp := Stamp.read(_STAMP)):
+        return
+    asked = {"data": config.data, "corpus": corpus or stamp.facts["corpus"]}
+    for name, before, now in differences({key: stamp.facts[key] for key in asked}, asked):
+        raise UserError(
+            f"{DATA} was prepared with {name} {before}, not {now}. "
+            "Stage 0 (data) makes it: run with --stage 0"
+        )
+
+
+def _digest_tables(names: Iterable[str]) -> dict[str, str]:
+    return {name: stamps.digest_files((DATA / name).glob("*")) for name in names}

@@ -2,7 +2,9 @@
 
 import hashlib
 import logging
+import os
 import re
+import shlex
 import shutil
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -20,6 +22,7 @@ from pyspeech.features.settings import FeatureSettings
 from pyspeech.features.speed import perturb_tables
 from pyspeech.kaldi.archive import ArchiveWriter, read_matrix
 from pyspeech.kaldi.datadir import DataDir
+from pyspeech.kaldi.layout import is_perturbed
 from pyspeech.kaldi.tables import read_table, write_table
 from pyspeech.stages.stage import Stage
 from pyspeech.stamps import Stamp
@@ -77,6 +80,8 @@ class FeatureStage(Stage):
             if not stale:
                 self.say(f"{root} finished earlier")
                 return
+            for name in stale:
+                locks.refuse_while_read(root / name)
             self.say(f"making {root}")
             atomic.write_text(root / "settings.json", settings.model_dump_json(indent=1))
             jobs = max(self._split(name, sets[name]) for name in stale)
@@ -95,6 +100,11 @@ class FeatureStage(Stage):
         if data.wav is None:
             raise UserError(
                 f"{DATA / name} has no wav.scp; to use its feats.scp, give --feats existing"
+            )
+        if len(self._speeds(name)) > 1 and (copies := list(filter(is_perturbed, data.utt2spk))):
+            raise UserError(
+                f"{DATA / name} is perturbed already ({some(copies, 2)}); "
+                "give --set features.speeds=[1]"
             )
         outdated = ("utt2num_frames", "vad.scp")
         other = {table: rows for table, rows in data.other.items() if table not in outdated}
@@ -170,7 +180,8 @@ class FeatureStage(Stage):
         shutil.rmtree(folder / "split")
         total = sum(map(int, frames.values()))
         log.info("%s: %d utterances, %s frames of %d", folder, len(frames), f"{total:,}", dimension)
-        content = stamps.digest([survey, data.utt2spk, data.text])
+        given = [_checksum(read_matrix(*entry)) for entry in (data.cmvn or {}).items()]
+        content = stamps.digest([survey, data.utt2spk, data.text, *given])
         return {"content": content, "dimension": dimension}
 
 
@@ -179,7 +190,12 @@ def _files(locations: Iterable[str]) -> set[str]:
     files: set[str] = set()
     for location in locations:
         if location.endswith("|"):
-            files.update(word.strip("'\"") for word in location.split())
+            try:
+                words = shlex.split(location)
+            except ValueError:
+                words = location.split()
+            base = words[1] if words[0] == "cd" and len(words) > 1 else ""
+            files.update(os.path.join(base, word) for word in words if word not in (base, "."))
         else:
             files.add(re.sub(r"(:\d+)?(\[[\d:,]*\])?$", "", location))
     return files
@@ -199,8 +215,7 @@ def _survey(feats: Mapping[str, str], utt2spk: Mapping[str, str], part: Path, sk
                 raise
             log.warning("skipped %s", error)
             continue
-        checksum = hashlib.blake2b(matrix.tobytes(), digest_size=8).hexdigest()
-        rows[utterance] = f"{len(matrix)} {matrix.shape[1]} {checksum}"
+        rows[utterance] = f"{len(matrix)} {matrix.shape[1]} {_checksum(matrix)}"
         statistics = cmvn.statistics(matrix)
         total = sums.setdefault(utt2spk[utterance], np.zeros_like(statistics))
         if total.shape == statistics.shape:  # An odd size is reported once all sizes are known.
@@ -209,6 +224,10 @@ def _survey(feats: Mapping[str, str], utt2spk: Mapping[str, str], part: Path, sk
     with ArchiveWriter(part / "sums.ark", part / "sums.scp") as writer:
         for speaker, total in sums.items():
             writer.write(speaker, total)
+
+
+def _checksum(matrix: np.ndarray) -> str:
+    return hashlib.blake2b(matrix.tobytes(), digest_size=8).hexdigest()
 
 
 def _common_dimension(dimensions: Mapping[str, int], name: str) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 from pyspeech import locks
 from pyspeech.stages.features import FeatureStage
 from pyspeech.stages.stage import Stage
-from pyspeech.stages.train import TrainStage
+from pyspeech.stages.train import INFERENCE_STAMP, TrainStage
 from pyspeech.stamps import Stamp
 from pyspeech.tasks.experiment import RESULTS_FILE, TEST
 
@@ -17,7 +17,7 @@ class InferStage(Stage):
 
     @property
     def stamp_file(self) -> Path:
-        return self.experiment.folder / "4_infer.json"
+        return self.experiment.folder / INFERENCE_STAMP
 
     def finished(self) -> Stamp:
         model = TrainStage(self.experiment, self.resources).finished()
@@ -47,5 +47,6 @@ class InferStage(Stage):
         for name in self.experiment.evaluated:
             shutil.rmtree(folder / name, ignore_errors=True)
             (folder / name).mkdir()
-        outputs = [str(path.relative_to(folder)) for path in self.system.infer(self)]
+        with self.reading_shared_work():
+            outputs = [str(path.relative_to(folder)) for path in self.system.infer(self)]
         Stamp(inputs, outputs=outputs).write(self.stamp_file)

@@ -10,11 +10,12 @@ import os
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, NoReturn
 
-from pyspeech import progress
+from pyspeech import locks, progress
 from pyspeech.configuration import read_yaml
 from pyspeech.errors import UserError, run_program
 from pyspeech.jobs.lifetime import die_with_parent
@@ -77,6 +78,10 @@ class Stage(ABC):
             f"{what} is missing or out of date. Stage {self.number} ({self.name}) makes it: "
             f"run with --stage {self.number}"
         )
+
+    def reading_shared_work(self) -> AbstractContextManager[None]:
+        features = (self.experiment.features / name for name in self.experiment.sets)
+        return locks.reading([*features, self.system.targets])
 
     @property
     def width(self) -> int:

@@ -38,6 +38,7 @@ class TargetStage(Stage):
             if Stamp.if_current(folder / stamps.FILE_NAME, inputs):
                 self.say(f"{folder} finished earlier")
             else:
+                locks.refuse_while_read(folder)
                 self.say(f"making {folder}")
                 self._clear()
                 content = stamps.digest_files(self.system.make_targets(self))

@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 TRAINING_LOCK = "training.lock"
+INFERENCE_STAMP = "4_infer.json"
+_STAMP = "3_train.json"
 
 
 class TrainStage(Stage):
@@ -60,7 +62,7 @@ class TrainStage(Stage):
         targets = TargetStage(self.experiment, self.resources).finished()
         data = {f"the {name} set": targets.inputs[name] for name in (TRAIN, DEV)}
         data["the targets"] = targets.facts["content"]
-        before = Stamp.read(self.experiment.folder / "3_train.json")
+        before = Stamp.read(self.experiment.folder / _STAMP)
         if before and before.inputs != data and has_trained(self.experiment.folder):
             changed = " and ".join(name for name in data if data[name] != before.inputs[name])
             raise UserError(
@@ -71,7 +73,7 @@ class TrainStage(Stage):
 
     def run(self) -> None:
         folder = self.experiment.folder
-        data = self._check_data()
+        self._check_data()
         history = History.read(folder)
         if self._is_exported(history):
             self.say(f"finished earlier. {self._summary(history)}")
@@ -89,8 +91,8 @@ class TrainStage(Stage):
         self._warn_of_overlap()
         with locks.waiting_for(self.system.targets):
             self.system.prepare_inference(self)
-        Stamp(data).write(folder / "3_train.json")
-        self._submit_training()
+        with self.reading_shared_work():
+            self._submit_training()
         history = History.read(folder)
         log.info("%s", self._summary(history))
         if history.best.iteration == 0:
@@ -153,6 +155,10 @@ class TrainStage(Stage):
             if ranks.leads:
                 held.enter_context(locks.claiming(folder / TRAINING_LOCK))
                 atomic.remove_unfinished(folder)
+                # Here, so that a launch by hand does it too.
+                (folder / "log").mkdir(exist_ok=True)
+                Stamp(self._check_data()).write(folder / _STAMP)
+            ranks.gather(None)
             task = self.system.build_task()
             trainer = Trainer(task, config.train, config.schedule, config.seed, folder, ranks)
             if trainer.run(stop):
@@ -161,6 +167,9 @@ class TrainStage(Stage):
     def _export(self, model: "nn.Module", history: History) -> None:
         features = FeatureStage(self.experiment, self.resources).resolved()
         config = self.config.model_copy(update={"features": features}).model_dump(mode="json")
+        # What stage 4 chose on dev goes with the old folder, even if the weights are the same.
+        if (inference := self.experiment.folder / INFERENCE_STAMP).exists():
+            Stamp({}).write(inference)
         with atomic.building(self.experiment.final) as folder:
             self.system.export(model, folder)
             MODEL.write(folder / MODEL_FILE, {**self._origin(history), "config": config})

@@ -31,13 +31,17 @@ class Config(Settings):
     """Without audio, stage 1 has nothing to do."""
 
     version: Literal[1] = 1
+    """The version of this file's format."""
     task: str
+    """`hybrid` (if left out), `asr`, `speaker`, `events`, `tts`, or `module:Class`."""
     seed: int = Field(0, ge=0, lt=2**63)
+    """Decides the first weights, and all else that is random."""
     data: dict[str, Any] = Field(default_factory=dict)
     """Settings of the recipe's own stage 0, which checks them."""
     more_dev_sets: tuple[SetName, ...] = ()
+    """Further data directories under data/, which are validated on and scored too."""
     more_test_sets: tuple[SetName, ...] = ()
-    """Further data directories under data/, which are decoded and scored too."""
+    """Further ones that are only scored."""
     features: FeatureSettings = Field(default_factory=FeatureSettings)
     train: TrainSettings = Field(default_factory=TrainSettings)
     schedule: AnySchedule = Field(default_factory=NewbobSettings)

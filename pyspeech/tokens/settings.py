@@ -6,9 +6,12 @@ from pydantic import Field, model_validator
 
 from pyspeech.settings import InputPath, Settings
 
+_ONLY_FOR = {"min_count": "words", "vocabulary_size": "subwords", "lexicon": "phones"}
+
 
 class TokenSettings(Settings):
     kind: Literal["characters", "words", "subwords", "phones"] = "characters"
+    """What the network reads or writes."""
     min_count: int = Field(1, ge=1)
     """For words: those seen fewer times become the unknown word."""
     vocabulary_size: int = Field(500, ge=3)
@@ -24,4 +27,7 @@ class TokenSettings(Settings):
     def _fit_together(self) -> Self:
         if not self.spaces and self.kind in ("words", "phones"):
             raise ValueError(f"spaces: false goes with characters or subwords, not {self.kind}")
+        for name, kind in _ONLY_FOR.items():
+            if self.kind != kind and getattr(self, name) != type(self).model_fields[name].default:
+                raise ValueError(f"{name} is for the kind {kind}, not {self.kind}")
         return self

@@ -2,6 +2,7 @@ import pytest
 import torch
 
 import toy
+from pyspeech.engine.pauses import StopRequest
 from pyspeech.engine.task import Sum
 
 
@@ -38,3 +39,20 @@ def test_only_a_divisible_set_comes_in_pieces(toy_corpus, tmp_path, divisible, l
     task.cv_set.load = lambda examples: lengths.extend(examples.lengths) or load(examples)
     run(task, tmp_path, max_frames=40)
     assert max(lengths) == longest
+
+
+def test_a_stop_ends_a_validation_early_and_loses_nothing(toy_corpus, tmp_path):
+    task, stop, seen = toy.make_task(toy_corpus), StopRequest(), []
+    validate = task.validate
+
+    def stopping_once_trained(model, batch):
+        if (tmp_path / "broken/checkpoints/iteration-001.pt").exists():
+            seen.append(stop.make())
+        return validate(model, batch)
+
+    task.validate = stopping_once_trained
+    assert not toy.make_trainer(task, tmp_path / "broken", max_frames=64).run(stop)
+    assert len(seen) == 1
+    for name in ("broken", "whole"):
+        toy.train(toy.make_task(toy_corpus), tmp_path / name, max_frames=64)
+    assert toy.outcome(tmp_path / "broken") == toy.outcome(tmp_path / "whole")

@@ -17,11 +17,12 @@ def test_a_conf_file_fills_in_what_is_not_given_and_is_not_needed_again(tmp_path
     lines = ["# 8 kHz", "--sample-frequency=8000.0  # Hz", "--num_ceps=20", "--high-freq=-200"]
     lines += ["--htk-compat", "--snip-edges=F", "--allow-downsample=true", "--channel=-1"]
     conf.write_text("\r\n".join(lines), "utf-8-sig")
-    settings = FeatureSettings(kaldi_conf=str(conf), num_ceps=15)
+    settings = FeatureSettings(kaldi_conf=str(conf), low_freq=40, sample_rate=None)
     assert settings == FeatureSettings(
         kind="mfcc",
         sample_rate=8000,
-        num_ceps=15,
+        num_ceps=20,
+        low_freq=40,
         high_freq=-200,
         htk_compat=True,
         snip_edges=False,
@@ -68,3 +69,11 @@ def test_a_faulty_conf_file_is_named_by_line(tmp_path, line, message):
 def test_settings_that_cannot_work_are_refused(fields, message):
     with pytest.raises(ValidationError, match=message):
         FeatureSettings(**fields)
+
+
+@pytest.mark.parametrize("given", [{"kind": "fbank"}, {"num_mel_bins": 40}])
+def test_a_conf_file_is_found_from_the_caller_and_may_not_be_contradicted(tmp_path, given):
+    (tmp_path / "mfcc.conf").write_text("--num-mel-bins=30")
+    with pytest.raises(ValidationError, match="but the settings give"):
+        values = {"kaldi_conf": "mfcc.conf", **given}
+        FeatureSettings.model_validate(values, context={"caller": tmp_path})

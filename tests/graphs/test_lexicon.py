@@ -81,3 +81,8 @@ def test_the_unknown_word_is_garbage_unless_it_has_an_entry():
 def test_writes_kaldis_format(tmp_path):
     Lexicon(ENTRIES).write(tmp_path / "lexicon.txt")
     assert (tmp_path / "lexicon.txt").read_bytes() == PLAIN.encode()
+
+
+def test_tones_are_not_taken_for_stress(tmp_path):
+    (tmp_path / "lexicon").write_text("妈 m a1\n麻 m a2\n马 m a3\n", encoding="utf-8")
+    assert Lexicon.read(tmp_path / "lexicon", strip_stress=True).phones == ("a1", "a2", "a3", "m")

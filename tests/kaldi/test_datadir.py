@@ -142,3 +142,10 @@ def test_too_few_speakers_give_utterances_and_a_warning(caplog, counts):
     rest, held = hold_out_speakers(speaking(*counts), 0.1)
     assert (len(rest.utterances), len(held.utterances)) == (90, 10)
     assert "too few speakers" in caplog.text
+
+
+def test_a_speaker_is_held_out_with_its_copies_at_other_speeds():
+    speakers = [f"{prefix}s{n}" for n in range(10) for prefix in ("", "sp0.9-", "sp1.1-")]
+    _, held = hold_out_speakers(DataDir({f"{name}-u": name for name in speakers}), 0.1)
+    name = held.speakers[0]
+    assert held.speakers == [name, f"sp0.9-{name}", f"sp1.1-{name}"]

@@ -92,12 +92,12 @@ def test_features_do_not_depend_on_the_jobs_and_new_audio_redoes_its_set(recipe,
 
     recipe.run("--corpus", corpus, "--stop-stage", 1, "--nj", 1)
     train, test = features("train"), features("test")
-    shutil.copyfile(corpus / "my audio/test2.flac", corpus / "my audio/test1.flac")
+    shutil.copyfile(corpus / "my audio/test2.flac", corpus / "my audio/test0.flac")  # Piped.
     shutil.rmtree(next(recipe.folder.glob("data/fbank-*/train")))
     output = recipe.run("--stage", 1, "--stop-stage", 1, "--nj", 5)
     assert "/dev:" not in output
     assert features("train") == train
-    assert features("test") == {**test, "test1": test["test2"]}
+    assert features("test") == {**test, "test0": test["test2"]}
 
 
 def existing(tmp_path):
@@ -126,3 +126,22 @@ def test_existing_features_that_are_cut_fail_in_stage_1(recipe, tmp_path):
     archive.write_bytes(archive.read_bytes()[:-100])
     message = recipe.refuse("--corpus", corpus, "--feats", "existing", "--stop-stage", 1)
     assert "u002" in message and "dev/feats.ark:" in message
+
+
+def test_stage_0_follows_links_and_keeps_the_old_data_when_it_fails(recipe, corpus, tmp_path):
+    (corpus / "train").symlink_to((corpus / "train").rename(tmp_path / "kaldi train"))
+    (corpus / "circle").symlink_to(corpus)
+    write_tones(corpus, "extra", 1)
+    with_extra = ("--stop-stage", 0, "--set", "more_test_sets=[extra]")
+    recipe.run("--corpus", corpus, *with_extra)
+    assert "run with --stage 0" in recipe.refuse("--stage", 1, "--set", "data.dev_share=0.5")
+    assert "run with --stage 0" in recipe.refuse("--stage", 1, "--corpus", corpus / "test")
+    assert "has no folder train" in recipe.refuse("--corpus", corpus / "test")
+    assert "finished earlier" in recipe.run(*with_extra)
+
+    text = read_table(corpus / "train/text")
+    write_table(corpus / "train/text", dict.fromkeys(text, "aigu"))
+    recipe.run("--stop-stage", 0)
+    assert set(read_table(recipe.folder / "data/train/text").values()) == {"aigu"}
+    assert not (recipe.folder / "data/extra").exists()
+    assert not list(recipe.folder.glob("data/backup-*"))

@@ -132,6 +132,7 @@ def test_a_changed_training_setting_is_named_and_retraining_keeps_the_old_run(de
         (["--nodes", "2"], "cannot run a job on 2 nodes"),
         (["--cmd", "nothing.pl"], "nothing.pl is missing"),
         (["--exp", "local"], "--exp local holds"),
+        (["--set", "schedule.name=plateau"], "--set 'schedule={name: plateau}'"),
         (["stray"], "unexpected argument 'stray'"),
     ],
 )
@@ -165,3 +166,23 @@ def test_a_logs_first_line_reruns_its_job(demo):
         ["bash", "-c", command.replace("exp/hybrid", "exp/rerun")], cwd=demo.folder, check=True
     )
     assert results(experiment) == results(demo.folder / "exp/hybrid")
+
+
+def test_a_crash_in_training_shows_its_cause(demo):
+    (demo.folder / "local/faulty.py").write_text(
+        "from pyspeech.nn.settings import ConvolutionalSettings\n"
+        "class Faulty(ConvolutionalSettings):\n"
+        "    def build(self, features): raise MemoryError('the real cause')\n"
+    )
+    options = ("--exp", "exp/crash", "--stage", 3, "--set", "model.name=local.faulty:Faulty")
+    with demo.started(*options) as shell:
+        output = shell.communicate(timeout=300)[0]
+    assert shell.returncode == 1
+    assert "MemoryError: the real cause" in output and "exp/crash/log/3_train.log" in output
+
+
+def test_help_explains_the_stages_and_lists_the_configurations(tmp_path):
+    output = Recipe.copy("an4", tmp_path / "an4").run("--help", cwd=tmp_path)
+    assert re.findall(r"^  (\d) (\w+)", output, re.MULTILINE)[3] == ("3", "train")
+    assert "by default conf/hybrid.yaml" in output
+    assert "  conf/dnn.yaml\n      The classic system" in output

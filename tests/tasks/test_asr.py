@@ -1,6 +1,7 @@
 """The task `asr` through stages 1 to 5, on words that are tones."""
 
 import shutil
+from contextlib import chdir
 
 import numpy as np
 import pytest
@@ -8,12 +9,17 @@ import soundfile
 
 import tones
 from inline import run_inline
-from pyspeech import cli
+from pyspeech import cli, locks
+from pyspeech.data.plans import every_frame_once
 from pyspeech.engine.checkpoints import load_any_tensors
 from pyspeech.errors import UserError
+from pyspeech.graphs import ngram
 from pyspeech.kaldi.datadir import DataDir
 from pyspeech.kaldi.tables import read_transcripts
+from pyspeech.stages.stage import open_experiment
 from pyspeech.tasks import make_config
+from pyspeech.tasks.asr.model import AsrModel
+from pyspeech.tasks.asr.system import Asr
 from recipes import history, results
 
 CTC = """
@@ -24,7 +30,8 @@ model: {name: tdnn, width: 24, subsampling: 4, contexts: [[-2, 0, 2], [-1, 0, 1]
 train: {optimizer: adam, learning_rate: 1e-2, batch_size: 500, passes: 5, clip_norm: 5}
 schedule: {metric: loss, max_iterations: 3, keep_rate_iterations: 2, batch_growth: 0}
 """
-JOINT = ('decoder={"name": "recurrent", "width": 24, "location_reach": 12}', "loss.ctc_weight=0.5")
+JOINT = ('decoder={"name": "recurrent", "width": 24, "location_reach": 12}', "loss.ctc_weight=0.4")
+POOR = ("schedule.max_iterations=1", "train.passes=1", "schedule.keep_rate_iterations=1")
 
 
 @pytest.fixture(scope="module")
@@ -37,6 +44,11 @@ def recipe(tmp_path_factory):
 @pytest.fixture(scope="module")
 def joint(recipe):
     return run_inline(recipe, "joint", CTC, *JOINT)
+
+
+@pytest.fixture(scope="module")
+def poor(recipe):
+    return run_inline(recipe, "poor", CTC, *JOINT, *POOR)
 
 
 def hypotheses(experiment, name="test"):
@@ -53,7 +65,6 @@ def references(recipe, name="test"):
         ["decode.search=prefix_beam", "decode.blank_priors=[1, 2]"],
         ["decode.search=graph"],
         ["decode.search=beam", "decode.ctc_weights=[0.5, 0.9]"],
-        ["decode.search=beam", "decode.ctc_weights=[0.9]", "decode.ensemble=[exp/joint]"],
     ],
     ids=" ".join,
 )
@@ -76,16 +87,58 @@ def test_each_search_recognises_the_test_set_and_a_moved_model_does_too(
 
 def test_the_joint_loss_weighs_its_parts(joint):
     for figures in (record["cv_figures"] for record in history(joint)):
-        assert figures["loss"] == pytest.approx((figures["ctc"] + figures["attention"]) / 2)
+        assert figures["loss"] == pytest.approx(0.4 * figures["ctc"] + 0.6 * figures["attention"])
 
 
-def test_greedy_error_rates_in_cv_are_those_of_stage_5_at_any_batch_size(recipe):
-    """A poor model makes errors to count. CV decodes in batches, and stage 4 one by one."""
-    poor = ("schedule.max_iterations=1", "train.passes=1", "schedule.keep_rate_iterations=1")
-    experiment = run_inline(recipe, "poor", CTC, *JOINT, *poor)
-    figures, scored = history(experiment)[1]["cv_figures"], results(experiment)["dev"]
+def test_greedy_output_is_the_same_in_cv_batches_as_one_by_one(recipe, poor):
+    figures, scored = history(poor)[1]["cv_figures"], results(poor)["dev"]
     assert scored["wer"] > 0
     assert (figures["wer"], figures["cer"]) == pytest.approx((scored["wer"], scored["cer"]))
+    with chdir(recipe):
+        experiment = open_experiment(poor)
+        task = Asr(experiment).build_task()
+        [everything] = every_frame_once(task.cv_set.lengths, 10**6)
+        model = AsrModel.load(poor / "final/model.pt", experiment.config)
+        found = task.greedy_output(model, task.cv_set.load(everything))
+    names = [task.cv_set.names[item] for item in everything.items]
+    assert dict(zip(names, found, strict=True)) == hypotheses(poor, "dev")
+
+
+def test_good_members_of_an_ensemble_mend_a_poor_model(recipe, poor, joint):
+    shutil.copytree(poor, recipe / "exp/mended")
+    search = (*JOINT, *POOR, "decode.search=prefix_beam")
+    alone = results(run_inline(recipe, "mended", CTC, *search))["test"]["wer"]
+    members = "decode.ensemble=[exp/joint, exp/joint, exp/joint]"
+    assert results(run_inline(recipe, "mended", CTC, *search, members))["test"]["wer"] == 0 < alone
+
+
+def test_weights_chosen_on_dev_outlast_a_rejected_further_iteration(recipe):
+    options = (
+        "schedule.metric=wer",
+        "schedule.min_iterations=9",
+        "decode.blank_priors=[1, 1e8, 1e9]",
+    )
+    experiment = run_inline(recipe, "further", CTC, *options)
+    chosen = (experiment / "final/search.json").read_text()
+    run_inline(recipe, "further", CTC, *options, "schedule.max_iterations=4")
+    assert not history(experiment)[4]["accepted"]
+    assert (experiment / "final/search.json").read_text() == chosen
+
+
+def test_a_language_model_in_another_case_is_warned_of(recipe, tmp_path, caplog):
+    ngram.estimate([["GRAVE", "AIGU", "médium"]], 1, tmp_path / "lm")
+    options = ("tokens.kind=phones", "decode.search=graph", f"decode.language_model={tmp_path}/lm")
+    run_inline(recipe, "case", CTC, *POOR, *options)
+    assert "most words of dev" in caplog.text
+
+
+def test_shared_work_is_not_remade_while_another_run_reads_it(tmp_path):
+    tones.write_recipe_data(tmp_path, train=1, dev=1, test=1)
+    run_inline(tmp_path, "first", CTC, *POOR)
+    [features] = tmp_path.glob("data/fbank-*/train")
+    (tmp_path / "corpus/my audio/train1.flac").touch()
+    with locks.reading([features]), pytest.raises(UserError, match="another run is reading it"):
+        run_inline(tmp_path, "second", CTC, *POOR)
 
 
 @pytest.mark.parametrize(
@@ -139,9 +192,8 @@ def test_utterances_too_short_for_ctc_or_too_long_are_listed(tmp_path, caplog):
 
 
 def test_a_word_model_starts_from_a_character_model(recipe):
-    brief = ("schedule.max_iterations=1", "schedule.keep_rate_iterations=1", "train.passes=1")
-    letters = run_inline(recipe, "letters", CTC, "tokens.kind=characters", *brief)
-    words = run_inline(recipe, "words", CTC, f"train.init_from={letters}", *brief)
+    letters = run_inline(recipe, "letters", CTC, "tokens.kind=characters", *POOR)
+    words = run_inline(recipe, "words", CTC, f"train.init_from={letters}", *POOR)
     source = load_any_tensors(letters / "final/model.pt")["weights"]
     start = load_any_tensors(words / "checkpoints/iteration-000.pt")["model"]
     assert start["ctc.weight"].shape != source["ctc.weight"].shape
@@ -155,6 +207,8 @@ def test_a_word_model_starts_from_a_character_model(recipe):
         ({"loss": {"ctc_weight": 0.5}}, "needs a decoder"),
         ({"decode": {"search": "beam"}}, "needs a decoder"),
         ({"decoder": {}, "loss": {"ctc_weight": 0}, "decode": {"search": "graph"}}, "use CTC"),
+        ({"decode": {"language_model": "lm"}}, "needs decode.search graph"),
+        ({"tokens": {"min_count": 2}}, "is for the kind words"),
         ({"schedule": {"metric": "per"}}, "schedule.metric"),
     ],
 )

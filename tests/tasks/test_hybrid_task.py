@@ -6,6 +6,7 @@ import torch
 
 import toy
 from pyspeech.data.plans import Draw, Examples, every_frame_once, plan_iteration
+from pyspeech.engine.pauses import StopRequest
 from pyspeech.nn.settings import ConvolutionalSettings
 from pyspeech.tasks.hybrid import model as acoustic
 from pyspeech.tasks.hybrid.model import AcousticModel
@@ -78,3 +79,21 @@ def test_memory_in_a_pass_does_not_grow_with_the_corpus(tmp_path):
             tracemalloc.stop()
 
     assert peak(200) < 1.2 * peak(20)
+
+
+def test_the_network_never_takes_more_of_a_long_utterance_than_the_budget(tmp_path):
+    toy.write_set(tmp_path / "train", [30_000])
+    toy.write_set(tmp_path / "dev", [30_000])
+    schedule, sizes = {"max_iterations": 1}, []
+    trainer = toy.make_trainer(
+        toy.make_task(tmp_path, chunk=100),
+        tmp_path,
+        None,
+        schedule,
+        batch_size=100,
+        max_frames=2000,
+    )
+    encoder = trainer.learner.model.encoder
+    encoder.register_forward_pre_hook(lambda _, given: sizes.append(given[0][..., 0].numel()))
+    assert trainer.run(StopRequest())
+    assert 1500 < max(sizes) < 1.2 * 2000  # Each piece has a little context.

@@ -1,6 +1,6 @@
-# A hybrid for a few hours of speech. It needs a lexicon: lexicon.txt in the corpus, or
-# --set targets.lexicon=FILE. Its language model is the corpus's lm.arpa, or
-# --set decode.language_model=FILE, or else a trigram model of the training transcripts.
+# A hybrid for a few hours of speech. It needs a lexicon.
+# That is lexicon.txt in the corpus, or --set targets.lexicon=FILE. The language model is the
+# corpus's lm.arpa, or --set decode.language_model=FILE, or else a trigram of the transcripts.
 task: hybrid
 
 features:

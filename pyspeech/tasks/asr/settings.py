@@ -18,6 +18,7 @@ class LossSettings(Settings):
     ctc_weight: Share = 1.0
     """The loss is this share of CTC's and the rest of the decoder's."""
     label_smoothing: float = Field(0.1, ge=0, lt=1)
+    """The share of the decoder's target that is spread over all tokens."""
 
 
 class DecodeSettings(SearchSettings):
@@ -75,6 +76,8 @@ class AsrConfig(RecogniserConfig):
         if not self.decoder and (weight < 1 or search == "beam"):
             wanted = f"loss.ctc_weight {weight:g}" if weight < 1 else "decode.search beam"
             raise ValueError(f"{wanted} needs a decoder; set decoder.name")
+        if self.decode.language_model and search != "graph":
+            raise ValueError(f"decode.language_model needs decode.search graph, not {search}")
         uses_ctc = search in ("prefix_beam", "graph") or any(self.decode.ctc_weights)
         if uses_ctc and not self.has_ctc:
             raise ValueError("these decoding settings use CTC, but loss.ctc_weight is 0")

@@ -21,7 +21,7 @@ from pyspeech.tasks.asr.settings import AsrConfig
 from pyspeech.tasks.experiment import DATA, DEV, LOCAL, TRAIN
 from pyspeech.tasks.final import MODEL_FILE, WEIGHTS_FILE, open_final
 from pyspeech.tasks.recognition.graph_search import install_graph
-from pyspeech.tasks.recognition.language_model import LanguageModel
+from pyspeech.tasks.recognition.language_model import LanguageModel, check_coverage
 from pyspeech.tasks.recognition.scoring import Scorer
 from pyspeech.tasks.recognition.system import Hypotheses, Recognise, Recogniser
 from pyspeech.tasks.system import Job, Queue
@@ -60,6 +60,11 @@ class Asr(Recogniser[AsrConfig]):
         return tokens.lexicon or (local if local.exists() else None)
 
     def check(self) -> None:
+        decode = self.config.decode
+        weights = ("acoustic_scales", "word_penalties", "ctc_weights", "token_bonuses")
+        chosen = decode.model_dump(exclude_defaults=True)
+        if idle := [name for name in weights if name in chosen and name not in decode.tuned]:
+            log.warning("decode.search %s makes no use of %s", decode.search, some(idle))
         for path in self.config.decode.ensemble:
             _, other = open_final(path)
             if not isinstance(other, AsrConfig):
@@ -124,6 +129,7 @@ class Asr(Recogniser[AsrConfig]):
             build_ctc_graph(
                 vocabulary.spellings, vocabulary.size, vocabulary.separator, arpa, folder
             )
+            check_coverage(folder, arpa)
 
     # Stage 3
 

@@ -22,7 +22,7 @@ from pyspeech.progress import Progress
 from pyspeech.tasks import labels
 from pyspeech.tasks.experiment import DATA, DEV, TRAIN, Experiment
 from pyspeech.tasks.hybrid.settings import HybridConfig
-from pyspeech.tasks.recognition.language_model import LanguageModel, find_lexicon
+from pyspeech.tasks.recognition.language_model import LanguageModel, check_coverage, find_lexicon
 from pyspeech.tasks.system import Job
 
 log = logging.getLogger(__name__)
@@ -153,3 +153,4 @@ class OwnTargets:
         model = self.language_model.arpa()
         with atomic.building(self.language_model.graph) as folder:
             build_graph(self._full_lexicon(), self.states(), model, folder)
+            check_coverage(folder, model)

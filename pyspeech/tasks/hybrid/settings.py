@@ -19,6 +19,7 @@ class FlatStartSettings(Settings):
     steps: int = Field(200, ge=1)
     """Training steps in a round."""
     width: int = Field(256, ge=1)
+    """Units in each layer."""
     max_frames: int = Field(400_000, ge=1)
     """It learns from this much of the corpus, the shortest utterances first."""
 
@@ -35,10 +36,13 @@ class TargetSettings(Settings):
     subsampling: int = Field(1, ge=1, le=8)
     """Feature frames for each label."""
     states_per_phone: int = Field(3, ge=1, le=8)
+    """The states of any other phone, which lasts at least so many labels."""
     silence_states: int = Field(1, ge=1, le=8)
+    """The states of silence."""
     max_states: int = Field(1000, ge=1)
     """The most tied states. Too few to split any phone leaves them context-independent."""
     min_state_frames: int = Field(30, ge=1)
+    """The fewest labels that a tied state may be left with."""
     flat_start: FlatStartSettings = Field(default_factory=FlatStartSettings)
 
     alignments: InputPath | None = None
@@ -55,6 +59,7 @@ class DecodeSettings(SearchSettings):
     decoder: Literal["native", "kaldi"] = "native"
     """With `targets.alignments`: `kaldi` decodes with latgen-faster-mapped."""
     write_log_likelihoods: bool = False
+    """Also write each set's `loglikes.scp`, for Kaldi's decoders."""
 
 
 class HybridConfig(RecogniserConfig):

@@ -1,14 +1,17 @@
 """The n-gram model of a decoding graph, and where that graph is kept."""
 
 import logging
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
 from pyspeech import stamps
-from pyspeech.errors import UserError
+from pyspeech.errors import UserError, some
 from pyspeech.graphs import ngram
+from pyspeech.graphs.decode import spoken_words
+from pyspeech.graphs.graph import WORDS_FILE
 from pyspeech.kaldi.tables import read_transcripts
-from pyspeech.tasks.experiment import DATA, LOCAL, TRAIN
+from pyspeech.tasks.experiment import DATA, DEV, LOCAL, TRAIN
 from pyspeech.tasks.recognition.settings import SearchSettings
 
 log = logging.getLogger(__name__)
@@ -24,6 +27,21 @@ def find_lexicon(given: Path | None, setting: str) -> Path:
             "or as lexicon.txt in the corpus for stage 0"
         )
     return path
+
+
+def check_coverage(graph: Path, arpa: Path) -> None:
+    """Warn of a graph that cannot give most of dev's words, as when their case differs."""
+    known = set(spoken_words(graph / WORDS_FILE).values())
+    spoken = [word for words in read_transcripts(DATA / DEV / "text").values() for word in words]
+    missing = Counter(word for word in spoken if word not in known)
+    if 2 * missing.total() > len(spoken):
+        log.warning(
+            "most words of dev, such as %s, cannot be recognised: %s has such as %s. "
+            "Case and spelling must be those of the transcripts",
+            some((word for word, _ in missing.most_common()), 3),
+            arpa,
+            some(sorted(known), 3),
+        )
 
 
 @dataclass(frozen=True)

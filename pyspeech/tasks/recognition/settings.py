@@ -22,9 +22,13 @@ class SearchSettings(Settings):
     ngram_order: int = Field(3, ge=1, le=5)
     """The order of a model estimated from the training transcripts."""
     acoustic_scales: tuple[PositiveFloat, ...] = Field((0.1, 0.2, 0.4), min_length=1)
+    """Factors on the network's log scores, to try on dev."""
     word_penalties: tuple[float, ...] = Field((0.0, 1.0, 2.0), min_length=1)
+    """Costs of a word, in natural logarithms, to try on dev."""
     beam: float = Field(16.0, gt=0)
+    """The graph search's beam, on the language model's scale."""
     max_active: int = Field(5000, ge=2)
+    """The most states that the graph search keeps."""
 
     @property
     def tuned(self) -> tuple[str, ...]:
