@@ -144,7 +144,8 @@ class Listener:
         if not 0 <= channel < audio.channels:
             raise UserError(f"{key}: no channel {channel}; it has {audio.channels}, counted from 0")
         if audio.rate != rate:
-            self._note(f"resampling from {audio.rate} Hz to {rate} Hz", key)
+            harm = " (expect errors, as the model listens higher)" if audio.rate < rate else ""
+            self._note(f"resampling from {audio.rate} Hz to {rate} Hz{harm}", key)
         return Clip(utterance, audio, channel, known)
 
     def _note(self, note: str, key: str) -> None:
