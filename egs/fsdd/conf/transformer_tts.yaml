@@ -24,14 +24,14 @@ train:
   passes: 4
 
 schedule:
-  metric: loss
+  metric: postnet
   relative: true
   start_halving_below: 0
   stop_below: 0
-  max_iterations: 20
-  keep_rate_iterations: 10
+  max_iterations: 16
+  keep_rate_iterations: 8
   warmup_iterations: 1
-  rejections_to_survive: 20
+  rejections_to_survive: 16
   halving_factor: 0.7
   halving_factor_step: 0
   batch_growth: 0

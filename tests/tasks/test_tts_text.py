@@ -1,0 +1,49 @@
+import pytest
+
+from pyspeech.errors import UserError
+from pyspeech.graphs.lexicon import Lexicon
+from pyspeech.tasks.tts.text import spell
+from pyspeech.tokens.settings import TokenSettings
+from pyspeech.tokens.vocabulary import Vocabulary
+
+LETTERS = Vocabulary.learn(TokenSettings(), [["a", "café", "Cafe.", "[NOISE]"]], None)
+PHONES = Vocabulary.learn(
+    TokenSettings(kind="phones"), [["two"]], Lexicon({"two": (("T", "UW"), ("T", "AH"))})
+)
+
+
+def said(text, vocabulary):
+    *tokens, end = spell(text, vocabulary)
+    assert end == 0
+    return " ".join(vocabulary.symbols(tokens))
+
+
+def test_spaces_and_accents_are_read_in_any_form():
+    assert said(" a\u00a0\n cafe\u0301\t", LETTERS) == "a <space> c a f é"
+
+
+def test_case_changes_only_where_the_model_lacks_the_letter():
+    assert said("CAFE. [NOISE]", LETTERS) == "C a f e . <space> [NOISE]"
+
+
+def test_words_take_their_first_pronunciation():
+    assert said("Two two", PHONES) == "T UW T UW"
+
+
+@pytest.mark.parametrize(
+    ("text", "vocabulary", "message"),
+    [
+        ("", LETTERS, "the text is empty"),
+        (" \u3000\n", PHONES, "the text is empty"),
+        ("a 7 café!", LETTERS, "characters do not include '!', '7'"),
+        ("a\u200bc\udce9", LETTERS, r"do not include '\\u200b', '\\udce9'"),
+        ("<UNK>", LETTERS, "do not include '<'"),
+        ("two ten two.", PHONES, "lexicon lacks 'ten', 'two.'"),
+        ("a" * 501, LETTERS, "501 characters, over the limit of 500"),
+        ("two " * 251, PHONES, "502 phones, over the limit of 500"),
+    ],
+    ids=range(8),
+)
+def test_what_cannot_be_said_is_refused(text, vocabulary, message):
+    with pytest.raises(UserError, match=message):
+        spell(text, vocabulary)
