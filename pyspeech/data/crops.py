@@ -17,7 +17,9 @@ class CropSettings(Settings):
     """Each step draws one length, in frames of input, from this range."""
 
     shortest: PositiveInt = 200
+    """The fewest frames of a crop."""
     longest: PositiveInt = 400
+    """The most."""
 
     @model_validator(mode="after")
     def _rise(self) -> Self:
@@ -30,8 +32,9 @@ class GroupSettings(Settings):
     """Crops that a loss sees together. `train.batch_size` then counts groups."""
 
     speakers: int = Field(16, ge=2)
-    """A training set with fewer has them all in every group."""
+    """Speakers in a group. A training set with fewer has them all in every group."""
     utterances: PositiveInt = 4
+    """Utterances of each."""
     centre: bool = False
     """Subtract each group's mean embedding before the loss, as the back end will the corpus's.
 

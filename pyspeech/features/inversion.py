@@ -3,7 +3,7 @@
 import numpy as np
 
 from pyspeech.features.audio import to_int16
-from pyspeech.features.native import _mel_filters, _window
+from pyspeech.features.native import mel_filters, window_of
 from pyspeech.features.settings import FeatureSettings
 
 _SPECTRUM_UPDATES = 30
@@ -30,7 +30,7 @@ def invert(features: np.ndarray, settings: FeatureSettings, iterations: int) -> 
     """Give int16 samples whose features are close to these, `(frames, bins)`."""
     from scipy import signal  # Slow to import.
 
-    window, shift = _window(settings), settings.shift_samples
+    window, shift = window_of(settings), settings.shift_samples
     emphasised = griffin_lim(magnitudes(features, settings), window, shift, iterations)
     samples = signal.lfilter([1], [1, -settings.preemphasis_coefficient], emphasised)
     if not settings.snip_edges:
@@ -44,7 +44,7 @@ def magnitudes(features: np.ndarray, settings: FeatureSettings) -> np.ndarray:
 
     The updates of Lee and Seung (2001) keep it positive, and fit quiet bins as well as loud ones.
     """
-    filters = _mel_filters(settings)
+    filters = mel_filters(settings)
     energies = np.exp(np.minimum(features, _LOUDEST, dtype=np.float64))
     shares = filters.T / np.maximum(filters.sum(axis=1), _TINY)
     spectrum: np.ndarray = np.ones((len(features), len(filters)))

@@ -70,11 +70,11 @@ def _features(frames: np.ndarray, settings: FeatureSettings) -> np.ndarray:
 
 @cache
 def _tables(settings: FeatureSettings) -> tuple[np.ndarray, ...]:
-    tables = _window(settings), _mel_filters(settings), _liftered_cosines(settings)
+    tables = window_of(settings), mel_filters(settings), _liftered_cosines(settings)
     return tuple(table.astype(np.float32) for table in tables)
 
 
-def _window(settings: FeatureSettings) -> np.ndarray:
+def window_of(settings: FeatureSettings) -> np.ndarray:
     angle = np.linspace(0, 2 * np.pi, settings.window_samples)
     hann = 0.5 - 0.5 * np.cos(angle)
     constant = settings.blackman_coeff
@@ -89,7 +89,7 @@ def _window(settings: FeatureSettings) -> np.ndarray:
     return shapes[settings.window_type]
 
 
-def _mel_filters(settings: FeatureSettings) -> np.ndarray:
+def mel_filters(settings: FeatureSettings) -> np.ndarray:
     """Give `(frequencies, bins)`: triangles on the mel scale, whose constant factor cancels."""
     mels = np.log1p(np.fft.rfftfreq(settings.fft_size, 1 / settings.rate) / 700)
     low, high = np.log1p(np.array(settings.band) / 700)

@@ -240,7 +240,7 @@ DECODERS = {
 }
 
 
-def _by_name(base: type, short_names: Mapping[str, str], default: str) -> BeforeValidator:
+def by_name(base: type, short_names: Mapping[str, str], default: str) -> BeforeValidator:
     def validate(values: Any, info: ValidationInfo) -> Any:
         if not isinstance(values, Mapping):
             return values
@@ -251,11 +251,11 @@ def _by_name(base: type, short_names: Mapping[str, str], default: str) -> Before
 
 
 AnyEncoder = Annotated[
-    SerializeAsAny[EncoderSettings], _by_name(EncoderSettings, ENCODERS, "feedforward")
+    SerializeAsAny[EncoderSettings], by_name(EncoderSettings, ENCODERS, "feedforward")
 ]
 """A field that holds the settings of whichever encoder its `name` gives."""
 
 AnyDecoder = Annotated[
-    SerializeAsAny[DecoderSettings], _by_name(DecoderSettings, DECODERS, "recurrent")
+    SerializeAsAny[DecoderSettings], by_name(DecoderSettings, DECODERS, "recurrent")
 ]
 """The same for a decoder."""

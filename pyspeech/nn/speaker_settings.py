@@ -12,7 +12,7 @@ from pyspeech.nn.settings import (
     Offsets,
     RecurrentSettings,
     TdnnSettings,
-    _by_name,
+    by_name,
 )
 from pyspeech.settings import Settings
 
@@ -47,6 +47,7 @@ class ResCnnSettings(EncoderSettings):
     blocks: PositiveInt = 3
     """Residual blocks in each stage."""
     squeeze_excitation: bool = False
+    """Weigh each block's channels by their means over the utterance."""
 
     @model_validator(mode="after")
     def _halve_at_most_once_a_stage(self) -> Self:
@@ -73,11 +74,13 @@ class LstmSettings(RecurrentSettings):
 class EcapaSettings(EncoderSettings):
     name: str = "ecapa"
     width: PositiveInt = 512
+    """Channels in each block."""
     dilations: tuple[PositiveInt, ...] = Field((2, 3, 4), min_length=1)
     """There is a block for each."""
     branches: int = Field(8, ge=2)
     """The parts into which a block splits its channels: Res2Net's scale."""
     last_width: PositiveInt = 1536
+    """The width of the layer that joins all blocks' outputs, for pooling."""
 
     @model_validator(mode="after")
     def _branches_share_the_width(self) -> Self:
@@ -97,9 +100,11 @@ class PoolingSettings(Settings):
     name: Literal[
         "last", "ends", "mean", "statistics", "attention", "multihead", "attentive_statistics"
     ] = "statistics"
+    """How frames become one vector."""
     width: PositiveInt = 128
     """The hidden width of the network that gives attention weights."""
     heads: PositiveInt = 4
+    """With `multihead`: the number of heads."""
     penalty: float = Field(0.01, ge=0)
     """With `multihead`: the weight of the loss that keeps the heads apart."""
 
@@ -121,6 +126,7 @@ class HeadSettings(LossSettings):
     """A classifier of the training speakers."""
 
     label_smoothing: float = Field(0.0, ge=0, lt=1)
+    """The share of the target that is spread over all speakers."""
 
 
 class SoftmaxSettings(HeadSettings):
@@ -136,7 +142,9 @@ class SoftmaxSettings(HeadSettings):
 
 class MarginSettings(HeadSettings):
     scale: PositiveFloat = 32.0
+    """The factor from cosines to logits."""
     margin: float = Field(0.2, ge=0, lt=math.pi / 2)
+    """The true speaker's handicap, in the form that the head gives it."""
     blend: float = Field(1.0, gt=0, le=1)
     """How far the true speaker's cosine is moved towards its value with the margin."""
     warmup_iterations: int = Field(0, ge=0)
@@ -186,6 +194,7 @@ class GroupLossSettings(LossSettings):
 class TripletSettings(GroupLossSettings):
     name: str = "triplet"
     margin: float = Field(0.5, ge=0, le=2)
+    """How much nearer a positive must be than any negative."""
 
     def build(self, size: int, speakers: int) -> "nn.Module":
         from pyspeech.nn.group_losses import Triplet
@@ -196,9 +205,11 @@ class TripletSettings(GroupLossSettings):
 class Ge2eSettings(GroupLossSettings):
     name: str = "ge2e"
     form: Literal["softmax", "contrast"] = "softmax"
+    """Whether to push away all other centroids, or the nearest."""
     segments: Literal["average", "all"] | None = None
     """The segment loss: GE2E on each utterance's mean window, or on every window."""
     segment_weight: float = Field(0.2, ge=0)
+    """The weight of the segment loss."""
 
     def build(self, size: int, speakers: int) -> "nn.Module":
         from pyspeech.nn.group_losses import Ge2e
@@ -223,6 +234,6 @@ LOSSES = {
 
 AnySpeakerEncoder = Annotated[
     SerializeAsAny[EncoderSettings],
-    _by_name(EncoderSettings, ENCODERS | SPEAKER_ENCODERS, "xvector"),
+    by_name(EncoderSettings, ENCODERS | SPEAKER_ENCODERS, "xvector"),
 ]
-AnyLoss = Annotated[SerializeAsAny[LossSettings], _by_name(LossSettings, LOSSES, "arcface")]
+AnyLoss = Annotated[SerializeAsAny[LossSettings], by_name(LossSettings, LOSSES, "arcface")]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field, PositiveInt, SerializeAsAny
 
-from pyspeech.nn.settings import BlockSettings, DropoutRate, Kernel, _by_name
+from pyspeech.nn.settings import BlockSettings, DropoutRate, Kernel, by_name
 from pyspeech.settings import Settings
 
 if TYPE_CHECKING:
@@ -17,14 +17,21 @@ class SynthesiserSettings(Settings):
 
     name: str
     frames_per_step: int = Field(2, ge=1, le=16)
+    """Mel frames that each step of the decoder gives."""
     dropout: DropoutRate = 0.1
+    """The share of hidden values dropped in training."""
     channels: PositiveInt = 128
     """The width of the token embedding, and of the convolutions over tokens and in the post-net."""
     kernel: Kernel = 5
+    """Tokens or frames that each convolution sees."""
     token_convolutions: PositiveInt = 3
+    """Convolutions over the tokens, before the encoder."""
     prenet_width: PositiveInt = 64
+    """Units in each layer of the pre-net, through which the last frame is fed back."""
     prenet_dropout: DropoutRate = 0.5
+    """The share of values dropped in the pre-net."""
     postnet_layers: int = Field(5, ge=2)
+    """Convolutions that refine the decoder's frames."""
 
     @abstractmethod
     def build(self, vocabulary: int, bins: int) -> "Synthesiser":
@@ -38,6 +45,7 @@ class TacotronSettings(SynthesiserSettings):
     width: PositiveInt = 256
     """Cells in each of the decoder's two layers."""
     attention_width: PositiveInt = 64
+    """The size of the space in which tokens are scored."""
     location_reach: PositiveInt = 15
     """Tokens, on either side, that the location filters see."""
 
@@ -48,10 +56,9 @@ class TacotronSettings(SynthesiserSettings):
 
 
 class TransformerTtsSettings(SynthesiserSettings, BlockSettings):
-    """`layers` counts the decoder's blocks."""
-
     name: str = "transformer"
     encoder_layers: PositiveInt = 4
+    """The encoder's blocks; `layers` counts the decoder's."""
 
     def build(self, vocabulary: int, bins: int) -> "Synthesiser":
         from pyspeech.nn.transformer_tts import TransformerTts
@@ -65,6 +72,6 @@ SYNTHESISERS = {
 }
 
 AnySynthesiser = Annotated[
-    SerializeAsAny[SynthesiserSettings], _by_name(SynthesiserSettings, SYNTHESISERS, "tacotron2")
+    SerializeAsAny[SynthesiserSettings], by_name(SynthesiserSettings, SYNTHESISERS, "tacotron2")
 ]
 """A field that holds the settings of whichever synthesiser its `name` gives."""

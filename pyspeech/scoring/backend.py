@@ -23,6 +23,7 @@ class BackendSettings(Settings):
     lda: PositiveInt | None = None
     """The size to which LDA projects embeddings, if any."""
     scoring: Literal["cosine", "plda"] = "cosine"
+    """How two embeddings are compared."""
     shrinkage: float = Field(0.1, gt=0, le=1)
     """How far LDA and PLDA draw the variances within speakers towards their mean."""
     snorm: int | None = Field(None, ge=2)

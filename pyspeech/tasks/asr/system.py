@@ -16,9 +16,9 @@ from pyspeech.errors import UserError, some
 from pyspeech.graphs.graph import GRAPH_FILE, WORDS_FILE, build_ctc_graph
 from pyspeech.graphs.lexicon import Lexicon
 from pyspeech.kaldi.tables import read_transcripts
-from pyspeech.tasks import labels
+from pyspeech.tasks import labels, phones
 from pyspeech.tasks.asr.settings import AsrConfig
-from pyspeech.tasks.experiment import DATA, DEV, LOCAL, TRAIN
+from pyspeech.tasks.experiment import DATA, DEV, TRAIN
 from pyspeech.tasks.final import MODEL_FILE, WEIGHTS_FILE, open_final
 from pyspeech.tasks.recognition.graph_search import install_graph
 from pyspeech.tasks.recognition.language_model import LanguageModel, check_coverage
@@ -53,11 +53,7 @@ class Asr(Recogniser[AsrConfig]):
 
     @property
     def _lexicon_file(self) -> Path | None:
-        """Phones without a lexicon mean that the transcripts are phones already."""
-        tokens, local = self.config.tokens, LOCAL / "lexicon.txt"
-        if tokens.kind != "phones":
-            return None
-        return tokens.lexicon or (local if local.exists() else None)
+        return phones.lexicon_file(self.config.tokens)
 
     def check(self) -> None:
         decode = self.config.decode
@@ -98,8 +94,7 @@ class Asr(Recogniser[AsrConfig]):
         return [self.targets / _TOKENS_FILE, *archives]
 
     def tokenise(self, job: Job) -> None:
-        settings, path = self.config.tokens, self._lexicon_file
-        lexicon = Lexicon.read(path, strip_stress=settings.strip_stress) if path else None
+        settings, lexicon = self.config.tokens, phones.read_lexicon(self.config.tokens)
         sentences = read_transcripts(DATA / TRAIN / "text").values()
         vocabulary = Vocabulary.learn(settings, sentences, lexicon)
         vocabulary.write(self.targets)
@@ -145,8 +140,7 @@ class Asr(Recogniser[AsrConfig]):
 
         features = FeatureSet(self.experiment.features / name, self.config.input)
         tokens = labels.Labels.open(self.targets / name)
-        listing = self.experiment.folder / "log" / f"left_out.{name}.txt"
-        names = usable(features, tokens, self.config, listing)
+        names = usable(features, tokens, self.config, self.experiment.folder)
         references = {} if name == TRAIN else self._as_output(features.folder, vocabulary)
         return Utterances(features, tokens, names, references)
 

@@ -1,6 +1,5 @@
 """Whole utterances with their tokens."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -9,16 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pyspeech import atomic
 from pyspeech.data.inputs import FeatureSet
 from pyspeech.data.plans import Examples
 from pyspeech.engine.task import Dataset
-from pyspeech.errors import UserError, some
+from pyspeech.errors import UserError
+from pyspeech.tasks import left_out
 from pyspeech.tasks.asr.settings import AsrConfig
 from pyspeech.tasks.labels import Labels
 from pyspeech.tasks.network import IGNORED, padded
-
-log = logging.getLogger(__name__)
 
 
 class Batch(NamedTuple):
@@ -57,21 +54,18 @@ class Utterances(Dataset[Batch]):
         )
 
 
-def usable(features: FeatureSet, labels: Labels, config: AsrConfig, listing: Path) -> list[str]:
+def usable(features: FeatureSet, labels: Labels, config: AsrConfig, experiment: Path) -> list[str]:
     """The utterances that can be learned from. The others are reported, and listed in a file."""
     faults = {
         name: fault for name in labels.lengths if (fault := _fault(name, features, labels, config))
     }
     names = [name for name in labels.lengths if name not in faults]
-    examples = some((f"{name} ({fault})" for name, fault in faults.items()), 3)
     if not names:
         raise UserError(
-            f"no utterance of {features.folder.name} can be used: {examples}. "
+            f"no utterance of {features.folder.name} can be used: {left_out.examples(faults)}. "
             "Lower model.subsampling, use larger tokens, or raise batches.max_length"
         )
-    if faults:
-        atomic.write_text(listing, "".join(f"{name} {fault}\n" for name, fault in faults.items()))
-        log.warning("left out of %s: %s; see %s", features.folder.name, examples, listing)
+    left_out.report(features.folder.name, faults, experiment)
     return names
 
 

@@ -101,8 +101,7 @@ class Events(System[EventsConfig]):
         from pyspeech.tasks.asr.utterances import Utterances, usable
 
         features, tokens = self._features(name), labels.Labels.open(self.targets / name)
-        listing = self.experiment.folder / "log" / f"left_out.{name}.txt"
-        names = usable(features, tokens, self.config.recogniser, listing)
+        names = usable(features, tokens, self.config.recogniser, self.experiment.folder)
         return Utterances(features, tokens, names, {} if name == TRAIN else self._text(name))
 
     def _features(self, name: str) -> FeatureSet:

@@ -45,7 +45,9 @@ class WindowSettings(Settings):
     """Embed each window of an utterance on its own, and pool those embeddings."""
 
     length: PositiveInt = 100
+    """Frames in a window."""
     shift: PositiveInt = 50
+    """Frames from one window to the next."""
     pooling: PoolingSettings = PoolingSettings(name="mean")
 
     def count(self, frames: int) -> int:
@@ -80,6 +82,7 @@ class SpeakerConfig(Config):
     input_statistics: float = Field(0.0, ge=0)
     """The scale at which the input's own means and deviations join the pooled vector, if at all."""
     embedding_size: PositiveInt = 256
+    """Values in an embedding."""
     windows: WindowSettings | None = None
     loss: AnyLoss = Field(default_factory=ArcFaceSettings)
     backend: BackendSettings = Field(default_factory=BackendSettings)

@@ -15,10 +15,10 @@ from pyspeech.kaldi.tables import read_table, write_table
 from pyspeech.progress import Progress
 from pyspeech.scoring.backend import Backend
 from pyspeech.scoring.trials import Trials
-from pyspeech.scoring.verification import ErrorCurve, summary
+from pyspeech.scoring.verification import ErrorCurve, Floats, summary
 from pyspeech.tasks.experiment import DATA, DEV, TRAIN
 from pyspeech.tasks.final import WEIGHTS_FILE
-from pyspeech.tasks.speaker import verifier
+from pyspeech.tasks.speaker import evidence, verifier
 from pyspeech.tasks.speaker.protocol import Embeddings, Protocol, protocol_files
 from pyspeech.tasks.speaker.settings import MAX_FRAMES, SpeakerConfig
 from pyspeech.tasks.speaker.speech import SpeechSet
@@ -53,9 +53,6 @@ class Speaker(System[SpeakerConfig]):
 
     def target_settings(self) -> Mapping[str, Any]:
         return {"more_dev_sets": list(self.config.more_dev_sets)}
-
-    def target_inputs(self) -> Mapping[str, str]:
-        return {}
 
     def make_targets(self, queue: Queue) -> list[Path]:
         speakers = sorted(set(self._utt2spk(TRAIN).values()))
@@ -157,7 +154,7 @@ class Speaker(System[SpeakerConfig]):
             protocol.trials.write_scores(folder / SCORES_FILE, protocol.score(backend, embeddings))
             enrolled = self.config.trials.enrolled_utterances
             write_table(folder / IDENTIFIED_FILE, protocol.identify(backend, embeddings, enrolled))
-        verifier.Verifier(backend, self._curve(DEV)[1].threshold).write(self.experiment.final)
+        verifier.Verifier(backend, self._curve(DEV)[2].threshold).write(self.experiment.final)
 
     def _embeddings(self, name: str) -> Embeddings:
         return dict(read_scp(self.experiment.folder / name / EMBEDDINGS_FILE))
@@ -175,20 +172,21 @@ class Speaker(System[SpeakerConfig]):
     def scoring_inputs(self) -> Mapping[str, Any]:
         return self.config.score.model_dump(mode="json")
 
-    def _curve(self, name: str) -> tuple[Trials, ErrorCurve]:
+    def _curve(self, name: str) -> tuple[Trials, Floats, ErrorCurve]:
         folder = self.experiment.folder / name
         for path in (folder / TRIALS_FILE, folder / SCORES_FILE):
             if not path.exists():
                 raise UserError(f"{path} is missing. Stage 4 (infer) makes it")
         trials = Trials.read(folder / TRIALS_FILE)
-        return trials, ErrorCurve.of(trials.read_scores(folder / SCORES_FILE), trials.targets)
+        scores = trials.read_scores(folder / SCORES_FILE)
+        return trials, scores, ErrorCurve.of(scores, trials.targets)
 
     def score(self, name: str) -> Result | None:
         folder, prior = self.experiment.folder / name, self.config.score.target_prior
         if (folder / EMBEDDINGS_FILE).exists() and not (folder / TRIALS_FILE).exists():
             return None
-        trials, curve = self._curve(name)
-        threshold = (curve if name == DEV else self._curve(DEV)[1]).threshold
+        trials, scores, curve = self._curve(name)
+        threshold = (curve if name == DEV else self._curve(DEV)[2]).threshold
         rejected, accepted = curve.rates_at(threshold)
         figures = {
             "eer": curve.eer,
@@ -204,8 +202,10 @@ class Speaker(System[SpeakerConfig]):
             f"At dev's threshold, {threshold:.4g}: {rejected:.2f}% false rejections, "
             f"{accepted:.2f}% false acceptances",
         ]
+        utt2spk = read_table(DATA / name / "utt2spk")
         if (folder / IDENTIFIED_FILE).exists() and (found := read_table(folder / IDENTIFIED_FILE)):
-            right = len(found.items() & read_table(DATA / name / "utt2spk").items())
+            right = len(found.items() & utt2spk.items())
             figures["accuracy"] = 100 * right / len(found)
             lines.append(f"Identified {figures['accuracy']:.2f}% [ {right} / {len(found)} ]")
-        return Result(figures, "\n".join(lines))
+        tallies = evidence.tallies(trials, scores, curve.threshold, utt2spk)
+        return Result(figures, "\n".join(lines), tallies, evidence.exhibits(trials, scores, curve))

@@ -1,18 +1,15 @@
 """The utterances of a set that a synthesiser takes, each with its tokens and its real frames."""
 
-import logging
 from pathlib import Path
 
-from pyspeech import atomic
 from pyspeech.data.inputs import FeatureSet
 from pyspeech.data.settings import InputSettings
-from pyspeech.errors import UserError, some, suggest
+from pyspeech.errors import UserError, suggest
 from pyspeech.kaldi.tables import read_table
+from pyspeech.tasks import left_out
 from pyspeech.tasks.tts.settings import TtsConfig
 from pyspeech.tasks.tts.text import spell
 from pyspeech.tokens.vocabulary import Vocabulary
-
-log = logging.getLogger(__name__)
 
 
 def transcripts(folder: Path, speaker: str | None) -> dict[str, str]:
@@ -42,14 +39,8 @@ class Sentences:
             except UserError as error:
                 self._faults[name] = str(error)
         if not self.tokens:
-            raise UserError(f"no utterance of {folder.name} can be used: {self._examples()}")
+            examples = left_out.examples(self._faults)
+            raise UserError(f"no utterance of {folder.name} can be used: {examples}")
 
-    def report_left_out(self, logs: Path) -> None:
-        if self._faults:
-            name = self.features.folder.name
-            listing = logs / f"left_out.{name}.txt"
-            atomic.write_text(listing, "".join(f"{k} {why}\n" for k, why in self._faults.items()))
-            log.warning("left out of %s: %s; see %s", name, self._examples(), listing)
-
-    def _examples(self) -> str:
-        return some((f"{name} ({fault})" for name, fault in self._faults.items()), 3)
+    def report_left_out(self, experiment: Path) -> None:
+        left_out.report(self.features.folder.name, self._faults, experiment)

@@ -32,9 +32,11 @@ class DecodeSettings(Settings):
     """Stage 4 and `pyspeech synthesize`. Changing these retrains nothing."""
 
     stop_threshold: float = Field(0.5, gt=0, lt=1)
+    """Speech ends once the stop token is more probable than this."""
     max_frames_per_token: int = Field(20, ge=1, le=100)
     """Speech that has not stopped by then is cut off. The text's end counts as a token."""
     griffin_lim_iterations: int = Field(60, ge=1, le=1000)
+    """Rounds of estimating the waveform's phase."""
 
     def write(self, model: Path) -> None:
         _DECODE.write(model / _DECODE_FILE, self.model_dump())

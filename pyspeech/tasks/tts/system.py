@@ -9,13 +9,15 @@ import numpy as np
 
 from pyspeech import atomic, stamps, textfile
 from pyspeech.errors import UserError
-from pyspeech.graphs.lexicon import Lexicon
 from pyspeech.kaldi.archive import ArchiveWriter, read_ark
 from pyspeech.kaldi.tables import read_table, write_table
 from pyspeech.progress import Progress
+from pyspeech.scoring.chance import Tallies
 from pyspeech.scoring.mcd import distortion
 from pyspeech.stored import Format
-from pyspeech.tasks.experiment import DATA, DEV, LOCAL, TRAIN
+from pyspeech.tasks import phones
+from pyspeech.tasks.exhibits import Image, Table, worst
+from pyspeech.tasks.experiment import DATA, DEV, TRAIN
 from pyspeech.tasks.system import Job, Queue, Result, System
 from pyspeech.tasks.tts.sentences import Sentences, transcripts
 from pyspeech.tasks.tts.settings import TtsConfig
@@ -43,27 +45,22 @@ class Tts(System[TtsConfig]):
 
     # Stage 2
 
-    @property
-    def _lexicon_file(self) -> Path | None:
-        tokens, local = self.config.tokens, LOCAL / "lexicon.txt"
-        found = tokens.lexicon or (local if local.exists() else None)
-        return found if tokens.kind == "phones" else None
-
     def target_settings(self) -> Mapping[str, Any]:
         return self.config.model_dump(
             mode="json", include={"speaker", "tokens", "more_dev_sets"}, exclude_defaults=True
         )
 
     def target_inputs(self) -> Mapping[str, str]:
-        return {"lexicon": stamps.digest_files(filter(None, [self._lexicon_file]))}
+        return {
+            "lexicon": stamps.digest_files(filter(None, [phones.lexicon_file(self.config.tokens)]))
+        }
 
     def make_targets(self, queue: Queue) -> list[Path]:
         queue.submit(self.tokenise)
         return [self.targets / VOCABULARY_FILE]
 
     def tokenise(self, job: Job) -> None:
-        settings, path = self.config.tokens, self._lexicon_file
-        lexicon = Lexicon.read(path, strip_stress=settings.strip_stress) if path else None
+        settings, lexicon = self.config.tokens, phones.read_lexicon(self.config.tokens)
         text = transcripts(self.experiment.features / TRAIN, self.config.speaker)
         Vocabulary.learn(settings, map(textfile.words, text.values()), lexicon).write(self.targets)
         speakers = read_table(DATA / TRAIN / "utt2spk")
@@ -79,7 +76,7 @@ class Tts(System[TtsConfig]):
 
         sets = {name: self._sentences(name) for name in self.experiment.labelled}
         for sentences in sets.values():
-            sentences.report_left_out(self.experiment.folder / "log")
+            sentences.report_left_out(self.experiment.folder)
         size = Vocabulary.read(self.targets).size
         return TtsTask(self.config, size, sets.pop(TRAIN), sets.pop(DEV), sets)
 
@@ -108,7 +105,7 @@ class Tts(System[TtsConfig]):
         for name in self.experiment.evaluated:
             sentences, folder = self._sentences(name), self.experiment.folder / name
             if job.number == 1:
-                sentences.report_left_out(self.experiment.folder / "log")
+                sentences.report_left_out(self.experiment.folder)
                 utterance, tokens = next(iter(sentences.tokens.items()))
                 speech = voice.speak(tokens)
                 voice.write_wav(speech, folder / "example.wav")
@@ -158,4 +155,19 @@ class Tts(System[TtsConfig]):
         stopped = list(endings.values()).count("stopped")
         figures = {"mcd": mcd, "stopped": 100 * stopped / len(found), "utterances": len(found)}
         text = f"MCD {mcd:.2f} dB; {stopped} of {len(found)} utterances stopped by themselves"
-        return Result(figures, text)
+        tallies = Tallies("mcd", "utterances", {k: (d.total, d.pairs) for k, d in found.items()})
+        means = {key: each.total / each.pairs for key, each in found.items()}
+        rows = [(key, f"{means[key]:.2f}", endings[key]) for key in worst(means)]
+        table = Table("The most distorted utterances", ("Utterance", "MCD (dB)", "Ending"), rows)
+        return Result(figures, text, tallies, [*_pictures(folder / EXAMPLE_FILE), table])
+
+
+def _pictures(path: Path) -> list[Image]:
+    example = EXAMPLE.read(path)
+    mel, real, attention = (np.array(example[key]) for key in ("mel", "real_mel", "attention"))
+    shift = example["frame_shift"] / 1000
+    return [
+        Image(f"Synthesised: {example['text']}", mel, len(mel) * shift, "mel bin"),
+        Image(f"Real: {example['utterance']}", real, len(real) * shift, "mel bin"),
+        Image("Attention", attention, len(mel) * shift, "token", example["tokens"]),
+    ]
