@@ -4,10 +4,18 @@ import importlib
 import os
 import sys
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationInfo,
+    model_validator,
+)
 from pydantic_core import PydanticCustomError
 
 from pyspeech.errors import suggest
@@ -70,3 +78,22 @@ def find_class(name: object, short_names: Mapping[str, str], base: type[T]) -> t
     if not (isinstance(found, type) and issubclass(found, base)):
         raise ValueError(f"{name} must be a subclass of {base.__module__}.{base.__name__}")
     return found
+
+
+@dataclass(frozen=True, eq=False)
+class _Choice:
+    base: type
+    short_names: Mapping[str, str]
+    default: str
+
+    def __call__(self, values: Any, info: ValidationInfo) -> Any:
+        if not isinstance(values, Mapping):
+            return values
+        name = values.get("name", self.default)
+        kind: type[Settings] = find_class(name, self.short_names, self.base)
+        return kind.model_validate(values, context=info.context)
+
+
+def by_name(base: type, short_names: Mapping[str, str], default: str) -> BeforeValidator:
+    """Annotates a field that holds the settings of whichever subclass its `name` gives."""
+    return BeforeValidator(_Choice(base, short_names, default))

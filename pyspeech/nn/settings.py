@@ -1,20 +1,17 @@
 """Which encoder and decoder to build, and their sizes. Reading these settings loads no torch."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BeforeValidator,
     Field,
     PositiveInt,
     SerializeAsAny,
-    ValidationInfo,
     model_validator,
 )
 
-from pyspeech.settings import Settings, find_class
+from pyspeech.settings import Settings, by_name
 
 if TYPE_CHECKING:
     from pyspeech.nn.decoders import Decoder
@@ -238,16 +235,6 @@ DECODERS = {
     "recurrent": f"{__name__}:RecurrentDecoderSettings",
     "transformer": f"{__name__}:TransformerDecoderSettings",
 }
-
-
-def by_name(base: type, short_names: Mapping[str, str], default: str) -> BeforeValidator:
-    def validate(values: Any, info: ValidationInfo) -> Any:
-        if not isinstance(values, Mapping):
-            return values
-        kind: type[Settings] = find_class(values.get("name", default), short_names, base)
-        return kind.model_validate(values, context=info.context)
-
-    return BeforeValidator(validate)
 
 
 AnyEncoder = Annotated[

@@ -12,9 +12,8 @@ from pyspeech.nn.settings import (
     Offsets,
     RecurrentSettings,
     TdnnSettings,
-    by_name,
 )
-from pyspeech.settings import Settings
+from pyspeech.settings import Settings, by_name
 
 if TYPE_CHECKING:
     from torch import nn

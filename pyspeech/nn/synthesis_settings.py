@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field, PositiveInt, SerializeAsAny
 
-from pyspeech.nn.settings import BlockSettings, DropoutRate, Kernel, by_name
-from pyspeech.settings import Settings
+from pyspeech.nn.settings import BlockSettings, DropoutRate, Kernel
+from pyspeech.settings import Settings, by_name
 
 if TYPE_CHECKING:
     from pyspeech.nn.synthesis import Synthesiser

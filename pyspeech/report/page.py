@@ -50,13 +50,10 @@ def _curves(history: History, metric: str, folder: Path) -> Iterator[charts.Char
 
     watched = {f"CV {metric}": series("cv_figures", metric)}
     yield charts.over_iterations(f"CV {metric}, which the schedule watches", watched, rejected)
-    losses = {
-        f"{side} {name}": found
-        for name in records[-1].train_losses
-        for side, group in (("train", "train_losses"), ("CV", "cv_figures"))
-        if (found := series(group, name))
-    }
-    yield charts.over_iterations("Losses", losses, rejected)
+    for name in records[-1].train_losses:
+        sides = {"training": series("train_losses", name), "CV": series("cv_figures", name)}
+        lines = {side: line for side, line in sides.items() if line}
+        yield charts.over_iterations("Loss" if name == "loss" else f"Loss: {name}", lines, rejected)
     for title, field in (("Learning rate", "learning_rate"), ("Batch size", "batch_size")):
         chosen = {record.iteration: getattr(record, field) for record in records}
         yield charts.over_iterations(title, {title: chosen}, rejected)

@@ -44,7 +44,7 @@ def test_the_page_stands_alone_and_shows_the_run(browser, recipe, tmp_path):
 
     images = browser.find_elements(By.TAG_NAME, "img")
     titles = [image.get_attribute("alt").split()[0] for image in images]
-    assert titles == ["CV", "Losses", "Learning", "Batch", "Throughput:", "The", "The"]
+    assert titles == ["CV", "Loss", "Learning", "Batch", "Throughput:", "The", "The"]
     assert all(image.get_property("naturalWidth") > 100 for image in images)
     assert b"rejected" in base64.b64decode(images[0].get_attribute("src").partition(",")[2])
     assert browser.execute_script("return performance.getEntriesByType('resource')") == []

@@ -12,7 +12,8 @@ from types import NoneType, UnionType
 
 from pydantic_core import to_jsonable_python
 
-from pyspeech.settings import Settings
+from pyspeech.schedule.settings import SCHEDULES, ScheduleSettings
+from pyspeech.settings import Settings, find_class
 from pyspeech.tasks import TASKS, find_system
 from pyspeech.tasks.experiment import Config
 
@@ -51,20 +52,22 @@ def values(annotation):
 
 
 def kinds_in(annotation):
-    """The classes that a field may hold: itself, or else those chosen by `name`."""
-    if not (inspect.isclass(annotation) and issubclass(annotation, Settings)):
-        return [kind for part in typing.get_args(annotation) for kind in kinds_in(part)]
-    name = annotation.model_fields.get("name")
-    if name is None or not name.is_required():
+    """The classes that a field may hold: its own, or else those that `name` chooses among."""
+    parts = typing.get_args(annotation)
+    for choice in (getattr(part, "func", None) for part in parts):
+        if names := getattr(choice, "short_names", None):
+            return [find_class(name, names, Settings) for name in names]
+    if annotation is ScheduleSettings:
+        return list(SCHEDULES.values())
+    if inspect.isclass(annotation) and issubclass(annotation, Settings):
         return [annotation]
-    ours = (kind for kind in annotation.__subclasses__() if kind.__module__.startswith("pyspeech"))
-    return list(dict.fromkeys(kind for each in ours for kind in kinds_in(each)))
+    return [kind for part in parts for kind in kinds_in(part)]
 
 
 def groups(kind, path=""):
     yield path, kind
     for name, field in kind.model_fields.items():
-        for inner in kinds_in(field.annotation):
+        for inner in kinds_in(field.rebuild_annotation()):
             yield from groups(inner, f"{path}.{name}".lstrip("."))
 
 
@@ -80,9 +83,9 @@ def rows(kind):
     for name, field in kind.model_fields.items():
         common = kind is not Config and issubclass(kind, Config) and name in Config.model_fields
         titled = name == "name" and chosen_name(kind)
-        if not (titled or common or kinds_in(field.annotation)):
+        if not (titled or common or kinds_in(field.rebuild_annotation())):
             bounds = [
-                f"{sign} {getattr(limit, bound):g}"
+                f"{sign} {getattr(limit, bound):,}"
                 for limit in field.metadata
                 for bound, sign in BOUNDS.items()
                 if hasattr(limit, bound)

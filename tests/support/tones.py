@@ -8,6 +8,14 @@ import soundfile
 from pyspeech.kaldi.datadir import DataDir
 
 TONES = {"grave": 300, "médium": 1000, "aigu": 2500}
+CTC = """
+task: asr
+features: {num_mel_bins: 12, sample_rate: 8000}
+tokens: {kind: words}
+model: {name: tdnn, width: 24, subsampling: 4, contexts: [[-2, 0, 2], [-1, 0, 1]]}
+train: {optimizer: adam, learning_rate: 1e-2, batch_size: 500, passes: 5, clip_norm: 5}
+schedule: {metric: loss, max_iterations: 3, keep_rate_iterations: 2, batch_growth: 0}
+"""
 
 
 def write_tones(corpus, name, speakers, save=lambda text: text.encode()):

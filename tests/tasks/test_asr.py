@@ -21,15 +21,8 @@ from pyspeech.tasks import make_config
 from pyspeech.tasks.asr.model import AsrModel
 from pyspeech.tasks.asr.system import Asr
 from recipes import history, results
+from tones import CTC
 
-CTC = """
-task: asr
-features: {num_mel_bins: 12, sample_rate: 8000}
-tokens: {kind: words}
-model: {name: tdnn, width: 24, subsampling: 4, contexts: [[-2, 0, 2], [-1, 0, 1]]}
-train: {optimizer: adam, learning_rate: 1e-2, batch_size: 500, passes: 5, clip_norm: 5}
-schedule: {metric: loss, max_iterations: 3, keep_rate_iterations: 2, batch_growth: 0}
-"""
 JOINT = ('decoder={"name": "recurrent", "width": 24, "location_reach": 12}', "loss.ctc_weight=0.4")
 POOR = ("schedule.max_iterations=1", "train.passes=1", "schedule.keep_rate_iterations=1")
 
