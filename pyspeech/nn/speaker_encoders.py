@@ -174,7 +174,7 @@ class Lstm(Encoder):
     def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
         real = real_frames(lengths, features.shape[1])[..., None]
         whole = F.pad(features * real, (0, 0, 0, -features.shape[1] % self.subsampling))
-        hidden = whole.unflatten(1, (-1, self.subsampling)).flatten(2)
+        hidden: Tensor = whole.unflatten(1, (-1, self.subsampling)).flatten(2)
         for over_time, over_channels in zip(self.over_time, self.over_channels, strict=True):
             hidden = over_channels(over_time(hidden)[0])
         return hidden

@@ -72,7 +72,7 @@ class Trials:
 
     @property
     def has_both_kinds(self) -> bool:
-        return 0 < self.targets.sum() < len(self.targets)
+        return 0 < int(self.targets.sum()) < len(self.targets)
 
     def naming(self, known: Iterable[str], source: Path, place: str) -> "Trials":
         """Spell each name as it is among the known ones, and refuse any that is not there."""
