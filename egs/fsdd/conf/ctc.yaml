@@ -1,4 +1,4 @@
-# CTC on phones at 20 ms, decoded through the lexicon.
+# CTC on whole words at 30 ms, decoded through a model of the transcripts.
 task: asr
 
 features:
@@ -10,14 +10,14 @@ features:
 # With statistics of the whole corpus, a file on its own is treated as the training data were.
 input: {cmvn: corpus}
 
-tokens: {kind: phones}
+tokens: {kind: words}
 augment: {frequency_masks: 2, max_mask_bins: 4, time_masks: 1, max_mask_frames: 6}
 
-model: {name: convolutional, subsampling: 2, layers: 4, width: 96, kernel: 9}
+model: {name: convolutional, subsampling: 3, layers: 4, width: 128, kernel: 9, dropout: 0.1}
 
 train:
   optimizer: adamw
-  learning_rate: 4e-3
+  learning_rate: 3e-3
   weight_decay: 0.1
   clip_norm: 5
   batch_size: 1500  # frames
@@ -27,14 +27,14 @@ schedule:
   relative: true
   start_halving_below: 0
   stop_below: 0
-  max_iterations: 16
-  keep_rate_iterations: 6
+  max_iterations: 26
+  keep_rate_iterations: 14
   warmup_iterations: 1
-  rejections_to_survive: 16
-  halving_factor: 0.7
+  rejections_to_survive: 26
+  halving_factor: 0.75
   halving_factor_step: 0
-  batch_growth: 100
+  batch_growth: 50
   max_batch_size: 3000
   data_fraction_angle: 0
 
-decode: {search: graph, acoustic_scales: [1], beam: 24}
+decode: {search: graph, acoustic_scales: [0.5], beam: 24}
