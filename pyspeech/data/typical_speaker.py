@@ -17,7 +17,7 @@ _SPEAKERS_SAMPLED = 1000
 _PITCH_FEATURES = 3
 # From its loud frames down to its background, a recording spans 2 or 3 standard deviations.
 _AUDIBLE_DEVIATIONS = 4
-PRIOR_FRAMES = 100.0
+PRIOR_FRAMES = 50.0
 """How many of a recording's own frames the typical speaker is worth.
 
 In benchmarks/single_files.py, more gains little on the same microphone and loses much on another.
