@@ -1,4 +1,4 @@
-"""The EER that needs no network: each utterance's feature means and deviations, LDA and cosines."""
+"""The EER that needs no network: that of each utterance's feature means and deviations."""
 
 import argparse
 from pathlib import Path
@@ -12,6 +12,11 @@ from pyspeech.scoring.verification import TARGET_PRIOR, ErrorCurve, summary
 from pyspeech.tasks.speaker.protocol import Protocol
 from pyspeech.tasks.speaker.settings import TrialSettings
 
+BACKENDS = {
+    "LDA and cosines": BackendSettings(lda=40, shrinkage=1e-3),
+    "the back end of egs/an4": BackendSettings(lda=200, scoring="plda", shrinkage=0.01, snorm=50),
+}
+
 
 def statistics(data: Path, remove_mean: bool) -> dict[str, np.ndarray]:
     return {
@@ -23,21 +28,19 @@ def statistics(data: Path, remove_mean: bool) -> dict[str, np.ndarray]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("features", type=Path, help="a folder of stage 1, such as data/fbank-ID")
-    parser.add_argument("--sets", nargs="+", default=["dev", "test"])
-    parser.add_argument("--lda", type=int, default=40, help="the size to project to")
     parser.add_argument("--remove-mean", action="store_true", help="as `input.cmvn: utterance`")
     arguments = parser.parse_args()
 
     train = statistics(arguments.features / "train", arguments.remove_mean)
     utt2spk = read_table(arguments.features / "train/utt2spk")
-    settings = BackendSettings(lda=arguments.lda, shrinkage=1e-3)
-    vectors = np.array(list(train.values()), float)
-    backend = Backend.fit(vectors, [utt2spk[name] for name in train], settings)
-    for data in (arguments.features / name for name in arguments.sets):
+    vectors, speakers = np.array(list(train.values()), float), [utt2spk[name] for name in train]
+    backends = {name: Backend.fit(vectors, speakers, each) for name, each in BACKENDS.items()}
+    for data in (arguments.features / "dev", arguments.features / "test"):
         protocol = Protocol.read(data, TrialSettings())
-        scores = protocol.score(backend, statistics(data, arguments.remove_mean))
-        targets = protocol.trials.targets
-        print(f"{data}:\n{summary(ErrorCurve.of(scores, targets), targets, TARGET_PRIOR)}")
+        embeddings, targets = statistics(data, arguments.remove_mean), protocol.trials.targets
+        for name, backend in backends.items():
+            curve = ErrorCurve.of(protocol.score(backend, embeddings), targets)
+            print(f"{data}, {name}:\n{summary(curve, targets, TARGET_PRIOR)}")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Iterable
 from pathlib import Path
 
-from pyspeech.cli.files import keyed
+from pyspeech.cli.files import add_channel, keyed
 from pyspeech.errors import UserError
 from pyspeech.kaldi.ctm import TimedWord, format_ctm
 
@@ -27,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="text",
         help="text (the default) is a line `key start end event confidence`, in seconds",
     )
+    add_channel(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -39,6 +40,6 @@ def run(arguments: argparse.Namespace) -> None:
         raise UserError(f"{arguments.model} is a model of the task {config.task}, not of events")
     from pyspeech.tasks.events.detector import Detector
 
-    detector = Detector(config, folder)
+    detector = Detector(config, folder, arguments.channel)
     for key, path in files:
         print(_FORMATS[arguments.format](key, detector.in_file(path)), end="", flush=True)

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from pyspeech.cli.files import keyed
+from pyspeech.cli.files import add_channel, keyed
 from pyspeech.kaldi.archive import ArchiveWriter
 
 
@@ -16,13 +16,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="ark,t:-",
         help="such as ark,scp:a.ark,a.scp (default: text on standard output)",
     )
+    add_channel(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
     files, writer = dict(keyed(arguments.files)), ArchiveWriter.from_wspecifier(arguments.output)
     from pyspeech.tasks.speaker.embedder import Embedder
 
-    embedder = Embedder(arguments.model)
+    embedder = Embedder(arguments.model, arguments.channel)
     with writer:
         for key, path in files.items():
             writer.write(key, embedder.embed(path))

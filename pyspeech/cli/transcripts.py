@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pyspeech import atomic
+from pyspeech.cli.files import add_channel
 from pyspeech.errors import UserError
 
 if TYPE_CHECKING:
@@ -26,9 +27,7 @@ def add_options(parser: argparse.ArgumentParser, formats: Sequence[str]) -> None
         metavar="DIR",
         help="write a file for each recording here, instead of printing",
     )
-    parser.add_argument(
-        "--channel", type=int, metavar="N", help="counted from 0, where `segments` names none"
-    )
+    add_channel(parser)
 
 
 def check_destination(arguments: argparse.Namespace, inputs: Sequence[Path]) -> None:

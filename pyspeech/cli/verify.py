@@ -3,13 +3,14 @@
 import argparse
 from pathlib import Path
 
-from pyspeech.cli.files import keyed
+from pyspeech.cli.files import add_channel, keyed
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", type=Path, help="an experiment, or its folder `final`")
     parser.add_argument("enrolment", type=Path, nargs="+", help="recordings of one speaker")
     parser.add_argument("test", type=Path, help="the recording in question")
+    add_channel(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -19,7 +20,7 @@ def run(arguments: argparse.Namespace) -> None:
     from pyspeech.tasks.speaker.embedder import Embedder
     from pyspeech.tasks.speaker.verifier import Verifier
 
-    embedder = Embedder(arguments.model)
+    embedder = Embedder(arguments.model, arguments.channel)
     verifier = Verifier.read(embedder.folder)
     embeddings = np.array([embedder.embed(path) for _, path in files], float)
     score = verifier.score(embeddings[:-1], embeddings[-1])

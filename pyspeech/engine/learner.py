@@ -14,7 +14,7 @@ from pyspeech.engine.prefetch import moved
 from pyspeech.engine.ranks import Ranks
 from pyspeech.engine.settings import TrainSettings
 from pyspeech.engine.task import Batch, Task
-from pyspeech.errors import UserError, suggest
+from pyspeech.errors import UserError, some, suggest
 
 MAX_GRADIENT_NORM = 1e5
 _MAX_LOSSES = 16
@@ -166,10 +166,23 @@ class Learner(Generic[Batch]):
 
     def restore(self, state: Mapping[str, Any]) -> None:
         for name, part in self._parts().items():
-            part.load_state_dict(state[name])
+            if name == "model":
+                load_weights(part, state[name])
+            else:
+                part.load_state_dict(state[name])
 
     def _parts(self) -> dict[str, Any]:
         return {"model": self.model, "optimizer": self.optimizer, "scaler": self.scaler}
+
+
+def load_weights(model: torch.nn.Module, weights: Mapping[str, torch.Tensor]) -> None:
+    shapes = [{(k, v.shape) for k, v in each.items()} for each in (model.state_dict(), weights)]
+    if unlike := sorted({name for name, _ in shapes[0] ^ shapes[1]}):
+        raise UserError(
+            f"the saved weights do not fit the model as its code now builds it: {some(unlike)}. "
+            "Undo the change, or give --retrain true"
+        )
+    model.load_state_dict(weights)
 
 
 def _interpolate(curve: Mapping[int, float], iteration: int) -> float:

@@ -1,4 +1,4 @@
-"""Showing a run as it goes, in the log and in TensorBoard. Nothing here changes the run."""
+"""Showing a run in the log, the report and TensorBoard. Nothing here changes the run."""
 
 import logging
 from collections.abc import Mapping
@@ -9,6 +9,7 @@ import torch
 
 from pyspeech.engine.learner import Gradient, Learner
 from pyspeech.engine.passes import Tally
+from pyspeech.engine.pictures import write_pictures
 from pyspeech.engine.prefetch import moved
 from pyspeech.engine.ranks import Ranks
 from pyspeech.engine.validation import plan_validation
@@ -25,7 +26,7 @@ class Monitor:
 
     def __init__(self, learner: Learner[Any], folder: Path, ranks: Ranks) -> None:
         self.learner, self.settings, self.ranks = learner, learner.settings, ranks
-        self._since_line = Tally()
+        self._folder, self._since_line = folder, Tally()
         self._previous_step: int | None = None
         self._board: SummaryWriter | None = None
         if self.settings.tensorboard and ranks.leads:
@@ -68,6 +69,8 @@ class Monitor:
 
     def note_iteration(self, record: Record, step: int, seconds: float) -> None:
         log.info("%s", record.line(seconds))
+        if record.iteration and record.iteration % self.settings.pictures_every == 0:
+            self.ranks.on_leader(lambda: self._take_pictures(record.iteration, step))
         if not self._board:
             return
         self._plot("cv", record.cv_figures, step)
@@ -77,8 +80,6 @@ class Monitor:
             self._plot("schedule", chosen, step)
             if self.settings.histograms:
                 self._add_histograms(self._board, step)
-            if record.iteration % self.settings.pictures_every == 0:
-                self._add_pictures(self._board, step)
         self._board.flush()
 
     def _plot(self, group: str, figures: Mapping[str, float], step: int) -> None:
@@ -93,11 +94,16 @@ class Monitor:
                     board.add_histogram(f"{group}/{name}", values, step)
 
     @torch.no_grad()
-    def _add_pictures(self, board: "SummaryWriter", step: int) -> None:
+    def _take_pictures(self, iteration: int, step: int) -> None:
         task, model = self.learner.task, self.learner.model.eval()
         batch = task.cv_set.load(plan_validation(task.cv_set, self.settings)[0])
         with self.learner.autocast():
             pictures = task.pictures(model, moved(batch, self.ranks.device))
+        shades = {}
         for name, picture in pictures.items():
-            shades = picture.float() - picture.min()
-            board.add_image(name, shades / shades.max().clamp(min=1e-12), step, dataformats="HW")
+            above = (picture.float() - picture.min()).nan_to_num()
+            shades[name] = (255 * above / above.max().clamp(min=1e-12)).byte().cpu().numpy()
+            if self._board:
+                self._board.add_image(name, shades[name], step, dataformats="HW")
+        if shades:
+            write_pictures(self._folder, iteration, shades)

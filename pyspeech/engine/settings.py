@@ -98,7 +98,7 @@ class TrainSettings(Settings):
     histograms: bool = False
     """Add weights and gradients to TensorBoard."""
     pictures_every: int = Field(5, ge=1)
-    """Iterations between the task's pictures in TensorBoard."""
+    """Iterations between the task's pictures, in the report and TensorBoard."""
 
     @field_validator("init_from")
     @classmethod

@@ -86,7 +86,7 @@ class Task(ABC, Generic[Batch]):
         return figures
 
     def pictures(self, model: nn.Module, batch: Batch) -> Mapping[str, Tensor]:
-        """Named (height, width) images of a CV batch, on any scale, for TensorBoard."""
+        """Named (height, width) images of a CV batch, on any scale, to watch training by."""
         return {}
 
     def data_buffers(self, model: nn.Module) -> Collection[str]:

@@ -71,11 +71,11 @@ def over_iterations(title: str, lines: Mapping[str, Series], rejected: Sequence[
 def image(exhibit: Image) -> Chart:
     chart, rows = Chart(exhibit.title), exhibit.values.shape[1]
     with _drawing(chart) as axes:
-        extent = (0, exhibit.seconds, -0.5, rows - 0.5)
+        extent = (0, exhibit.seconds or len(exhibit.values), -0.5, rows - 0.5)
         axes.imshow(exhibit.values.T, origin="lower", aspect="auto", extent=extent, cmap="magma")
         if 0 < len(exhibit.row_names) <= _MOST_ROW_NAMES:
             axes.set_yticks(range(rows), exhibit.row_names)
-        axes.set(xlabel="seconds", ylabel=exhibit.rows)
+        axes.set(xlabel="seconds" if exhibit.seconds else "", ylabel=exhibit.rows)
     return chart
 
 

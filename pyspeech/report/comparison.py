@@ -35,16 +35,22 @@ def _tests(group: Mapping[Path, Sets]) -> Iterator[str]:
         yield f"{other} against {first}:\n"
         for name in (name for name in group[first] if name in group[other]):
             gap = group[other][name].value - group[first][name].value
-            yield f"  {name}: {gap:+.2f}, {_verdict(first / name, other / name)}\n"
+            verdict = _verdict(group[first][name].name, first / name, other / name)
+            yield f"  {name}: {gap:+.2f}, {verdict}\n"
 
 
-def _verdict(*folders: Path) -> str:
+def _verdict(figure: str, *folders: Path) -> str:
     paths = [folder / TALLIES_FILE for folder in folders]
     if not all(path.exists() for path in paths):
         return f"not tested, as the task leaves no {TALLIES_FILE}"
     one, other = map(Tallies.read, paths)
     if one.parts.keys() != other.parts.keys():
         return f"not tested, as the {one.unit} are not the same"
+    if (one.figure, one.basis) != (other.figure, other.basis):
+        return "not tested, as they were not scored on the same references and terms"
+    if 0.5 ** (len(one.parts) - 1) >= SIGNIFICANCE:  # The least p that swapping can give.
+        return f"not tested, as {len(one.parts)} {one.unit} are too few"
     p = one.p_value(other)
     size = "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
-    return f"{'more than' if p < SIGNIFICANCE else 'within'} chance ({size})"
+    tested = "" if one.figure == figure else f"{one.figure} {other.value - one.value:+.2f}, "
+    return f"{tested}{'more than' if p < SIGNIFICANCE else 'within'} chance ({size})"

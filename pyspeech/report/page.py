@@ -8,6 +8,7 @@ from typing import Any
 import jinja2
 
 from pyspeech import atomic
+from pyspeech.engine.pictures import read_pictures
 from pyspeech.report import charts
 from pyspeech.report.figures import headline
 from pyspeech.schedule.history import History
@@ -59,6 +60,8 @@ def _curves(history: History, metric: str, folder: Path) -> Iterator[charts.Char
         yield charts.over_iterations(title, {title: chosen}, rejected)
     if speeds := {t.iteration: t.length / t.seconds for t in read_timings(folder) if t.length}:
         yield charts.over_iterations("Throughput: frames or tokens a second", {"": speeds}, ())
+    for title, shades in read_pictures(folder).items():
+        yield charts.image(exhibits.Image(title, shades[::-1].T))
 
 
 def _section(name: str, result: Result) -> dict[str, Any]:

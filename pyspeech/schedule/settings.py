@@ -10,11 +10,10 @@ from pyspeech.settings import Settings
 
 _MAXIMISED = ("accuracy", "f_measure", "precision", "recall")
 
+LOSS_THRESHOLDS = {"relative": True, "start_halving_below": 0.01, "stop_below": 0.001}
 _KALDI_DEFAULTS = {
     "metric": "loss",
-    "relative": True,
-    "start_halving_below": 0.01,
-    "stop_below": 0.001,
+    **LOSS_THRESHOLDS,
     "halving_factor": 0.5,
     "halving_factor_step": 0.0,
     "batch_growth": 0,

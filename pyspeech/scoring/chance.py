@@ -23,6 +23,8 @@ class Tallies:
     figure: str
     unit: str
     parts: Mapping[str, Sequence[float]]
+    basis: str = ""
+    """A fingerprint of what was asked, such as the references. Systems compare only on the same."""
 
     def write(self, path: Path) -> None:
         _FORMAT.write(path, asdict(self))
@@ -30,6 +32,10 @@ class Tallies:
     @classmethod
     def read(cls, path: Path) -> "Tallies":
         return cls(**_FORMAT.read(path))
+
+    @property
+    def value(self) -> float:
+        return float(_ratio(np.sum(list(self.parts.values()), axis=0)))
 
     def interval(self) -> tuple[float, float]:
         return interval(list(self.parts.values()))

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pyspeech import locks
+from pyspeech import atomic, locks
 from pyspeech.configuration import differences, override, read_yaml, write_yaml
 from pyspeech.errors import UserError, run_program, some
 from pyspeech.jobs.submit import check_wrapper
@@ -155,6 +155,11 @@ def _move_aside(folder: Path) -> None:
     for path in sorted(folder.iterdir(), key=lambda path: path.name == CONFIG_FILE):
         if path.name not in ("lock", TRAINING_LOCK):
             path.rename(old / path.name)
+    for table in old.glob("*/*.scp"):  # They hold absolute paths, which would lead to the new run.
+        text = table.read_text(encoding="utf-8")
+        for place in {absolute, folder.absolute()}:
+            text = text.replace(f" {place}/", f" {old}/")
+        atomic.write_text(table, text)
     log.info("Moved the old run to %s", os.path.relpath(old))
 
 

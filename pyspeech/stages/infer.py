@@ -29,7 +29,12 @@ class InferStage(Stage):
         sets = {
             name: features.finished(name).facts["content"] for name in self.experiment.evaluated
         }
-        return {"model": model, "sets": sets, **self.system.inference_inputs()}
+        return {
+            "model": model,
+            "sets": sets,
+            "code": self.own_code(),
+            **self.system.inference_inputs(),
+        }
 
     def run(self) -> None:
         folder = self.experiment.folder

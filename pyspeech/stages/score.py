@@ -41,7 +41,8 @@ class ScoreStage(Stage):
             for name in self.experiment.evaluated
         }
         trained = stamps.digest_files([self.experiment.folder / history.FILE_NAME])
-        return {"sets": sets, "history": trained, **self.system.scoring_inputs()}
+        scoring = self.system.scoring_inputs()
+        return {"sets": sets, "history": trained, "code": self.own_code(), **scoring}
 
     def score(self, job: Job) -> None:
         from pyspeech.report.page import write_report

@@ -5,8 +5,10 @@ itself, with `--work METHOD`, for each piece of that.
 """
 
 import argparse
+import inspect
 import logging
 import os
+import re
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -15,12 +17,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, NoReturn
 
-from pyspeech import locks, progress
+from pyspeech import locks, progress, stamps
 from pyspeech.configuration import read_yaml
 from pyspeech.errors import UserError, run_program
 from pyspeech.jobs.lifetime import die_with_parent
 from pyspeech.jobs.submit import JOB, JobFailed, submit
 from pyspeech.stages import events
+from pyspeech.stages.state import State
 from pyspeech.tasks import find_system, make_config
 from pyspeech.tasks.experiment import CONFIG_FILE, Experiment
 from pyspeech.tasks.system import Job
@@ -78,6 +81,14 @@ class Stage(ABC):
             f"{what} is missing or out of date. Stage {self.number} ({self.name}) makes it: "
             f"run with --stage {self.number}"
         )
+
+    def own_code(self) -> dict[str, str]:
+        """A fingerprint of each module of the user's own that the settings name."""
+        named = re.findall(
+            r'"(?:task|name)":"([\w.]+):\w+"', self.config.model_dump_json(exclude={"data"})
+        )
+        files = {module: inspect.getfile(sys.modules[module]) for module in named}
+        return {module: stamps.digest_files([Path(file)]) for module, file in files.items()}
 
     def reading_shared_work(self) -> AbstractContextManager[None]:
         features = (self.experiment.features / name for name in self.experiment.sets)
@@ -148,7 +159,8 @@ class Stage(ABC):
         if not arguments.work:
             if cls.single_threaded:
                 os.environ["OMP_NUM_THREADS"] = "1"
-            stage.run()
+            with State(f"stage {cls.number} ({cls.name})").recorded(arguments.exp):
+                stage.run()
             return None
         owner = stage if hasattr(stage, arguments.work) else stage.system
         status: int | None = getattr(owner, arguments.work)(Job(arguments.job, arguments.jobs))

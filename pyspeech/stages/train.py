@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pyspeech import atomic, locks
+from pyspeech.engine import pictures
 from pyspeech.engine.launch import launch
 from pyspeech.engine.pauses import StopRequest
 from pyspeech.errors import UserError, some
@@ -19,7 +20,7 @@ from pyspeech.stages.features import FeatureStage
 from pyspeech.stages.stage import Stage
 from pyspeech.stages.targets import TargetStage
 from pyspeech.stamps import Stamp
-from pyspeech.tasks.experiment import DATA, DEV, TRAIN
+from pyspeech.tasks.experiment import DATA, DEV, RESULTS_FILE, TRAIN
 from pyspeech.tasks.final import MODEL, MODEL_FILE
 from pyspeech.tasks.system import Job
 
@@ -74,6 +75,7 @@ class TrainStage(Stage):
     def run(self) -> None:
         folder = self.experiment.folder
         self._check_data()
+        self._warn_of_other_code()
         history = History.read(folder)
         if self._is_exported(history):
             self.say(f"finished earlier. {self._summary(history)}")
@@ -86,6 +88,7 @@ class TrainStage(Stage):
             self.say(f"training {folder}")
             # The untrained model may be one of settings or data that have since been changed.
             (folder / FILE_NAME).unlink(missing_ok=True)
+            (folder / pictures.FILE_NAME).unlink(missing_ok=True)
             for name in ("checkpoints", "tensorboard"):
                 shutil.rmtree(folder / name, ignore_errors=True)
         self._warn_of_overlap()
@@ -112,6 +115,19 @@ class TrainStage(Stage):
             f"{mean}iteration {best.iteration}, "
             f"with CV {self.config.schedule.metric} {best.cv:#.4g}"
         )
+
+    def _warn_of_other_code(self) -> None:
+        """It may be only a comment or the inference that changed, so the model is not refused."""
+        folder = self.experiment.folder
+        before = Stamp.read(folder / _STAMP)
+        if before and has_trained(folder):
+            now = self.own_code()
+            if edited := [module for module in now if now[module] != before.facts.get(module)]:
+                log.warning(
+                    "%s changed since %s was trained; --retrain true trains with the new code",
+                    some(edited),
+                    folder,
+                )
 
     def _warn_of_overlap(self) -> None:
         train, dev = (read_table(DATA / name / "utt2spk") for name in (TRAIN, DEV))
@@ -157,7 +173,7 @@ class TrainStage(Stage):
                 atomic.remove_unfinished(folder)
                 # Here, so that a launch by hand does it too.
                 (folder / "log").mkdir(exist_ok=True)
-                Stamp(self._check_data()).write(folder / _STAMP)
+                Stamp(self._check_data(), self.own_code()).write(folder / _STAMP)
             ranks.gather(None)
             task = self.system.build_task()
             trainer = Trainer(task, config.train, config.schedule, config.seed, folder, ranks)
@@ -170,6 +186,7 @@ class TrainStage(Stage):
         # What stage 4 chose on dev goes with the old folder, even if the weights are the same.
         if (inference := self.experiment.folder / INFERENCE_STAMP).exists():
             Stamp({}).write(inference)
+        (self.experiment.folder / RESULTS_FILE).unlink(missing_ok=True)
         with atomic.building(self.experiment.final) as folder:
             self.system.export(model, folder)
             MODEL.write(folder / MODEL_FILE, {**self._origin(history), "config": config})

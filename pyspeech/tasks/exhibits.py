@@ -34,9 +34,9 @@ class Image:
     title: str
     values: np.ndarray
     """(time, rows)"""
-    seconds: float
-    """The length of the time axis."""
-    rows: str
+    seconds: float | None = None
+    """The length of the time axis, if it is known."""
+    rows: str = ""
     """What the rows are."""
     row_names: Sequence[str] = ()
 

@@ -1,5 +1,6 @@
 """An experiment: the settings that every task has, and where its files lie."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Generic, Literal, Self, TypeVar
@@ -10,7 +11,7 @@ from pyspeech import stamps
 from pyspeech.engine.settings import MAY_CHANGE, TrainSettings
 from pyspeech.errors import suggest
 from pyspeech.features.settings import FeatureSettings
-from pyspeech.schedule.settings import AnySchedule, NewbobSettings
+from pyspeech.schedule.settings import LOSS_THRESHOLDS, AnySchedule, NewbobSettings
 from pyspeech.settings import Settings
 
 DATA = Path("data")
@@ -29,6 +30,8 @@ class Config(Settings):
 
     reads_audio: ClassVar[bool] = True
     """Without audio, stage 1 has nothing to do."""
+    default_metric: ClassVar[str | None] = None
+    """What the schedule watches unless the settings say, in place of its own default."""
 
     version: Literal[1] = 1
     """The version of this file's format."""
@@ -57,6 +60,19 @@ class Config(Settings):
         operational = (f"train.{name}" for name in MAY_CHANGE)
         # Stage 3 notices if new `data` settings give other training data.
         return ("data", "more_test_sets", "schedule.max_iterations", *operational)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _watch_the_tasks_metric(cls, values: Any) -> Any:
+        if not (cls.default_metric and isinstance(values, Mapping)):
+            return values
+        schedule = values.get("schedule") or {}
+        if not isinstance(schedule, Mapping) or "metric" in schedule:
+            return values
+        # Newbob's own thresholds are in points of a percentage.
+        on_loss = cls.default_metric == "loss" and schedule.get("name", "newbob") == "newbob"
+        defaults = {**(LOSS_THRESHOLDS if on_loss else {}), "metric": cls.default_metric}
+        return {**values, "schedule": {**defaults, **schedule}}
 
     @model_validator(mode="after")
     def _name_each_set_once(self) -> Self:

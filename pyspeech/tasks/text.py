@@ -26,6 +26,7 @@ _KEYS_AT_ONCE = 256
 
 class TextConfig(Config):
     reads_audio: ClassVar[bool] = False
+    default_metric: ClassVar[str] = "loss"
 
     score: ScoreSettings = Field(default_factory=ScoreSettings)
 
@@ -66,10 +67,11 @@ class TextSystem(System[TextConfig]):
         import torch
 
         from pyspeech.engine.checkpoints import load_tensors
+        from pyspeech.engine.learner import load_weights
 
         record = load_tensors(self.experiment.final / WEIGHTS_FILE, _FORMAT)
         model = self.build_task().build_model().eval()
-        model.load_state_dict(record["weights"])
+        load_weights(model, record["weights"])
         for name in self.experiment.evaluated:
             keys, found = list(self.text(name)), []
             with torch.no_grad():

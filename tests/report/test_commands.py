@@ -8,7 +8,9 @@ import sys
 import pytest
 
 from pyspeech import cli, locks
+from pyspeech.errors import UserError
 from pyspeech.scoring.chance import Tallies
+from pyspeech.stages.state import State
 from recipes import results
 
 
@@ -46,15 +48,34 @@ def test_status_tells_finished_running_and_failed_runs_apart(run, tmp_path):
     assert re.findall("^exp.*", output, re.MULTILINE) == ["exp/bad: finished", "exp/good: finished"]
     assert "3 of at most 3 iterations; the best is 2" in output and "dev: wer 0.00" in output
 
-    (folder / "log/4_tune.1.log").write_text("# command\nerror: the disk is full\n")
-    (folder / "log/4_tune.2.log").write_text("# Ended (code 0) at noon\n")
     (folder / "log/events").mkdir()
     (folder / "log/events/1").write_text('{"text": "decoding dev", "done": 3, "total": 8}\n')
-    with locks.claiming(folder / "lock"):
-        running = run("status", "exp/good")
+    with pytest.raises(UserError), State("stage 4 (infer)").recorded(folder):
+        with locks.claiming(folder / "lock"):
+            running = run("status", "exp/good")
+        killed = run("status", "exp/good")
+        raise UserError("the disk is full")
     assert running.startswith("exp/good: running stage 4 (infer)\n  decoding dev: 3 of 8\n")
+    assert killed.startswith("exp/good: interrupted in stage 4 (infer)\n")
     failed = run("status", "exp/good")
-    assert failed.startswith("exp/good: stopped in stage 4 (infer)\n  error: the disk is full\n")
+    assert failed.startswith("exp/good: failed in stage 4 (infer)\n  the disk is full\n")
+
+
+@pytest.mark.parametrize(
+    ("change", "units", "verdict"),
+    [
+        ({"basis": "other trials"}, 9, "not scored on the same"),
+        ({}, 5, "5 speakers are too few"),
+        ({}, 6, "pooled +1.00, more than chance"),
+    ],
+)
+def test_a_test_needs_the_same_question_and_enough_units(run, tmp_path, change, units, verdict):
+    for name, errors, fields in (("good", 0, {}), ("bad", 1, change)):
+        parts = dict.fromkeys(map(str, range(units)), (errors, 1))
+        Tallies("pooled", "speakers", parts, **fields).write(
+            tmp_path / f"exp/{name}/dev/tallies.json"
+        )
+    assert verdict in run("results", "exp/good", "exp/bad")
 
 
 def test_a_folder_that_is_no_experiment_is_refused(run):

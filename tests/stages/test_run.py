@@ -98,6 +98,7 @@ def test_new_decoding_settings_redo_only_stages_4_and_5(demo):
 
 def test_a_changed_training_setting_is_named_and_retraining_keeps_the_old_run(demo):
     experiment = copy_of_the_experiment(demo, "changed")
+    (experiment / "test/mine.scp").write_text(f"key {experiment}/test/mine.ark:4\n")
     before = {path: path.read_bytes() for path in experiment.rglob("*") if path.is_file()}
     options = (
         "--exp",
@@ -117,6 +118,7 @@ def test_a_changed_training_setting_is_named_and_retraining_keeps_the_old_run(de
     demo.run(*options, "--retrain", "true", "--set", "schedule.max_iterations=1")
     assert [line["batch_size"] for line in history(experiment)] == [9, 9]
     old = experiment.with_name("changed.old-1")
+    assert (old / "test/mine.scp").read_text() == f"key {old}/test/mine.ark:4\n"
     assert (old / "final/model.pt").read_bytes() == before[experiment / "final/model.pt"]
 
 

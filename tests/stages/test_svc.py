@@ -146,14 +146,15 @@ def test_a_moved_model_times_the_events_of_a_long_recording(recipe, tmp_path, ca
     # One of them lies across the end of the first window, at 15 s.
     events = [(list(PITCHES)[n % 3 % 2], 0.9 + 2 * n, 1.2 + 2 * n) for n in range(20)]
     samples = signal.resample_poly(sound(events, 41, np.random.default_rng(1)), 3, 1)
-    soundfile.write(tmp_path / "a call.flac", samples, 3 * RATE)
+    padded = np.pad(samples, 10 * 3 * RATE)  # With 10 s of digital silence on each side.
+    soundfile.write(tmp_path / "a call.flac", padded, 3 * RATE)
     soundfile.write(tmp_path / "silence.wav", np.zeros(RATE), RATE)
     command = ["detect", str(model), str(tmp_path / "silence.wav"), str(tmp_path / "a call.flac")]
     assert cli.main(command) == 0
     rows = [line.split() for line in capsys.readouterr().out.splitlines()]
     assert [(row[0], row[3]) for row in rows] == [("a_call", kind) for kind, _, _ in events]
     for row, (_, start, end) in zip(rows, events, strict=True):
-        assert start - 0.25 <= float(row[1]) < float(row[2]) <= end + 0.25
+        assert start - 0.25 <= float(row[1]) - 10 < float(row[2]) - 10 <= end + 0.25
 
     assert cli.main([*command, "--format", "ctm"]) == 0
     (tmp_path / "ctm").write_text(capsys.readouterr().out)

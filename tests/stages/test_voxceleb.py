@@ -161,3 +161,18 @@ def test_voxceleb2_is_trained_on_through_ffmpeg(tmp_path, monkeypatch):
     sets = prepare(corpus, voxceleb2=True)
     command = (sets["train"].wav | sets["dev"].wav)["id00003-video-00001"]
     assert command == f"ffmpeg -nostdin -v error -i '{folder}/00001.m4a' -f wav - |"
+
+
+def test_a_channel_may_be_chosen_and_a_lower_rate_is_warned_of(
+    experiment, corpus, tmp_path, capsys
+):
+    first, second, *_ = recordings(corpus, 6)
+    samples, rate = soundfile.read(second)
+    soundfile.write(tmp_path / "right.wav", np.c_[0 * samples, samples], rate)
+    soundfile.write(tmp_path / "narrow.wav", samples[::2], rate // 2)
+    command = ["verify", str(experiment), *[str(tmp_path / "right.wav")] * 2]
+    assert cli.main(command) == 1
+    assert "taking channel 0 of audio with 2" in capsys.readouterr().err
+    assert cli.main([*command, "--channel", "1"]) == 0
+    assert cli.main(["verify", str(experiment), first, str(tmp_path / "narrow.wav")]) == 0
+    assert "warning: resampling from 8000 Hz to 16000 Hz" in capsys.readouterr().err

@@ -33,3 +33,11 @@ def test_it_learns_on_two_processes_then_goes_on_with_one(tmp_path):
     assert len(losses) == 4 and min(losses) < losses[0] / 5
     assert results(experiment)["test"]["per"] < 15
     assert not list(recipe.folder.glob("data/fbank*"))
+    assert "test per" in (experiment / "report.html").read_text(encoding="utf-8")
+
+    source = recipe.folder / "local/task.py"
+    source.write_text(source.read_text().replace("width=64", "width=8"))
+    with recipe.started("--stage", 3, *small, "--set", "schedule.max_iterations=3") as shell:
+        output = shell.communicate(timeout=300)[0]
+    assert "warning: local.task changed since exp/g2p was trained" in output
+    assert "error: the saved weights do not fit" in output

@@ -32,7 +32,8 @@ speaker: ann
 features: {sample_rate: 8000, num_mel_bins: 24, frame_length: 32}
 model: {frames_per_step: 4, channels: 16, token_convolutions: 1, postnet_layers: 2, width: 32,
   encoder_width: 8, attention_width: 8, location_reach: 1, prenet_width: 8, dropout: 0}
-train: {optimizer: adam, learning_rate: 1e-2, clip_norm: 1, batch_size: 200, steps: 60}
+train: {optimizer: adam, learning_rate: 1e-2, clip_norm: 1, batch_size: 200, steps: 60,
+  pictures_every: 2}
 schedule: {name: cosine, steps: 120, max_iterations: 2}
 """
 
@@ -76,6 +77,8 @@ def synthesize(model, text, output):
 
 def test_stages_score_one_speaker_as_validation_does(recipe):
     dev, last = results(recipe.exp)["dev"], history(recipe.exp)[-1]["cv_figures"]
+    low, high = dev.pop("mcd_interval")
+    assert low <= dev["mcd"] <= high
     assert dev == {"mcd": pytest.approx(last["mcd"], rel=1e-3), "stopped": 100, "utterances": 2}
     assert dev["mcd"] < 3
     rows = (recipe.exp / "test/per_utterance.txt").read_text().splitlines()
@@ -210,3 +213,14 @@ def test_checking_settings_loads_no_torch():
         "sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_by_default_newbob_watches_relative_gains_in_the_loss():
+    schedule = make_config({"task": "tts"}, "conf").schedule
+    assert (schedule.metric, schedule.direction, schedule.relative) == ("loss", "min", True)
+
+
+def test_the_report_has_pictures_from_training_and_from_synthesis(recipe):
+    page = (recipe.exp / "report.html").read_text(encoding="utf-8")
+    for title in ("attention, at iteration", "mel/predicted, at iteration", "Synthesised: "):
+        assert f'alt="{title}' in page

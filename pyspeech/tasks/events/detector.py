@@ -1,6 +1,7 @@
 """A trained detector, from network input or audio files to timed events."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -25,16 +26,30 @@ _CONTEXT = 200
 
 
 class Detector:
-    def __init__(self, config: EventsConfig, folder: Path) -> None:
-        self._config, self._folder = config, folder
+    def __init__(self, config: EventsConfig, folder: Path, channel: int | None = None) -> None:
+        self._config, self._folder, self._channel = config, folder, channel
         self._model = AsrModel.load(folder / WEIGHTS_FILE, config.recogniser)
 
+    @cached_property
+    def _audio(self) -> AudioInput:
+        return AudioInput(self._folder, self._config.features, MAX_FRAMES, self._channel)
+
     def in_file(self, path: Path) -> list[TimedWord]:
-        features = AudioInput(self._folder, self._config.features, MAX_FRAMES).features(path)
-        if features is None:
+        if (features := self._audio.features(path)) is None:
             return []
-        statistics = TypicalSpeaker.read(self._folder).adapted(cmvn.statistics(features))
-        return self.detect(network_input(features, self._config.input, statistics))
+        settings, typical = self._config.features, TypicalSpeaker.read(self._folder)
+        kept, shift = typical.audible(features, settings), settings.frame_shift / 1000
+        features = features[kept]
+        heard = cmvn.statistics(features)
+        statistics = typical.as_loud_as(heard, settings).adapted(heard)
+
+        def placed(event: TimedWord) -> TimedWord:
+            edges = round(event.start / shift), round(event.end / shift) - 1
+            first, last = kept.take(edges, mode="clip").tolist()
+            return TimedWord(event.word, first * shift, (last + 1) * shift, event.confidence)
+
+        inputs = network_input(features, self._config.input, statistics)
+        return list(map(placed, self.detect(inputs)))
 
     def detect(self, inputs: Matrix) -> list[TimedWord]:
         """The events in (frames, features) of network input."""

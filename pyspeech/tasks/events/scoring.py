@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from pyspeech import stamps
 from pyspeech.errors import UserError, some
 from pyspeech.kaldi.ctm import TimedWord, read_ctm
 from pyspeech.scoring.chance import Tallies
@@ -54,7 +55,7 @@ def report_by_count(config: EventsConfig, text: Words, detected: Words) -> Resul
     return Result(
         _figures(score, config.events.average),
         score.table("By count"),
-        Tallies(pooled, "utterances", parts),
+        Tallies(pooled, "utterances", parts, stamps.digest([sorted(config.events.classes), text])),
         [AlignedErrors(aligned)],
     )
 

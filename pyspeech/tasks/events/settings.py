@@ -1,7 +1,6 @@
 """The settings of the task `events`."""
 
-from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -58,6 +57,8 @@ class TimeScoreSettings(Settings):
 
 
 class EventsConfig(Config):
+    default_metric: ClassVar[str] = "f_measure"
+
     events: EventSettings
     input: InputSettings = Field(default_factory=InputSettings)
     augment: AugmentSettings = Field(default_factory=AugmentSettings)
@@ -78,13 +79,6 @@ class EventsConfig(Config):
     @property
     def free_to_change(self) -> tuple[str, ...]:
         return (*super().free_to_change, "score")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _watch_the_f_measure(cls, values: Any) -> Any:
-        if isinstance(values, Mapping) and isinstance(values.get("schedule"), Mapping | None):
-            return {**values, "schedule": {"metric": "f_measure", **(values.get("schedule") or {})}}
-        return values
 
     @model_validator(mode="after")
     def _time_scored_sets(self) -> Self:

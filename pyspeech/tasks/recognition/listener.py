@@ -1,6 +1,5 @@
 """A trained recogniser's way from files and data directories to its network's input."""
 
-import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -25,8 +24,6 @@ from pyspeech.tasks.recognition.settings import RecogniserConfig
 from pyspeech.tasks.recognition.system import Recogniser
 from pyspeech.tasks.recognition.timing import Loud
 from pyspeech.tasks.recognition.transcript import Utterance
-
-log = logging.getLogger(__name__)
 
 MAX_FRAMES = 12_000
 """Of what is taken whole: alignment may hold a path for every frame and state."""
@@ -81,11 +78,10 @@ class Listener:
         if not (issubclass(system, Recogniser) and isinstance(config, RecogniserConfig)):
             raise UserError(f"{model} is a model of the task {config.task}, which gives no words")
         self.system, self.config = system, config
-        self._channel, self._cut = channel, cut
-        self._input = AudioInput(model, config.features, system.max_decoded_frames)
+        self._cut = cut
+        self._input = AudioInput(model, config.features, system.max_decoded_frames, channel)
         self._shift = config.features.shift_samples / config.features.rate
         self._typical = TypicalSpeaker.read(self.folder)
-        self._noted: set[str] = set()
 
     @contextmanager
     def file(self, path: Path, key: str | None) -> Iterator[Clip]:
@@ -135,23 +131,9 @@ class Listener:
     def _clip(
         self, utterance: Utterance, audio: Recording, channel: int | None, known: Statistics | None
     ) -> Clip:
-        key, rate = utterance.key, self.config.features.rate
-        channel = self._channel if channel is None else channel
-        if channel is None:
-            channel = self._input.channel(audio.channels)
-            if audio.channels > 1:
-                self._note(f"taking channel {channel} of audio with {audio.channels}", key)
-        if not 0 <= channel < audio.channels:
-            raise UserError(f"{key}: no channel {channel}; it has {audio.channels}, counted from 0")
-        if audio.rate != rate:
-            harm = " (expect errors, as the model listens higher)" if audio.rate < rate else ""
-            self._note(f"resampling from {audio.rate} Hz to {rate} Hz{harm}", key)
-        return Clip(utterance, audio, channel, known)
-
-    def _note(self, note: str, key: str) -> None:
-        if note not in self._noted:
-            self._noted.add(note)
-            log.info("%s, first for %s", note, key)
+        return Clip(
+            utterance, audio, self._input.choose_channel(utterance.key, audio, channel), known
+        )
 
     def _features(self, clip: Clip) -> Iterator[tuple[Recording, NDArray[np.intp], Matrix]]:
         for audio in self._stretches(clip):

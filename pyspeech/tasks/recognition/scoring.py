@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from pyspeech import stamps
 from pyspeech.kaldi.tables import read_transcripts
 from pyspeech.scoring import wer
 from pyspeech.scoring.chance import Tallies
@@ -63,4 +64,5 @@ class Scorer:
         shown = worst({key: errors for key, (errors, _) in parts.items()})
         aligned = {key: align(references[key], hypotheses.get(key, ())) for key in shown}
         figures = {**rates, **length, **counts}
-        return Result(figures, text, Tallies(main, "utterances", parts), [AlignedErrors(aligned)])
+        tallies = Tallies(main, "utterances", parts, stamps.digest(references))
+        return Result(figures, text, tallies, [AlignedErrors(aligned)])

@@ -14,12 +14,13 @@ from pyspeech.tasks.speaker.speech import speech_input
 
 
 class Embedder:
-    def __init__(self, model: Path) -> None:
+    def __init__(self, model: Path, channel: int | None = None) -> None:
         """`model` is a `final` folder, or the experiment that holds one."""
         self.folder, config = open_final(model)
         if not isinstance(config, SpeakerConfig):
             raise UserError(f"{model} is a model of the task {config.task}, not of speakers")
-        self._config, self._audio = config, AudioInput(model, config.features, MAX_FRAMES)
+        self._config = config
+        self._audio = AudioInput(model, config.features, MAX_FRAMES, channel)
         self._model = SpeakerModel.load(self.folder / WEIGHTS_FILE, config)
 
     def embed(self, path: Path) -> Matrix:

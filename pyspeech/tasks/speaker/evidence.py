@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from pyspeech import stamps
 from pyspeech.scoring.chance import Tallies
 from pyspeech.scoring.trials import Trials
 from pyspeech.scoring.verification import ErrorCurve, Floats
@@ -24,7 +25,8 @@ def tallies(
     for place in np.flatnonzero(sums[1]):
         name = trials.names[place]
         parts[utt2spk.get(name, name)] += sums[0][place], sums[1][place]
-    return Tallies("eer", "speakers", {speaker: part.tolist() for speaker, part in parts.items()})
+    basis = stamps.digest([list(trials.names), trials.pairs.tolist(), trials.targets.tolist()])
+    return Tallies("eer", "speakers", {key: part.tolist() for key, part in parts.items()}, basis)
 
 
 def exhibits(trials: Trials, scores: Floats, curve: ErrorCurve) -> list[Exhibit]:

@@ -4,12 +4,14 @@ from pathlib import Path
 
 from pyspeech.data.inputs import FeatureSet, Matrix, network_input
 from pyspeech.data.settings import InputSettings
-from pyspeech.features.vad import is_speech, log_energy
+from pyspeech.features.vad import has_signal, is_speech, log_energy
 from pyspeech.tasks.speaker.settings import SpeakerConfig
 
 
 def speech_input(features: Matrix, config: SpeakerConfig) -> Matrix:
     """An utterance in which no speech is found keeps all its frames."""
+    if (sound := has_signal(features, config.features)).any():
+        features = features[sound]
     if config.vad:
         speech = is_speech(log_energy(features, config.features), config.vad)
         features = features[speech] if speech.any() else features

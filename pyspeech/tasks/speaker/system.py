@@ -65,16 +65,17 @@ class Speaker(System[SpeakerConfig]):
                     f"but it has {len(utt2spk)} by {len(own)}. Give it more; where a recipe holds "
                     "dev out of train, change data.dev_share"
                 )
-            if name != TRAIN and (heard := sorted(own.intersection(speakers))):
-                log.warning("the EER of %s will flatter: train has %s too", name, some(heard))
         write_table(self.targets / "speakers.txt", {name: n for n, name in enumerate(speakers)})
         log.info("%d training speakers, counting each speed as another", len(speakers))
         return [self.targets / "speakers.txt"]
 
     def prepare_inference(self, queue: Queue) -> None:
         """There is nothing to build, but what would stop stage 4 is found before training."""
+        trained = set(self._utt2spk(TRAIN).values())
         for name in self.experiment.evaluated:
             self._protocol(name)
+            if heard := sorted(trained.intersection(self._utt2spk(name).values())):
+                log.warning("the EER of %s will flatter: train has %s too", name, some(heard))
             frames = self._speech(name).frames
             if long := [utterance for utterance, count in frames.items() if count > MAX_FRAMES]:
                 raise UserError(

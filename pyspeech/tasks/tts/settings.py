@@ -1,7 +1,7 @@
 """The settings of the task `tts`."""
 
 from pathlib import Path
-from typing import Self
+from typing import ClassVar, Self
 
 from pydantic import Field, model_validator
 
@@ -47,6 +47,8 @@ class DecodeSettings(Settings):
 
 
 class TtsConfig(Config):
+    default_metric: ClassVar[str] = "loss"
+
     speaker: str | None = None
     """The one speaker to take from each set. By default, all utterances are taken."""
     tokens: TokenSettings = Field(default_factory=TokenSettings)

@@ -1,0 +1,33 @@
+"""`pictures.json`: a task's latest pictures, for the report. Reading it loads no torch."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyspeech.stored import Format
+
+_FORMAT = Format("pictures", 1)
+FILE_NAME = "pictures.json"
+
+Shades = NDArray[np.uint8]
+"""(height, width), the top row first."""
+
+
+def write_pictures(folder: Path, iteration: int, pictures: Mapping[str, Shades]) -> None:
+    rows = {name: [row.tobytes().hex() for row in shades] for name, shades in pictures.items()}
+    _FORMAT.write(folder / FILE_NAME, {"iteration": iteration, "pictures": rows})
+
+
+def read_pictures(folder: Path) -> dict[str, Shades]:
+    """The pictures, under their names with the iteration."""
+    if not (folder / FILE_NAME).exists():
+        return {}
+    record = _FORMAT.read(folder / FILE_NAME)
+    return {
+        f"{name}, at iteration {record['iteration']}": np.array(
+            [np.frombuffer(bytes.fromhex(row), np.uint8) for row in rows]
+        )
+        for name, rows in record["pictures"].items()
+    }
