@@ -8,6 +8,7 @@ import numpy as np
 from pyspeech.kaldi.archive import read_scp
 from pyspeech.kaldi.tables import read_table
 from pyspeech.scoring.backend import Backend, BackendSettings
+from pyspeech.scoring.fusion import Fusion
 from pyspeech.scoring.verification import TARGET_PRIOR, ErrorCurve, summary
 from pyspeech.tasks.speaker.protocol import Protocol
 from pyspeech.tasks.speaker.settings import TrialSettings
@@ -39,7 +40,7 @@ def main() -> None:
         protocol = Protocol.read(data, TrialSettings())
         embeddings, targets = statistics(data, arguments.remove_mean), protocol.trials.targets
         for name, backend in backends.items():
-            curve = ErrorCurve.of(protocol.score(backend, embeddings), targets)
+            curve = ErrorCurve.of(protocol.score(Fusion([backend]), embeddings), targets)
             print(f"{data}, {name}:\n{summary(curve, targets, TARGET_PRIOR)}")
 
 

@@ -28,6 +28,8 @@ class BackendSettings(Settings):
     """How far LDA and PLDA draw the variances within speakers towards their mean."""
     snorm: int | None = Field(None, ge=2)
     """Adaptive S-norm against so many of the nearest training speakers, if any."""
+    statistics_weight: float = Field(0.0, ge=0, le=1)
+    """The share of a score that comes from a second back end, on `input_statistics` alone."""
     max_utterances: int = Field(200_000, ge=2)
     """The most training utterances that the back end learns from."""
 
@@ -85,16 +87,15 @@ class Backend:
         mean, deviation = self._impostors(left)
         return _s_norm(products(left, right, pairs), mean, deviation, *pairs.T)
 
-    def identify(self, speakers: Floats, tests: Floats) -> NDArray[np.int64]:
-        """For each enrolled test, the row of `speakers` that scores highest."""
+    def tables(self, speakers: Floats, tests: Floats) -> Iterator[Floats]:
+        """The scores of all enrolled tests against all speakers, in blocks of (tests, speakers)."""
         left, right = self._sides(np.concatenate([speakers, tests]))
         mean, deviation = self._impostors(left)
         columns = np.arange(len(speakers))
-        tables = (
+        return (
             _s_norm(left[rows] @ right[columns].T, mean, deviation, rows[:, None], columns)
             for rows in _blocks(np.arange(len(speakers), len(left)))
         )
-        return np.concatenate([table.argmax(axis=1) for table in tables])
 
     def _sides(self, vectors: Floats) -> tuple[Floats, Floats]:
         return self.plda.sides(vectors) if self.plda else (vectors, vectors)

@@ -10,6 +10,7 @@ from pyspeech.kaldi.archive import ArchiveWriter
 from pyspeech.kaldi.layout import speaker_table
 from pyspeech.kaldi.tables import write_table
 from pyspeech.scoring.backend import Backend, BackendSettings, normalised, products
+from pyspeech.scoring.fusion import Fusion
 from pyspeech.scoring.plda import Plda, Scatter, lda
 from pyspeech.scoring.trials import Trials
 from pyspeech.scoring.verification import ErrorCurve
@@ -95,15 +96,24 @@ def test_adaptive_s_norm_uses_each_sides_nearest_impostors():
 
 
 @pytest.mark.parametrize("settings", [{}, {"lda": 2, "scoring": "plda", "snorm": 10}])
-def test_a_stored_back_end_scores_alike_and_identifies_by_those_scores(settings):
+def test_a_stored_back_end_scores_alike_by_pairs_and_by_tables(settings):
     vectors, speakers = sample(50)
     backend = Backend.fit(vectors, speakers, BackendSettings(**settings))
     stored = Backend.from_record(json.loads(json.dumps(backend.record())))
     enrolled = backend.enrol(vectors[:60:10, None])
     table = stored.score(stored.enrol(vectors[:60:10, None]), PAIRS)
     np.testing.assert_allclose(table, backend.score(enrolled, PAIRS))
-    expected = table.reshape(6, 6)[3:, :3].argmax(axis=1)
-    assert backend.identify(enrolled[:3], enrolled[3:]).tolist() == expected.tolist()
+    [found] = backend.tables(enrolled[:3], enrolled[3:])
+    np.testing.assert_allclose(found, table.reshape(6, 6)[3:, :3])
+
+
+@pytest.mark.parametrize(("weight", "scores", "speaker"), [(0, [1, 0], 0), (0.7, [0.3, 0.7], 1)])
+def test_fusion_weighs_the_scores_of_an_embeddings_parts(weight, scores, speaker):
+    centred = np.array([[1.0] * 4, [-1.0] * 4])
+    fusion = Fusion.fit(centred, ["a", "b"], 2, BackendSettings(statistics_weight=weight))
+    vectors = np.array([[[1, 0, 0, 1]], [[0, 1, 1, 0]], [[2, 0, 5, 0]]])
+    assert fusion.score(fusion.enrol(vectors), np.array([[0, 2], [1, 2]])) == pytest.approx(scores)
+    assert fusion.identify(fusion.enrol(vectors[:2]), fusion.enrol(vectors[2:])) == [speaker]
 
 
 @pytest.mark.parametrize("spread", [0, 1])

@@ -25,10 +25,11 @@ features: {num_mel_bins: 12, dither: 1.0}
 vad: {energy_threshold: 5}
 crops: {shortest: 20, longest: 40}
 model: {width: 16, last_width: 16, dropout: 0.1}
+input_statistics: 1
 embedding_size: 8
 train: {optimizer: adam, learning_rate: 1e-3, batch_size: 8, steps: 3}
 schedule: {max_iterations: 2, keep_rate_iterations: 1, batch_growth: 0}
-backend: {shrinkage: 1, scoring: plda, snorm: 4}
+backend: {shrinkage: 1, scoring: plda, snorm: 4, statistics_weight: 0.5}
 """
 SCRIPT = Path(__file__).parents[2] / "egs/voxceleb/local/0_data.py"
 

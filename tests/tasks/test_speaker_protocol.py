@@ -4,6 +4,7 @@ import pytest
 from pyspeech.errors import UserError
 from pyspeech.kaldi.tables import write_table
 from pyspeech.scoring.backend import Backend
+from pyspeech.scoring.fusion import Fusion
 from pyspeech.tasks.speaker.protocol import Protocol
 from pyspeech.tasks.speaker.settings import TrialSettings
 
@@ -17,7 +18,7 @@ EMBEDDINGS = {
     "c1": [1, 1],
 }
 TRIALS = "ann a3 target\nann b1 nontarget\nb1 b2 target\n"
-COSINE = Backend(np.zeros(2))
+COSINE = Fusion([Backend(np.zeros(2))])
 
 
 @pytest.fixture

@@ -113,7 +113,7 @@ def test_validation_gives_the_eer_of_utterances_embedded_alone(features, tmp_pat
     torch.manual_seed(0)
     model = task.build_model().eval()
     inputs = [task.cv_set.features.read(name) for name in task.cv_set.names]
-    alone = torch.tensor(np.array([model.embed(matrix) for matrix in inputs]))
+    alone = torch.tensor(np.array([model.embed(matrix)[:6] for matrix in inputs]))
     torch.testing.assert_close(model(*padded(inputs)).embeddings, alone)
     first, second = np.array(list(itertools.combinations(range(16), 2))).T
     scores = F.cosine_similarity(alone[first].double(), alone[second].double()).numpy()
@@ -132,7 +132,9 @@ def test_the_inputs_statistics_follow_the_pooled_vector(features):
     model = voices.make_task(features, input_statistics=2)[0].build_model()
     model.embedding = torch.nn.Identity()
     frames = model.mean + model.deviation * torch.tensor([[1.0], [4.0]])
-    assert model.embed(frames.numpy())[16:].tolist() == pytest.approx([5] * 10 + [3] * 10)
+    assert model.embed(frames.numpy())[16:36].tolist() == pytest.approx([5] * 10 + [3] * 10)
+    raw = torch.cat([model.mean + 2.5 * model.deviation, 1.5 * model.deviation])
+    np.testing.assert_allclose(model.embed(frames.numpy())[36:], raw, atol=1e-5)
 
 
 def test_silence_is_dropped_before_the_mean_is_removed_unless_nothing_is_left():
@@ -152,6 +154,7 @@ def test_silence_is_dropped_before_the_mean_is_removed_unless_nothing_is_left():
         ({"loss": {"name": "ge2e"}, "train": 3}, "train: expected a group"),
         ({"schedule": {"metric": "accuracy"}}, "choose from eer"),
         ({"trials": {"lists": {"tset": "x"}}}, "did you mean test"),
+        ({"backend": {"statistics_weight": 0.5}}, "needs a model with input_statistics"),
         ({"crops": {"shortest": 500}}, "exceeds longest"),
     ],
 )

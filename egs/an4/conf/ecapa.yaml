@@ -36,4 +36,5 @@ schedule:
   halving_factor: 0.6
   data_fraction_angle: 0
 
-backend: {lda: 200, scoring: plda, shrinkage: 0.01, snorm: 50}
+# On dev the input's statistics alone beat the network, and the two together beat both.
+backend: {lda: 200, scoring: plda, shrinkage: 0.01, snorm: 50, statistics_weight: 0.7}

@@ -7,18 +7,19 @@ features:
   num_mel_bins: 64
   speeds: [0.9, 1.0, 1.1]
 
-crops: {shortest: 180, longest: 180}
+crops: {shortest: 200, longest: 200}
 groups: {speakers: 12, utterances: 3, centre: true}
 
 model: {name: lstm, subsampling: 4, layers: 1, width: 128}
 pooling: {name: mean}
-embedding_size: 128
-windows: {length: 60, shift: 60, pooling: {name: multihead, heads: 2, width: 32}}
+input_statistics: 2
+embedding_size: 256
+windows: {length: 80, shift: 60, pooling: {name: multihead, heads: 2, width: 32}}
 loss: {name: ge2e, form: softmax, segments: average}
 
 train:
   optimizer: adamw
-  learning_rate: 4e-3
+  learning_rate: 1.5e-3
   weight_decay: 0.1
   clip_norm: 5
   batch_size: 1  # group
@@ -27,13 +28,13 @@ train:
 # Eight dev speakers give a noisy EER, so it may reject iterations but not end the run.
 schedule:
   metric: eer
-  max_iterations: 12
-  keep_rate_iterations: 7
+  max_iterations: 7
+  keep_rate_iterations: 3
   warmup_iterations: 1
   start_halving_below: 100
   stop_below: 0
-  rejections_to_survive: 12
+  rejections_to_survive: 7
   halving_factor: 0.6
   data_fraction_angle: 0
 
-backend: {lda: 128, scoring: plda, shrinkage: 0.01, snorm: 50}
+backend: {lda: 200, scoring: plda, shrinkage: 0.01, snorm: 50}

@@ -12,12 +12,13 @@ groups: {speakers: 8, utterances: 4, centre: true}
 
 model: {name: rescnn, channels: [8, 16, 24, 32], blocks: 1, subsampling: 8, squeeze_excitation: true}
 pooling: {name: mean}
-embedding_size: 128
+input_statistics: 1
+embedding_size: 256
 loss: {name: triplet, margin: 0.5}
 
 train:
   optimizer: adamw
-  learning_rate: 4e-3
+  learning_rate: 2e-3
   weight_decay: 0.1
   clip_norm: 5
   batch_size: 1  # group
@@ -26,13 +27,13 @@ train:
 # Eight dev speakers give a noisy EER, so it may reject iterations but not end the run.
 schedule:
   metric: eer
-  max_iterations: 9
-  keep_rate_iterations: 5
+  max_iterations: 7
+  keep_rate_iterations: 3
   warmup_iterations: 1
   start_halving_below: 100
   stop_below: 0
-  rejections_to_survive: 9
+  rejections_to_survive: 7
   halving_factor: 0.6
   data_fraction_angle: 0
 
-backend: {lda: 128, scoring: plda, shrinkage: 0.01, snorm: 50}
+backend: {lda: 200, scoring: plda, shrinkage: 0.01, snorm: 50}

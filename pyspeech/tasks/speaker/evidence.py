@@ -22,7 +22,7 @@ def tallies(
     wrong = (scores >= threshold) != trials.targets
     sums = [np.bincount(trials.pairs[:, 1], each) for each in (100 * weights * wrong, weights)]
     parts: dict[str, Floats] = defaultdict(lambda: np.zeros(2))
-    for place in np.flatnonzero(sums[1]):
+    for place in np.flatnonzero(sums[1]).tolist():
         name = trials.names[place]
         parts[utt2spk.get(name, name)] += sums[0][place], sums[1][place]
     basis = stamps.digest([list(trials.names), trials.pairs.tolist(), trials.targets.tolist()])

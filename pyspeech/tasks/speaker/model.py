@@ -71,9 +71,15 @@ class SpeakerModel(Network):
 
     @torch.no_grad()
     def embed(self, inputs: Matrix) -> Matrix:
-        """One utterance's embedding. It is made alone, so not even its rounding has neighbours."""
-        embedded: Embedded = self(*padded([inputs]))
-        return embedded.embeddings[0].numpy()
+        """One utterance's embedding, followed by any input statistics, for the back end.
+
+        It is made alone, so not even its rounding depends on other utterances.
+        """
+        batch = padded([inputs])
+        parts = [self(*batch).embeddings]
+        if self.input_statistics:
+            parts.append(statistics_over_time(*batch))
+        return torch.cat(parts, dim=-1)[0].numpy()
 
     def save(self, path: Path) -> None:
         self.save_weights(path, FORMAT, speakers=self.speakers)

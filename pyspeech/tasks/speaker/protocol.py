@@ -9,7 +9,7 @@ import numpy as np
 from pyspeech.errors import UserError, some
 from pyspeech.kaldi.layout import speaker_table
 from pyspeech.kaldi.tables import read_table, read_transcripts
-from pyspeech.scoring.backend import Backend
+from pyspeech.scoring.fusion import Fusion
 from pyspeech.scoring.trials import Trials
 from pyspeech.scoring.verification import Floats
 from pyspeech.tasks.experiment import DATA
@@ -51,11 +51,11 @@ class Protocol:
         trials = Trials.read(listed).naming([*utt2spk, *enrolments], listed, str(data))
         return cls(utt2spk, trials, enrolments)
 
-    def score(self, backend: Backend, embeddings: Embeddings) -> Floats:
+    def score(self, backend: Fusion, embeddings: Embeddings) -> Floats:
         groups = [self.enrolments.get(name, [name]) for name in self.trials.names]
         return backend.score(_enrol(backend, embeddings, groups), self.trials.pairs)
 
-    def identify(self, backend: Backend, embeddings: Embeddings, most: int) -> dict[str, str]:
+    def identify(self, backend: Fusion, embeddings: Embeddings, most: int) -> dict[str, str]:
         """Enrol each speaker from its first utterances, and name the speaker of every other."""
         spoken = {s: names for s, names in speaker_table(self.utt2spk).items() if len(names) > 1}
         if len(spoken) < 2:
@@ -71,5 +71,7 @@ class Protocol:
         return {name: speakers[row] for name, row in zip(tests, found.tolist(), strict=True)}
 
 
-def _enrol(backend: Backend, embeddings: Embeddings, groups: Sequence[Sequence[str]]) -> Floats:
+def _enrol(
+    backend: Fusion, embeddings: Embeddings, groups: Sequence[Sequence[str]]
+) -> list[Floats]:
     return backend.enrol(np.array([embeddings[name] for name in names], float) for names in groups)

@@ -127,6 +127,8 @@ class SpeakerConfig(Config):
                 f"the loss {self.loss.name} compares a speaker's utterances; set groups.speakers, "
                 "and groups.utterances to 2 or more"
             )
+        if self.backend.statistics_weight and not self.input_statistics:
+            raise ValueError("backend.statistics_weight needs a model with input_statistics")
         if self.segments and not self.windows:
             raise ValueError("loss.segments compares windows; set windows.length")
         sets = (DEV, TEST, *self.more_dev_sets, *self.more_test_sets)

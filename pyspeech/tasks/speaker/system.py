@@ -13,7 +13,7 @@ from pyspeech.errors import UserError, some
 from pyspeech.kaldi.archive import ArchiveWriter, read_scp
 from pyspeech.kaldi.tables import read_table, write_table
 from pyspeech.progress import Progress
-from pyspeech.scoring.backend import Backend
+from pyspeech.scoring.fusion import Fusion
 from pyspeech.scoring.trials import Trials
 from pyspeech.scoring.verification import ErrorCurve, Floats, summary
 from pyspeech.tasks.experiment import DATA, DEV, TRAIN
@@ -160,13 +160,13 @@ class Speaker(System[SpeakerConfig]):
     def _embeddings(self, name: str) -> Embeddings:
         return dict(read_scp(self.experiment.folder / name / EMBEDDINGS_FILE))
 
-    def _fit_backend(self) -> Backend:
+    def _fit_backend(self) -> Fusion:
         embeddings, utt2spk = self._embeddings(TRAIN), self._utt2spk(TRAIN)
         speakers = [utt2spk[name] for name in embeddings]
         if not 1 < len(set(speakers)) < len(speakers):
             raise UserError("backend.max_utterances leaves too few for each speaker; raise it")
         vectors = np.array(list(embeddings.values()), float)
-        return Backend.fit(vectors, speakers, self.config.backend)
+        return Fusion.fit(vectors, speakers, self.config.embedding_size, self.config.backend)
 
     # Stage 5
 

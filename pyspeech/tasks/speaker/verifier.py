@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from pyspeech.errors import UserError
-from pyspeech.scoring.backend import Backend
+from pyspeech.scoring.fusion import Fusion
 from pyspeech.scoring.verification import Floats
 from pyspeech.stored import Format
 
@@ -16,7 +16,7 @@ _FORMAT = Format("verifier", 1)
 
 @dataclass(frozen=True)
 class Verifier:
-    backend: Backend
+    backend: Fusion
     threshold: float
 
     def score(self, enrolment: Floats, test: Floats) -> float:
@@ -33,4 +33,4 @@ class Verifier:
         if not (model / FILE_NAME).exists():
             raise UserError(f"{model} has no threshold yet. Stage 4 (infer) chooses it on dev")
         record = _FORMAT.read(model / FILE_NAME)
-        return cls(Backend.from_record(record["backend"]), record["threshold"])
+        return cls(Fusion.from_record(record["backend"]), record["threshold"])
