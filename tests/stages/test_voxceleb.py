@@ -95,18 +95,20 @@ def test_the_same_audio_always_gives_the_same_embedding(experiment, corpus, tmp_
     assert found == [stored["id10006--xyz-00001"].tolist()] * 2
 
 
-def test_verify_gives_the_recipes_score_and_decides_at_devs_threshold(experiment, corpus, capsys):
-    ann, bob = recordings(corpus, 6), recordings(corpus, 7)
-    for files in (ann[:2], [ann[0], bob[0]], ann):
-        assert cli.main(["verify", str(experiment), *files]) == 0
+def test_verify_gives_the_recipes_score_and_decides_at_devs_threshold(experiment, capsys):
+    dev, figures = DataDir.read(experiment.parents[1] / "data/dev"), results(experiment)["dev"]
+    assert figures["eer"] == 0
+    ann, bob = dev.spk2utt.values()
+    questions = [ann[:2], [ann[0], bob[0]], ann]
+    for names in questions:
+        assert cli.main(["verify", str(experiment), *(dev.wav[name] for name in names)]) == 0
     answers = [line.split() for line in capsys.readouterr().out.splitlines()]
-    rows = map(str.split, (experiment / "test/scores.txt").read_text().splitlines())
-    scores = {frozenset(pair): float(score) for *pair, score in rows}
-    threshold = results(experiment)["dev"]["threshold"]
-    for answer, other in zip(answers, ("id10006--xyz-00002", "id10007--xyz-00001"), strict=False):
-        score = scores[frozenset(("id10006--xyz-00001", other))]
-        assert answer[1:] == ["score", f"{score:.4f}", "threshold", f"{threshold:.4f}"]
     assert [answer[0] for answer in answers] == ["same", "different", "same"]
+    rows = map(str.split, (experiment / "dev/scores.txt").read_text().splitlines())
+    scores = {tuple(pair): float(score) for *pair, score in rows}
+    for answer, pair in zip(answers[:2], questions[:2], strict=True):
+        assert float(answer[2]) == pytest.approx(scores[tuple(pair)], abs=1e-4)
+        assert float(answer[4]) == pytest.approx(figures["threshold"], abs=1e-4)
 
 
 @pytest.mark.parametrize(
