@@ -145,3 +145,11 @@ def test_stage_0_follows_links_and_keeps_the_old_data_when_it_fails(recipe, corp
     assert set(read_table(recipe.folder / "data/train/text").values()) == {"aigu"}
     assert not (recipe.folder / "data/extra").exists()
     assert not list(recipe.folder.glob("data/backup-*"))
+
+
+def test_a_dev_set_of_one_speaker_takes_more_from_train_if_asked(recipe, corpus):
+    write_tones(corpus, "dev", 1)
+    recipe.run("--corpus", corpus, "--stop-stage", 0, "--set", "data.min_dev_speakers=3")
+    train, dev = (read_table(recipe.folder / "data" / n / "spk2utt") for n in ("train", "dev"))
+    assert list(dev) == ["dev-0", "train-2", "train-3"]
+    assert len(train) == 6 and not train.keys() & dev.keys()

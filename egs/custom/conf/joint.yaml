@@ -11,31 +11,31 @@ tokens: {kind: characters}
 augment: {frequency_masks: 2, max_mask_bins: 8, time_masks: 6, max_mask_frames: 15}
 
 model: {name: convolutional, subsampling: 3, layers: 6, width: 160, kernel: 7}
-decoder: {name: transformer, layers: 2, width: 128, inner_width: 256, dropout: 0.1}
+decoder: {name: transformer, layers: 1, width: 128, inner_width: 256, dropout: 0.1}
 loss: {ctc_weight: 0.6, label_smoothing: 0.1}
 
 train:
   optimizer: adamw
-  learning_rate: 4e-3
+  learning_rate: 3e-3
   weight_decay: 0.1
   clip_norm: 5
   batch_size: 5000  # frames
   costly_metrics_from: 99  # greedy search by the decoder is slow on long utterances
-  steps: 300  # so that an iteration takes as long on any amount of data
+  steps: 350  # so that an iteration takes as long on any amount of data
 
 schedule:
   metric: loss
   relative: true
-  start_halving_below: 0
+  start_halving_below: 0.02
   stop_below: 0
-  max_iterations: 18
-  keep_rate_iterations: 8
+  max_iterations: 14
+  keep_rate_iterations: 7
   warmup_iterations: 1
-  rejections_to_survive: 18
-  halving_factor: 0.7
+  rejections_to_survive: 14
+  halving_factor: 0.6
   halving_factor_step: 0
-  batch_growth: 100
+  batch_growth: 50
   max_batch_size: 8000
   data_fraction_angle: 0
 
-decode: {search: beam, hypotheses: 4, ctc_weights: [0.7], token_bonuses: [0.5]}
+decode: {search: beam, hypotheses: 4, ctc_weights: [0.8], token_bonuses: [0.3]}

@@ -1,7 +1,7 @@
 # A small x-vector for speaker verification. It needs utt2spk, and no transcripts.
 task: speaker
 
-data: {dev_share: 0.2}  # an EER needs two held-out speakers or more
+data: {min_dev_speakers: 3}  # an EER needs several held-out speakers
 
 features:
   kind: fbank

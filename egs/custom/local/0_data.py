@@ -9,8 +9,8 @@ from pathlib import Path
 
 from pydantic import Field
 
-from pyspeech.errors import UserError
-from pyspeech.kaldi.datadir import DataDir, hold_out_speakers
+from pyspeech.errors import UserError, some
+from pyspeech.kaldi.datadir import DataDir, combine, hold_out_speakers
 from pyspeech.settings import Settings
 from pyspeech.stages.data import DataStage
 from pyspeech.tasks.experiment import DATA, LOCAL
@@ -21,6 +21,8 @@ log = logging.getLogger("pyspeech.custom")
 class CustomSettings(Settings):
     dev_share: float = Field(0.1, gt=0, lt=1)
     """The share of `train` to hold out where the corpus has no `dev`."""
+    min_dev_speakers: int = Field(1, ge=1)
+    """A `dev` with fewer takes speakers from `train`, which keeps at least two."""
 
 
 class Custom(DataStage):
@@ -42,6 +44,13 @@ class Custom(DataStage):
         if "dev" not in sets:
             sets["train"], sets["dev"] = hold_out_speakers(sets["train"], self.settings.dev_share)
             log.info("The corpus has no dev set, so part of train is held out")
+        lacking = self.settings.min_dev_speakers - len(sets["dev"].speakers)
+        if moved := sets["train"].speakers[2:][: max(lacking, 0)]:
+            train = sets["train"]
+            taken = {key for key, speaker in train.utt2spk.items() if speaker in moved}
+            sets["dev"] = combine([sets["dev"], train.subset(taken)])
+            sets["train"] = train.subset(train.utt2spk.keys() - taken)
+            log.info("dev has too few speakers, so it takes %s from train", some(moved))
         for name in sets:
             for extra in (corpus / name / file for file in ("ctm", "trials", "enrolment")):
                 if extra.is_file():
