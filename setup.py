@@ -10,7 +10,7 @@ ROOT = Path(__file__).parent
 RUN_OUTPUT = shutil.ignore_patterns("data", "exp", "downloads", "__pycache__")
 
 
-class BuildWithRecipes(build_py):
+class BuildWithRecipes(build_py):  # type: ignore[misc]
     """Copy egs/ and utils/ to pyspeech/bundled/, where `pyspeech new` finds them."""
 
     def run(self) -> None:

@@ -5,9 +5,9 @@ import random
 from collections.abc import Mapping, Sequence
 
 import soundfile
-from espeak import Synthesiser
 from pydantic import Field
 
+from espeak import Synthesiser
 from pyspeech.errors import UserError
 from pyspeech.kaldi.datadir import DataDir
 from pyspeech.settings import Settings

@@ -155,8 +155,8 @@ class Tts(System[TtsConfig]):
         stopped = list(endings.values()).count("stopped")
         figures = {"mcd": mcd, "stopped": 100 * stopped / len(found), "utterances": len(found)}
         text = f"MCD {mcd:.2f} dB; {stopped} of {len(found)} utterances stopped by themselves"
-        parts = {key: (each.total, each.pairs) for key, each in found.items()}
-        tallies = Tallies("mcd", "utterances", parts, self.experiment.features.name)
+        sums = {key: (each.total, each.pairs) for key, each in found.items()}
+        tallies = Tallies("mcd", "utterances", sums, self.experiment.features.name)
         means = {key: each.total / each.pairs for key, each in found.items()}
         rows = [(key, f"{means[key]:.2f}", endings[key]) for key in worst(means)]
         table = Table("The most distorted utterances", ("Utterance", "MCD (dB)", "Ending"), rows)
