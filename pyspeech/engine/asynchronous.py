@@ -108,7 +108,7 @@ class AsynchronousPass(TrainingPass):
             gradient = self.learner.compute_gradient(batches, counts, alone, seed)
         with master.locked():
             master.pull()
-            self.learner.apply(gradient, self._rate(number))
+            self.learner.apply(gradient, self._rate(number), stale=self.ranks.size > 1)
             master.push()
         self._count(own, gradient, examples, counts)
         self._report(number, gradient, counts)

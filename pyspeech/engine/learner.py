@@ -148,8 +148,12 @@ class Learner(Generic[Batch]):
         if self.device.type == "cuda":
             torch.cuda.manual_seed(seed)
 
-    def apply(self, gradient: Gradient, learning_rate: float) -> None:
-        """Update the model, unless the gradient is unusable."""
+    def apply(self, gradient: Gradient, learning_rate: float, stale: bool = False) -> None:
+        """Update the model, unless the gradient is unusable.
+
+        Momentum makes `stale` gradients oscillate. Nesterov's form, in each worker, leaves the
+        weights where the momenta are about to take them (DANA-Slim: Hakimi et al., 2019).
+        """
         if gradient.is_usable:
             limit = self.settings.clip_norm
             if limit is not None and gradient.norm > limit:
@@ -158,6 +162,8 @@ class Learner(Generic[Batch]):
             # Set at every step: restoring the optimiser also restores an old rate.
             for group in optimizer.param_groups:
                 group["lr"] = learning_rate * group["rate_factor"]
+                if "nesterov" in group and group["momentum"]:
+                    group["nesterov"] = stale or self.settings.optimizer == "nesterov"
             optimizer.step()
         self.scaler.update()
 

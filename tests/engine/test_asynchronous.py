@@ -41,3 +41,15 @@ def test_every_workers_update_reaches_the_master(toy_corpus, tmp_path):
     [start], [alone], (first, second) = moved(1, 1e-30), moved(1, 1e-4), moved(2, 1e-4)
     assert (first == second).all()
     assert np.linalg.norm(first - alone) < 0.02 * np.linalg.norm(alone - start)
+
+
+def test_with_several_workers_momentum_looks_ahead(toy_corpus, tmp_path):
+    """A worker's first update is then (1 + momentum) times its gradient."""
+
+    def moved(size, rate):
+        settings = {**ASYNC, "optimizer": "sgd", "learning_rate": rate, "max_steps": 1}
+        folder = tmp_path / f"{size} {rate}"
+        return workers.run(size, scenarios.train, toy_corpus, folder, settings)[0]
+
+    start = moved(1, 1e-30)
+    np.testing.assert_allclose(moved(2, 0.1) - start, 1.9 * (moved(1, 0.1) - start), atol=1e-6)
