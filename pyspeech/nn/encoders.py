@@ -35,17 +35,26 @@ class FeedForward(Encoder):
         for layer in range(settings.layers):
             linear = nn.Linear(settings.width if layer else features, settings.width)
             if settings.activation == "sigmoid":
-                # Glorot and Bengio (2010): a sigmoid's slope is 1/4. The bias centres the
-                # previous layer's outputs, which lie around 1/2.
+                # Glorot and Bengio (2010): a sigmoid's slope is 1/4.
                 nn.init.xavier_uniform_(linear.weight, gain=4.0 if layer else 1.0)
-                with torch.no_grad():
-                    linear.bias.copy_(-0.5 * linear.weight.sum(dim=1) * bool(layer))
-            activation = nn.Sigmoid() if settings.activation == "sigmoid" else nn.ReLU()
+                nn.init.zeros_(linear.bias)
+            activation = _CentredSigmoid() if settings.activation == "sigmoid" else nn.ReLU()
             self.layers.extend([linear, nn.Sequential(activation, Dropout(settings.dropout))])
 
     def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
         hidden: Tensor = self.layers(features[:, :: self.subsampling].contiguous())
         return hidden
+
+
+class _CentredSigmoid(nn.Module):
+    """The next layer's bias can undo the shift, so the network is the classic one.
+
+    Outputs around 1/2 would make the loss very steep in one direction (LeCun et al., 1991), along
+    which the late gradients of asynchronous SGD oscillate.
+    """
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        return hidden.sigmoid() - 0.5
 
 
 class Tdnn(Encoder):
