@@ -36,5 +36,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         if words[:1] == [name]:
             module = importlib.import_module(f"{__name__}.{name}")
             module.add_arguments(command)
-    arguments = parser.parse_args(words)
+            chosen = command
+    arguments, stray = parser.parse_known_args(words)
+    if stray:  # Perhaps files that follow an option, which only this way of parsing takes.
+        try:
+            arguments = chosen.parse_intermixed_args(words[1:])
+        except TypeError:  # It does not take a command with commands of its own.
+            chosen.error(f"unrecognized arguments: {' '.join(stray)}")
     return run_program(lambda: module.run(arguments))

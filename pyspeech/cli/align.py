@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     [(key, path)], text = keyed([arguments.input]), _text(arguments)
-    transcripts.check_destination(arguments, [path])
+    transcripts.check_destination(arguments, [(key, path)])
     from pyspeech.tasks.recognition.aligner import Aligner
 
     aligner = Aligner(arguments.model, lexicon=arguments.lexicon, channel=arguments.channel)
@@ -44,6 +44,6 @@ def _text(arguments: argparse.Namespace) -> str | None:
         absent = f"no such file: {file}; " if given == 1 else ""
         raise UserError(f'{absent}give the words of {path} as a text file, or as --text "WORDS"')
     text: str = textfile.read_text(file) if file else arguments.text
-    if not text.split():
+    if not any(map(str.isalnum, text)):
         raise UserError(f"{file or '--text'} holds no words")
     return text

@@ -1,6 +1,7 @@
 """Audio files named on the command line."""
 
 import argparse
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,14 +15,20 @@ def add_channel(parser: argparse.ArgumentParser) -> None:
 
 
 def keyed(files: Sequence[Path]) -> list[tuple[str, Path]]:
-    """Each file with a key for output: its stem, or its whole path if two share a stem."""
+    """Each file with a key for output: its stem, or if two share one, its path among them."""
     if absent := [str(path) for path in files if not path.exists()]:
         raise UserError(f"no such file: {some(absent)}")
     stems = [_unspaced(path.stem or str(path)) for path in files]
-    keys = stems if len(set(stems)) == len(set(files)) else [_unspaced(str(p)) for p in files]
+    keys = stems if len(set(stems)) == len(set(files)) else _relative_paths(files)
     if len(set(keys)) < len(set(files)):
         raise UserError("two files' paths differ only in spaces and underscores; rename one")
     return list(zip(keys, files, strict=True))
+
+
+def _relative_paths(files: Sequence[Path]) -> list[str]:
+    places = [os.path.abspath(path) for path in files]
+    common = os.path.commonpath(map(os.path.dirname, places))
+    return [_unspaced(os.path.relpath(place, common)) for place in places]
 
 
 def _unspaced(name: str) -> str:

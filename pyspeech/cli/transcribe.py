@@ -24,7 +24,7 @@ def run(arguments: argparse.Namespace) -> None:
     files, folders = keyed(arguments.inputs), [path for path in arguments.inputs if path.is_dir()]
     if folders and len(files) > 1:
         raise UserError(f"{folders[0]} is a directory; give one data directory, or audio files")
-    transcripts.check_destination(arguments, arguments.inputs)
+    transcripts.check_destination(arguments, files)
     from pyspeech.tasks.recognition.transcriber import Transcriber
 
     transcriber = Transcriber(arguments.model, channel=arguments.channel)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from pyspeech import atomic
 from pyspeech.cli.files import add_channel
-from pyspeech.errors import UserError
+from pyspeech.errors import UserError, some
 
 if TYPE_CHECKING:
     from pyspeech.tasks.recognition.transcript import Transcript
@@ -27,20 +27,38 @@ def add_options(parser: argparse.ArgumentParser, formats: Sequence[str]) -> None
         metavar="DIR",
         help="write a file for each recording here, instead of printing",
     )
+    parser.add_argument("--overwrite", action="store_true", help="replace files in --output-dir")
     add_channel(parser)
 
 
-def check_destination(arguments: argparse.Namespace, inputs: Sequence[Path]) -> None:
-    """Refuse, before a model is loaded, to print several recordings in a format for one."""
-    if arguments.format in _OF_ONE_RECORDING and not arguments.output_dir:
-        from pyspeech.kaldi.datadir import DataDir
-
-        count = sum(len(DataDir.read(path).wav or ()) if path.is_dir() else 1 for path in inputs)
-        if count > 1:
+def check_destination(arguments: argparse.Namespace, inputs: Sequence[tuple[str, Path]]) -> None:
+    """Refuse, before a model is loaded, output that would mix recordings or replace a file."""
+    recordings = [name for key, path in inputs for name in _recordings(key, path)]
+    if not arguments.output_dir:
+        if arguments.format in _OF_ONE_RECORDING and len(recordings) > 1:
             raise UserError(
-                f"{arguments.format} holds one recording, but there are {count}; "
+                f"{arguments.format} holds one recording, but there are {len(recordings)}; "
                 "give --output-dir DIR"
             )
+    elif not arguments.overwrite:
+        files = (_destination(arguments, name) for name in recordings)
+        if taken := [str(file) for file in files if file.exists()]:
+            raise UserError(f"{some(taken)} would be replaced; give --overwrite, or another folder")
+
+
+def _recordings(key: str, path: Path) -> Iterable[str]:
+    from pyspeech.kaldi.tables import read_table
+
+    if not path.is_dir():
+        return [key]
+    if not (path / "wav.scp").exists():
+        raise UserError(f"{path} has no wav.scp; give a data directory, or files as {path}/*.wav")
+    return read_table(path / "wav.scp")
+
+
+def _destination(arguments: argparse.Namespace, recording: str) -> Path:
+    suffix = _SUFFIXES.get(arguments.format, arguments.format)
+    return Path(arguments.output_dir, f"{recording.replace('/', '%2F')}.{suffix}")
 
 
 def write(arguments: argparse.Namespace, transcripts: Iterable["Transcript"]) -> None:
@@ -50,8 +68,7 @@ def write(arguments: argparse.Namespace, transcripts: Iterable["Transcript"]) ->
     if folder:
         folder.mkdir(parents=True, exist_ok=True)
         for recording, group in groupby(transcripts, lambda each: each.utterance.recording):
-            file = f"{recording.replace('/', '%2F')}.{_SUFFIXES.get(name, name)}"
-            atomic.write_text(folder / file, WRITERS[name](*group))
+            atomic.write_text(_destination(arguments, recording), WRITERS[name](*group))
     elif name in ("json", *_OF_ONE_RECORDING):
         print(WRITERS[name](*transcripts), end="")
     else:

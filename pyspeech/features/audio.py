@@ -20,6 +20,7 @@ import numpy as np
 import soundfile
 
 from pyspeech.errors import UserError
+from pyspeech.features import containers
 from pyspeech.kaldi import pipes
 
 log = logging.getLogger(__name__)
@@ -30,7 +31,8 @@ _OVERSHOOT = 0.5
 _UNKNOWN_SIZES = (0, 0x7FFFF000, 0x7FFFFFFF, 0xFFFFFFFF)
 _FULL_SCALE = 32768
 _BLOCK = 1 << 18
-_LONGEST_OGG_PAGE = 65307
+# An MP3 encoder adds a header frame and padding, which the decoder drops.
+_MP3_SPARE_SAMPLES = 5 * 1152
 _BYTES_IN_MEMORY = 1 << 24
 
 
@@ -162,17 +164,10 @@ def _opened(key: str, location: str | Path) -> Iterator[tuple[soundfile.SoundFil
             elif magic == b"NIST":
                 whole = _check_sphere(stream)
             elif magic == b"OggS":
-                whole = _check_ogg(stream)
+                whole = containers.ogg_is_whole(stream)
             elif not magic:
                 raise UserError("it is empty")
-            stream.seek(0)
-            try:
-                sound = soundfile.SoundFile(stream)
-            except soundfile.LibsndfileError:
-                if not (os.path.isfile(location) and shutil.which("ffmpeg")):
-                    raise
-                sound = soundfile.SoundFile(_convert(str(location), stack))
-            yield stack.enter_context(sound), whole
+            yield _decoder(stream, str(location), stack), whole
     except UserError as error:
         raise UserError(f"{key} at {location}: {error}") from None
     except OSError as error:
@@ -182,6 +177,34 @@ def _opened(key: str, location: str | Path) -> Iterator[tuple[soundfile.SoundFil
             f"{key} at {location}: not readable as audio ({error.error_string.rstrip('.')}); "
             "copy it again, convert it to WAV or FLAC, or install ffmpeg for a file such as M4A"
         ) from None
+
+
+class _Sound(soundfile.SoundFile):  # type: ignore[misc]
+    def seekable(self) -> bool:
+        """Keep soundfile from seeking after each read, which upsets the MP3 decoder."""
+        return False
+
+
+def _decoder(stream: BinaryIO, location: str, stack: ExitStack) -> soundfile.SoundFile:
+    """libsndfile, or else FFmpeg for what libsndfile would read only in part, or not at all."""
+    convertible = os.path.isfile(location) and shutil.which("ffmpeg")
+    samples, chained = containers.mp3_samples(stream), containers.ogg_is_chained(stream)
+    stream.seek(0)
+    try:
+        sound = stack.enter_context(_Sound(stream))
+    except soundfile.LibsndfileError:
+        if not convertible:
+            raise
+    else:
+        if not (chained or (sound.format == "MP3" and samples > sound.frames + _MP3_SPARE_SAMPLES)):
+            return sound
+        if not convertible:
+            raise UserError(
+                f"only its first {sound.frames / sound.samplerate:.0f} s could be read, as it is "
+                "joined from parts or lacks its length; convert it to WAV or FLAC, or give it as "
+                "a file and install ffmpeg"
+            )
+    return stack.enter_context(_Sound(_convert(location, stack)))
 
 
 def _open_bytes(location: str, stack: ExitStack) -> BinaryIO:
@@ -258,13 +281,3 @@ def _check_sphere(stream: BinaryIO) -> bool:
     for name in (b"sample_count", b"channel_count", b"sample_n_bytes"):
         size *= int(fields.get(name, 1))
     return stream.seek(0, io.SEEK_END) >= 1024 + size
-
-
-def _check_ogg(stream: BinaryIO) -> bool:
-    """Look for a whole last page that is flagged as the end of the stream."""
-    stream.seek(max(0, stream.seek(0, io.SEEK_END) - _LONGEST_OGG_PAGE))
-    page = stream.read().rpartition(b"OggS\0")[2]
-    if len(page) < 22 or not page[0] & 4:
-        return False
-    sizes = page[22 : 22 + page[21]]
-    return len(page) >= 22 + page[21] + sum(sizes)

@@ -35,14 +35,14 @@ def read_ctm(path: Path) -> dict[str, list[TimedWord]]:
     return {key: sorted(table[key], key=lambda word: word.start) for key in sorted(table)}
 
 
-def format_ctm(key: str, words: Iterable[TimedWord]) -> str:
-    """Give one key's lines, on channel 1 and to the millisecond."""
+def format_ctm(key: str, words: Iterable[TimedWord], channel: int = 0) -> str:
+    """Give one key's lines, to the millisecond. CTM counts channels from 1, and pyspeech from 0."""
     lines = []
     for word in words:
         # Rounding both ends, and not the duration, keeps neighbours from overlapping.
         start, end = round(word.start, 3), round(word.end, 3)
         confidence = "" if word.confidence is None else f" {word.confidence:.2f}"
-        lines.append(f"{key} 1 {start:.3f} {end - start:.3f} {word.word}{confidence}\n")
+        lines.append(f"{key} {channel + 1} {start:.3f} {end - start:.3f} {word.word}{confidence}\n")
     return "".join(lines)
 
 

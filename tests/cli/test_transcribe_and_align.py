@@ -154,6 +154,7 @@ def test_a_long_quiet_recording_at_another_rate_has_its_words_in_place(
 def test_segments_are_timed_within_their_recording(command, hybrid, segmented, text, run):
     output = run(command, hybrid, segmented, "--format", "ctm")
     check_ctm(output, "a/call", text["test1"] + text["test0"], np.vstack([TIMES, TIMES + 2]))
+    assert [line.split()[1] for line in output.splitlines()] == list("222111")
     found = json.loads(run(command, hybrid, segmented, "--format", "json"))["utterances"]
     places = [(each["key"], each["speaker"], each["start"], each["end"]) for each in found]
     assert places == [("u2", "bo", 0, 1.2), ("u1", "ann", 2, 3.2)]
@@ -172,6 +173,10 @@ def test_each_recording_gets_a_file_within_the_folder(hybrid, segmented, files, 
     both = ("transcribe", hybrid, files["test0"], files["test1"], "--format", "srt")
     assert "give --output-dir" in run(*both, status=1)
     run(*both, "--output-dir", out)
+    (out / "test1.srt").write_text("corrected")
+    assert "test1.srt would be replaced" in run(*both, "--output-dir", out, status=1)
+    assert (out / "test1.srt").read_text() == "corrected"
+    run(*both, "--output-dir", out, "--overwrite")
     assert {path.name for path in out.iterdir()} == {"a%2Fcall.TextGrid", "test0.srt", "test1.srt"}
     assert (out / "test1.srt").read_text(encoding="utf-8").split("\n")[2].split() == text["test1"]
 
@@ -275,3 +280,18 @@ def test_help_imports_nothing_heavy():
     loaded = subprocess.check_output([sys.executable, "-c", check], text=True).split()
     assert "pyspeech.cli.align" in loaded
     assert not {"numpy", "pydantic", "torch"} & set(loaded)
+
+
+def test_hyphens_join_known_words_and_options_may_precede_files(hybrid, files, text, run, tmp_path):
+    (tmp_path / "words").write_text("-".join(text["test2"]), encoding="utf-8")
+    output = run("align", hybrid, files["test2"], "--format", "ctm", tmp_path / "words")
+    check_ctm(output, "test2", text["test2"], TIMES)
+    assert "holds no words" in run("align", hybrid, files["test2"], "--text", "...", status=1)
+
+
+def test_files_of_one_name_are_keyed_from_their_common_folder(hybrid, files, run, tmp_path):
+    for name in "ab":
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "x.flac").symlink_to(files["test0"])
+    output = run("transcribe", hybrid, tmp_path / "a/x.flac", tmp_path / "b/x.flac")
+    assert [line.split()[0] for line in output.splitlines()] == ["a/x.flac", "b/x.flac"]

@@ -1,5 +1,7 @@
 import io
 import os
+import shutil
+import subprocess
 import threading
 import tracemalloc
 
@@ -9,7 +11,7 @@ import soundfile
 from numpy.testing import assert_array_equal
 
 from pyspeech.errors import UserError
-from pyspeech.features import audio
+from pyspeech.features import audio, containers
 from pyspeech.features.pauses import Loudness
 from pyspeech.features.recording import open_recording
 
@@ -77,3 +79,44 @@ def test_a_missing_or_failing_ffmpeg_is_named(m4a, tmp_path):
     install_ffmpeg(tmp_path, "echo moov atom not found >&2; exit 1")
     with pytest.raises(UserError, match=r"(?s)not readable as audio.*moov atom not found"):
         audio.read_file(m4a)
+
+
+def noise(seconds, rate=RATE):
+    """Loud at first and then silent, so that a variable bit rate misleads about the length."""
+    return np.random.default_rng(0).normal(0, 0.1, seconds * rate) * (
+        np.arange(seconds * rate) < rate
+    )
+
+
+def encoded(samples, format, rate=RATE):
+    stream = io.BytesIO()
+    soundfile.write(stream, samples, rate, format=format)
+    return stream.getvalue()
+
+
+@pytest.mark.parametrize("rate", [8000, 22050, 44100])
+def test_a_long_mp3_is_read_whole_and_quietly(tmp_path, rate, capfd):
+    (tmp_path / "a").write_bytes(encoded(noise(14, rate), "MP3", rate))
+    assert len(audio.read_file(tmp_path / "a").samples) == 14 * rate
+    with (tmp_path / "a").open("rb") as stream:
+        assert 0 <= containers.mp3_samples(stream) - 14 * rate <= 4 * 1152
+    assert capfd.readouterr().err == ""
+
+
+@pytest.fixture(params=["MP3", "OGG"])
+def joined(request, tmp_path):
+    (tmp_path / "joined").write_bytes(b"".join(encoded(noise(n), request.param) for n in (3, 4)))
+    return tmp_path / "joined"
+
+
+def test_joined_files_are_never_read_in_part(joined, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(UserError, match="only its first 3 s could be read"):
+        audio.read_file(joined)
+
+
+@pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmpeg on PATH")
+def test_real_ffmpeg_reads_joined_files_and_m4a(joined, tmp_path):
+    subprocess.run(["ffmpeg", "-v", "error", "-i", joined, tmp_path / "a.m4a"], check=True)
+    for path in (joined, tmp_path / "a.m4a"):
+        assert len(audio.read_file(path).samples) / RATE == pytest.approx(7, abs=0.6)

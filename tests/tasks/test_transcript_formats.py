@@ -20,7 +20,7 @@ def test_text_has_the_utterances_key_and_ctm_the_recordings():
 
 
 def test_json_is_one_versioned_document():
-    place = {"key": "u", "recording": "r", "speaker": "ann", "start": 0, "end": 4000}
+    place = {"key": "u", "recording": "r", "speaker": "ann", "channel": 0, "start": 0, "end": 4000}
     words = {"text": '"a"', "timing": "hmm", "words": [{"word": '"a"', "start": 1, "end": 2}]}
     assert json.loads(api.to_json(said(('"a"', 1, 2)))) == {
         "format": "transcripts",

@@ -25,13 +25,14 @@ class CtcAligner(ForcedAligner):
     def __init__(self, config: AsrConfig, folder: Path, search: DecodeSettings | None) -> None:
         self._config, self._vocabulary = config, Vocabulary.read(folder)
         self._model = AsrModel.load(folder / WEIGHTS_FILE, config)
+        self.takes_lexicon = config.tokens.kind == "phones"
         if search and search.search != "graph":
             # Only a graph turns phones into words, and the phone B is not the word B.
             self._vocabulary = replace(self._vocabulary, lexicon=None)
 
     def add_lexicon(self, path: Path) -> None:
         tokens, own = self._config.tokens, self._vocabulary.lexicon or Lexicon({})
-        if tokens.kind != "phones":
+        if not self.takes_lexicon:
             raise UserError(f"{path}: a lexicon is of no use, as the tokens are {tokens.kind}")
         more = Lexicon.read(path, strip_stress=tokens.strip_stress)
         merged = Lexicon({**own.pronunciations, **more.pronunciations})

@@ -1,5 +1,6 @@
 """A trained recogniser, from audio and its text to the times of words and phones."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,6 +14,7 @@ from pyspeech.tasks.recognition.transcript import Transcript
 
 # These are read aloud, or mark a noise.
 _NOT_PUNCTUATION = set("%&#@[]")
+_HYPHEN = re.compile(r"(?<=\w)-(?=\w)")
 
 
 class Aligner:
@@ -33,7 +35,7 @@ class Aligner:
 
     def file(self, audio: str | Path, text: str, key: str | None = None) -> Transcript:
         """Find when the words of `text` are said in a file."""
-        words = textfile.words(text)
+        words = self._words(text)
         forms = self._forms({str(audio): words})
         with self._listener.file(Path(audio), key) as clip:
             return self._transcript(clip, words, forms)
@@ -43,10 +45,17 @@ class Aligner:
         data = DataDir.read(Path(path))
         if data.text is None:
             raise UserError(f"{path} has no `text`; alignment needs the words")
-        texts = {key: textfile.words(text) for key, text in data.text.items()}
+        texts = {key: self._words(text) for key, text in data.text.items()}
         forms = self._forms(texts)
         for clip in self._listener.directory(Path(path), data):
             yield self._transcript(clip, texts[clip.utterance.key], forms)
+
+    def _words(self, text: str) -> list[str]:
+        """An unknown word with hyphens is taken as its parts."""
+        pieces = (
+            [word] if self._form(word) else _HYPHEN.split(word) for word in textfile.words(text)
+        )
+        return [part for parts in pieces for part in parts]
 
     def _forms(self, texts: Mapping[str, Sequence[str]]) -> dict[str, str]:
         """Each word as the model knows it. Punctuation that stands alone is left out."""
@@ -55,9 +64,12 @@ class Aligner:
         unknown = {w: n for w, n in counts.most_common() if w not in forms and _bare(w)}
         if unknown:
             first = next(key for key, words in texts.items() if unknown.keys() & words)
+            remedy = (
+                ", or give a lexicon of them in the model's phones" * self._aligner.takes_lexicon
+            )
             raise UserError(
                 f"the model does not know {some(f'{w} ({n})' for w, n in unknown.items())}, first "
-                f"in {first}; respell such words, or give a lexicon of them in the model's phones"
+                f"in {first}; respell such words{remedy}"
             )
         return forms
 

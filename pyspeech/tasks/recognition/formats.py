@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pyspeech.errors import UserError, some
 from pyspeech.kaldi.ctm import TimedWord, format_ctm
 from pyspeech.stored import Format
-from pyspeech.tasks.recognition.transcript import Transcript
+from pyspeech.tasks.recognition.transcript import Transcript, Utterance
 
 _JSON = Format("transcripts", 1)
 # A subtitle ends at a pause, at the usual width of a line, or once it has stood long enough.
@@ -21,11 +21,15 @@ def to_text(*transcripts: Transcript) -> str:
 
 def to_ctm(*transcripts: Transcript) -> str:
     """A line for each word, under the key of its recording."""
-    return "".join(format_ctm(each.utterance.recording, each.words) for each in transcripts)
+    return "".join(_ctm(each.utterance, each.words) for each in transcripts)
 
 
 def to_phone_ctm(*transcripts: Transcript) -> str:
-    return "".join(format_ctm(each.utterance.recording, each.phones) for each in transcripts)
+    return "".join(_ctm(each.utterance, each.phones) for each in transcripts)
+
+
+def _ctm(utterance: Utterance, words: Iterable[TimedWord]) -> str:
+    return format_ctm(utterance.recording, words, utterance.channel)
 
 
 def to_json(*transcripts: Transcript) -> str:

@@ -131,9 +131,8 @@ class Listener:
     def _clip(
         self, utterance: Utterance, audio: Recording, channel: int | None, known: Statistics | None
     ) -> Clip:
-        return Clip(
-            utterance, audio, self._input.choose_channel(utterance.key, audio, channel), known
-        )
+        channel = self._input.choose_channel(utterance.key, audio, channel)
+        return Clip(replace(utterance, channel=channel), audio, channel, known)
 
     def _features(self, clip: Clip) -> Iterator[tuple[Recording, NDArray[np.intp], Matrix]]:
         for audio in self._stretches(clip):

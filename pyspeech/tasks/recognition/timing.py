@@ -21,6 +21,7 @@ _LETTERS_ADDED = 4
 
 class ForcedAligner(ABC):
     timing: Timing
+    takes_lexicon = True
 
     @abstractmethod
     def add_lexicon(self, path: Path) -> None:

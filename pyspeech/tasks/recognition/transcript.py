@@ -18,6 +18,7 @@ class Utterance:
     speaker: str | None
     start: float
     end: float
+    channel: int = 0
 
 
 @dataclass(frozen=True)
