@@ -51,7 +51,7 @@ setup(
     description="Kaldi-style speech recipes with Python stages and torch.distributed training",
     long_description=(ROOT / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
-    python_requires=">=3.11.4",
+    python_requires=">=3.11",
     packages=find_packages(include=["pyspeech", "pyspeech.*"]),
     package_data={"pyspeech": ["py.typed", "report/page.html"]},
     install_requires=[

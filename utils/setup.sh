@@ -40,8 +40,8 @@ _set_up() {
   if grep -qsxF -- "$wanted" "$venv/installed"; then return; fi
   echo "Setting up $venv; this is done once, and takes a few minutes" >&2
   if ! "$venv/bin/python" -m pip --version >/dev/null 2>&1; then
-    python3 -c 'import sys; sys.exit(sys.version_info < (3, 11, 4))' ||
-      _die "pyspeech needs Python 3.11.4 or later as python3"
+    python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
+      _die "pyspeech needs Python 3.11 or later as python3"
     python3 -m venv "$venv" || _die "cannot create $venv; on Debian, install python3-venv"
   fi
   (cd "$root" && "$venv/bin/python" -m pip install -c constraints.txt -e ".[$extras]") \

@@ -7,6 +7,7 @@ import tarfile
 import tempfile
 import urllib.request
 from pathlib import Path
+from typing import BinaryIO, cast
 
 from tqdm import tqdm
 
@@ -46,4 +47,15 @@ def _fetch(url: str, folder: Path) -> None:
             raise EOFError(f"got {archive.tell()} of {total} bytes")
         archive.seek(0)
         with tarfile.open(fileobj=archive) as tar:
-            tar.extractall(folder, filter="data")
+            _unpack(tar, folder.resolve())
+
+
+def _unpack(tar: tarfile.TarFile, folder: Path) -> None:
+    """Take plain files only. tarfile's own filter is missing from Debian 12's Python."""
+    for member in filter(tarfile.TarInfo.isfile, tar):
+        path = (folder / member.name).resolve()
+        if not path.is_relative_to(folder):
+            raise tarfile.TarError(f"{member.name} lies outside the archive's folder")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("wb") as file:
+            shutil.copyfileobj(cast(BinaryIO, tar.extractfile(member)), file)
