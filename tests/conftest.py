@@ -73,6 +73,6 @@ def demo(tmp_path_factory):
     recipe = Recipe(root / "ma démo JOB")
     with locks.waiting_for(root / "demo-lock"):
         if not recipe.folder.exists():
-            (root / "demo.log").write_text(Recipe.tiny_demo(recipe.folder).run())
+            (root / "demo.log").write_text(Recipe.tiny_demo(recipe.folder).run("--nj", 2))
     recipe.first_output = (root / "demo.log").read_text()
     return recipe

@@ -49,5 +49,6 @@ _set_up() {
     tail -n 15 "$venv/setup.log" >&2
     _die "the set-up failed; its log is $venv/setup.log"
   }
+  "$venv/bin/python" -m compileall -q "$root/pyspeech" # As pip does, but not for a checkout.
   echo "$wanted" >>"$venv/installed"
 }

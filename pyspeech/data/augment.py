@@ -13,17 +13,19 @@ def keep_mask(
     """Which values of a padded batch to keep: (batch, frames, bins)."""
     draws = _uniform(seeds, 2 * (settings.frequency_masks + settings.time_masks))
     for_bins, for_frames = np.hsplit(draws, [2 * settings.frequency_masks])
-    kept_bins = _outside_bands(for_bins, settings.max_mask_bins, np.full(len(seeds), bins), bins)
-    kept_frames = _outside_bands(for_frames, settings.max_mask_frames, lengths, frames)
+    widest = np.full(len(seeds), min(settings.max_mask_bins, bins // 2))
+    longest = np.minimum(settings.max_mask_frames, settings.max_mask_share * lengths).astype(int)
+    kept_bins = _outside_bands(for_bins, widest, np.full(len(seeds), bins), bins)
+    kept_frames = _outside_bands(for_frames, longest, lengths, frames)
     return kept_frames[:, :, None] & kept_bins[:, None, :]
 
 
 def _outside_bands(
-    draws: NDArray[np.float64], max_width: int, extents: Integers, size: int
+    draws: NDArray[np.float64], max_widths: Integers, extents: Integers, size: int
 ) -> NDArray[np.bool_]:
-    """Turn pairs of uniform draws into bands within each extent, none over half of it."""
+    """Turn pairs of uniform draws into bands within each extent."""
     extents = extents[:, None]
-    widths = np.floor(draws[:, 0::2] * (np.minimum(max_width, extents // 2) + 1))
+    widths = np.floor(draws[:, 0::2] * (max_widths[:, None] + 1))
     starts = np.floor(draws[:, 1::2] * (extents - widths + 1))
     places = np.arange(size)[None, :, None]
     inside = (places >= starts[:, None]) & (places < (starts + widths)[:, None])

@@ -60,3 +60,5 @@ class AugmentSettings(Settings):
     """Bands of frames to mask in each example."""
     max_mask_frames: int = Field(10, ge=0)
     """The longest such band."""
+    max_mask_share: float = Field(0.5, gt=0, le=0.5)
+    """The most of an example's frames that one band may cover, which spares short examples."""

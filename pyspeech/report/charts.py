@@ -6,13 +6,13 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
-from scipy.special import ndtri
 
 from pyspeech.tasks.exhibits import DetCurve, Image
 
@@ -28,6 +28,7 @@ _STYLE = {
 }
 _DET_TICKS = np.array([0.1, 0.5, 2, 5, 10, 20, 40])
 _MOST_ROW_NAMES = 20
+_deviates = np.vectorize(NormalDist().inv_cdf)
 
 Series = Mapping[int, float]
 """A value for each iteration."""
@@ -81,11 +82,11 @@ def image(exhibit: Image) -> Chart:
 
 def det_curve(exhibit: DetCurve) -> Chart:
     """On normal deviate scales (Martin et al., 1997). The diagonal meets the curve at the EER."""
-    chart, ticks = Chart(exhibit.title), ndtri(_DET_TICKS / 100)
+    chart, ticks = Chart(exhibit.title), _deviates(_DET_TICKS / 100)
     rates = np.clip([exhibit.false_acceptances, exhibit.false_rejections], 1e-6, 1 - 1e-6)
     limits = (ticks[0], 0)
     with _drawing(chart) as axes:
-        axes.plot(*ndtri(rates))
+        axes.plot(*_deviates(rates))
         axes.plot(limits, limits, ":", color="grey")
         axes.set_xticks(ticks, [f"{tick:g}" for tick in _DET_TICKS])
         axes.set_yticks(ticks, [f"{tick:g}" for tick in _DET_TICKS])

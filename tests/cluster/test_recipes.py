@@ -18,7 +18,7 @@ def prepared(slurm, tmp_path):
 
 def test_the_demo_runs_end_to_end(scheduler, tmp_path):
     recipe = Recipe.tiny_demo(tmp_path / "ma démo")
-    output = recipe.run("--cmd", f"{scheduler.wrapper} --mem 1G", "--nproc", 2)
+    output = recipe.run("--cmd", f"{scheduler.wrapper} --mem 1G", "--nproc", 2, "--nj", 2)
     assert "on 2 CPU processes" in output
     assert "iteration  3 |" in output
     assert results(recipe.folder / "exp/hybrid")["test"]["wer"] < 40

@@ -71,3 +71,10 @@ def test_masks_are_bounded_bands_that_depend_on_the_example_alone():
 )
 def test_stacking_joins_frames_and_repeats_the_last(frames, skip, expected):
     assert stack(np.arange(5, dtype=np.float32)[:, None], frames, skip).tolist() == expected
+
+
+def test_a_short_example_gets_shorter_masks():
+    settings = AugmentSettings(time_masks=1, max_mask_frames=15, max_mask_share=0.1)
+    lengths = np.tile([40, 400], 200)
+    masked = (~keep_mask(settings, np.arange(400), lengths, 400, 1)).sum(axis=(1, 2))
+    assert (masked[::2].max(), masked[1::2].max()) == (4, 15)

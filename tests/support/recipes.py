@@ -81,7 +81,8 @@ class Recipe:
     @contextmanager
     def started(self, *options, cwd=None, **environment):
         shell = subprocess.Popen(
-            [self.folder / "run.sh", *map(str, options)],
+            # Each job costs the start of torch, so a test that wants several asks for them.
+            [self.folder / "run.sh", "--nj", "1", *map(str, options)],
             cwd=cwd or self.folder,
             env={
                 **os.environ,

@@ -8,7 +8,12 @@ features:
   speeds: [0.9, 1.0, 1.1]
 
 tokens: {kind: characters}
-augment: {frequency_masks: 2, max_mask_bins: 8, time_masks: 6, max_mask_frames: 15}
+augment:
+  frequency_masks: 2
+  max_mask_bins: 8
+  time_masks: 6
+  max_mask_frames: 15
+  max_mask_share: 0.075  # so that single words are not masked away
 
 model: {name: convolutional, subsampling: 3, layers: 6, width: 160, kernel: 7}
 
