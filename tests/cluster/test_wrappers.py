@@ -20,9 +20,9 @@ TRAINING = """
 rank=${PYSPEECH_NODE_RANK:-0}
 if [ -e "saved.$rank" ]; then echo "resumed $rank"; exit; fi
 trap 'trap "" TERM; sleep $((1 + rank)); touch "saved.$rank"; exit 75' USR1 TERM
-sleep 300 &
 touch "started.$rank"
-wait $!
+# A scheduler may signal the child first, and its end must not be the script's.
+for _ in {1..300}; do sleep 1 & wait $!; done
 """
 
 KALDI_SLURM_CONF = """
