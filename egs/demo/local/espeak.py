@@ -29,6 +29,7 @@ class Synthesiser:
         # eSpeak cuts a long path short, so it gets a relative one.
         with chdir(self._data.parent):
             self.sample_rate: int = self._library.espeak_Initialize(_SYNCHRONOUS, 0, b".", 0)
+        self._library.espeak_ng_SetRandSeed(ctypes.c_long(1))  # Or breath noise follows the clock.
         self._library.espeak_SetSynthCallback(self._callback)
 
     def _receive(self, samples: int | None, count: int, _: Any) -> int:
