@@ -1,7 +1,7 @@
 """`pyspeech detect`: the events in audio files, with their times."""
 
 import argparse
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from pyspeech.cli.files import add_channel, keyed
@@ -13,7 +13,10 @@ def _format_text(key: str, events: Iterable[TimedWord]) -> str:
     return "".join(f"{key} {e.start:.2f} {e.end:.2f} {e.word} {e.confidence:.2f}\n" for e in events)
 
 
-_FORMATS = {"text": _format_text, "ctm": format_ctm}
+_FORMATS: dict[str, Callable[[str, Iterable[TimedWord]], str]] = {
+    "text": _format_text,
+    "ctm": format_ctm,
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
