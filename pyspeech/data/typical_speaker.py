@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from pyspeech.features.settings import FeatureSettings
+from pyspeech.features.settings import PITCH_FEATURES, FeatureSettings
 from pyspeech.kaldi.archive import read_matrix
 from pyspeech.kaldi.tables import read_table
 from pyspeech.stored import Format
@@ -14,7 +14,6 @@ from pyspeech.stored import Format
 _FORMAT = Format("typical speaker", 1)
 _FILE_NAME = "typical_speaker.json"
 _SPEAKERS_SAMPLED = 1000
-_PITCH_FEATURES = 3
 # From its loud frames down to its background, a recording spans 2 or 3 standard deviations.
 _AUDIBLE_DEVIATIONS = 4
 PRIOR_FRAMES = 50.0
@@ -83,7 +82,7 @@ class TypicalSpeaker:
 
 def _level_columns(settings: FeatureSettings, width: int) -> NDArray[np.intp]:
     """The features that a gain adds one constant to."""
-    spectral = np.arange(width - _PITCH_FEATURES * settings.pitch)
+    spectral = np.arange(width - PITCH_FEATURES * settings.pitch)
     if settings.kind == "fbank":
         return spectral if settings.use_log_fbank else spectral[:0]
     return spectral[-1:] if settings.htk_compat else spectral[:1]

@@ -9,6 +9,9 @@ from pyspeech import textfile
 from pyspeech.errors import UserError, suggest
 from pyspeech.settings import Settings, find_input
 
+PITCH_FEATURES = 3
+"""The columns that `pitch` appends."""
+
 _SHARED_OPTIONS = (
     *("sample_rate", "frame_length", "frame_shift", "snip_edges", "dither", "remove_dc_offset"),
     *("preemphasis_coefficient", "window_type", "blackman_coeff", "round_to_power_of_two"),

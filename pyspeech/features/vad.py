@@ -6,10 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from pyspeech.features.settings import FeatureSettings
+from pyspeech.features.settings import PITCH_FEATURES, FeatureSettings
 from pyspeech.settings import Settings
 
-_PITCH_FEATURES = 3
 # A log energy. On the 16-bit scale, the least noise lies above 0, and zeros at about -12 or below.
 _DIGITAL_SILENCE = -8.0
 
@@ -27,7 +26,7 @@ class VadSettings(Settings):
 
 def log_energy(features: np.ndarray, settings: FeatureSettings) -> np.ndarray:
     """(frames, features) to (frames,): the energy or zeroth cepstrum, or the filters' total."""
-    spectral = features[:, :-_PITCH_FEATURES] if settings.pitch else features
+    spectral = features[:, :-PITCH_FEATURES] if settings.pitch else features
     if settings.use_energy or settings.kind != "fbank":
         return spectral[:, -1 if settings.htk_compat else 0]
     energies = np.exp(spectral, dtype=np.float64) if settings.use_log_fbank else spectral

@@ -42,7 +42,7 @@ class Config(Settings):
     data: dict[str, Any] = Field(default_factory=dict)
     """Settings of the recipe's own stage 0, which checks them."""
     more_dev_sets: tuple[SetName, ...] = ()
-    """Further data directories under data/, which are validated on and scored too."""
+    """Further data directories under data/, which are scored and, but by a hybrid, validated on."""
     more_test_sets: tuple[SetName, ...] = ()
     """Further ones that are only scored."""
     features: FeatureSettings = Field(default_factory=FeatureSettings)
@@ -53,6 +53,14 @@ class Config(Settings):
     def metrics(self) -> tuple[str, ...]:
         """The figures that CV gives, if a wrong `schedule.metric` is to fail early."""
         return ()
+
+    def on_each_cv_set(self, *names: str) -> tuple[str, ...]:
+        """Figures as CV names them: dev's as they are, and a further set's as `SET/figure`."""
+        return (*names, *(f"{more}/{name}" for more in self.more_dev_sets for name in names))
+
+    @property
+    def evaluated(self) -> tuple[str, ...]:
+        return (DEV, *self.more_dev_sets, TEST, *self.more_test_sets)
 
     @property
     def free_to_change(self) -> tuple[str, ...]:
@@ -106,7 +114,7 @@ class Experiment(Generic[C]):
     @property
     def evaluated(self) -> tuple[str, ...]:
         """The sets of stages 4 and 5. The first is the one that weights are chosen on."""
-        return (DEV, *self.config.more_dev_sets, TEST, *self.config.more_test_sets)
+        return self.config.evaluated
 
     @property
     def sets(self) -> tuple[str, ...]:

@@ -22,6 +22,7 @@ BLANK = "<blank>"
 UNKNOWN = "<UNK>"
 SPACE = "<space>"
 FILE_NAME = "vocabulary.json"
+TOKENS_FILE = "tokens.txt"
 
 _UNKNOWN_ID = 1
 _NOISE = re.compile(r"<[^<>]+>|\[[^\[\]]+\]")
@@ -95,7 +96,7 @@ class Vocabulary:
             record["subwords"] = b64encode(self.subwords.model).decode()
         _FORMAT.write(folder / FILE_NAME, record)
         lines = (f"{token} {number}\n" for number, token in enumerate(self.tokens))
-        atomic.write_text(folder / "tokens.txt", "".join(lines))
+        atomic.write_text(folder / TOKENS_FILE, "".join(lines))
 
     @property
     def size(self) -> int:

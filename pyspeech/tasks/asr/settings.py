@@ -65,8 +65,7 @@ class AsrConfig(RecogniserConfig):
     @property
     def metrics(self) -> tuple[str, ...]:
         parts = ("ctc", "attention") if self.has_ctc and self.decoder else ()
-        names = ("loss", *parts, "accuracy", *self.error_rates)
-        return (*names, *(f"{more}/{name}" for more in self.more_dev_sets for name in names))
+        return self.on_each_cv_set("loss", *parts, "accuracy", *self.error_rates)
 
     @model_validator(mode="after")
     def _fit_together(self) -> Self:

@@ -25,7 +25,7 @@ from pyspeech.tasks.recognition.language_model import LanguageModel, check_cover
 from pyspeech.tasks.recognition.scoring import Scorer
 from pyspeech.tasks.recognition.system import Hypotheses, Recognise, Recogniser
 from pyspeech.tasks.system import Job, Queue
-from pyspeech.tokens.vocabulary import Vocabulary
+from pyspeech.tokens.vocabulary import TOKENS_FILE, Vocabulary
 
 if TYPE_CHECKING:
     from torch import nn
@@ -35,8 +35,6 @@ if TYPE_CHECKING:
     from pyspeech.tasks.recognition.timing import ForcedAligner
 
 log = logging.getLogger(__name__)
-
-_TOKENS_FILE = "tokens.txt"
 
 
 class Asr(Recogniser[AsrConfig]):
@@ -91,7 +89,7 @@ class Asr(Recogniser[AsrConfig]):
     def make_targets(self, queue: Queue) -> list[Path]:
         queue.submit(self.tokenise)
         archives = (self.targets / name / "ali.1.ark" for name in self.experiment.labelled)
-        return [self.targets / _TOKENS_FILE, *archives]
+        return [self.targets / TOKENS_FILE, *archives]
 
     def tokenise(self, job: Job) -> None:
         settings, lexicon = self.config.tokens, phones.read_lexicon(self.config.tokens)
@@ -112,9 +110,9 @@ class Asr(Recogniser[AsrConfig]):
         super().prepare_inference(queue)
         if self._graph and not (self._graph / GRAPH_FILE).exists():
             queue.submit(self.build_graph)
-        ours = (self.targets / _TOKENS_FILE).read_bytes()
+        ours = (self.targets / TOKENS_FILE).read_bytes()
         for path in self.config.decode.ensemble:
-            if (open_final(path)[0] / _TOKENS_FILE).read_bytes() != ours:
+            if (open_final(path)[0] / TOKENS_FILE).read_bytes() != ours:
                 raise UserError(f"decode.ensemble: {path} differs in its tokens")
 
     def build_graph(self, job: Job) -> None:

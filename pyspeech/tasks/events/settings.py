@@ -11,7 +11,7 @@ from pyspeech.nn.settings import AnyEncoder, ConvolutionalSettings
 from pyspeech.scoring.f_measure import Average, Rates
 from pyspeech.settings import InputPath, Settings
 from pyspeech.tasks.asr.settings import AsrConfig
-from pyspeech.tasks.experiment import DEV, TEST, Config
+from pyspeech.tasks.experiment import Config
 from pyspeech.tokens.vocabulary import BLANK, SPACE, UNKNOWN, Vocabulary
 
 
@@ -73,8 +73,7 @@ class EventsConfig(Config):
 
     @property
     def metrics(self) -> tuple[str, ...]:
-        names = ("loss", "accuracy", *Rates._fields)
-        return (*names, *(f"{more}/{name}" for more in self.more_dev_sets for name in names))
+        return self.on_each_cv_set("loss", "accuracy", *Rates._fields)
 
     @property
     def free_to_change(self) -> tuple[str, ...]:
@@ -82,7 +81,7 @@ class EventsConfig(Config):
 
     @model_validator(mode="after")
     def _time_scored_sets(self) -> Self:
-        scored = (DEV, TEST, *self.more_dev_sets, *self.more_test_sets)
+        scored = self.evaluated
         if unknown := [name for name in self.score.ctm if name not in scored]:
             raise ValueError(
                 f"score.ctm: no set {unknown[0]} is scored; {suggest(unknown[0], scored)}"

@@ -21,7 +21,7 @@ from pyspeech.nn.speaker_settings import (
 from pyspeech.scoring.backend import BackendSettings
 from pyspeech.scoring.verification import TARGET_PRIOR
 from pyspeech.settings import InputPath, Settings
-from pyspeech.tasks.experiment import DEV, TEST, Config
+from pyspeech.tasks.experiment import Config
 
 MAX_FRAMES = 30_000
 """An utterance is embedded whole, so a longer one is refused."""
@@ -91,7 +91,7 @@ class SpeakerConfig(Config):
 
     @property
     def metrics(self) -> tuple[str, ...]:
-        return ("eer", *(f"{more}/eer" for more in self.more_dev_sets))
+        return self.on_each_cv_set("eer")
 
     @property
     def free_to_change(self) -> tuple[str, ...]:
@@ -131,7 +131,7 @@ class SpeakerConfig(Config):
             raise ValueError("backend.statistics_weight needs a model with input_statistics")
         if self.segments and not self.windows:
             raise ValueError("loss.segments compares windows; set windows.length")
-        sets = (DEV, TEST, *self.more_dev_sets, *self.more_test_sets)
+        sets = self.evaluated
         for name in (*self.trials.lists, *self.trials.enrolments):
             if name not in sets:
                 raise ValueError(f"trials: {name} is no evaluated set; {suggest(name, sets)}")

@@ -59,8 +59,7 @@ class TtsConfig(Config):
 
     @property
     def metrics(self) -> tuple[str, ...]:
-        names = ("loss", *LOSSES, "mcd")
-        return (*names, *(f"{more}/{name}" for more in self.more_dev_sets for name in names))
+        return self.on_each_cv_set("loss", *LOSSES, "mcd")
 
     @property
     def free_to_change(self) -> tuple[str, ...]:
