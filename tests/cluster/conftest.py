@@ -66,7 +66,8 @@ class Slurm(Scheduler):
 
     def skip_hold(self):
         """Wait until a job has been requeued, and spare it Slurm's hold of two minutes."""
-        _call("scontrol", "update", f"JobId={self.requeued_job()}", "StartTime=now")
+        # A node refuses a job that starts again within the second in which it ended.
+        _call("scontrol", "update", f"JobId={self.requeued_job()}", "StartTime=now+2")
 
 
 class GridEngine(Scheduler):
