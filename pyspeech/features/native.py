@@ -1,7 +1,8 @@
 """Kaldi's filterbanks and MFCCs, computed on many frames at once."""
 
+import threading
 import zlib
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -17,13 +18,13 @@ def compute(samples: np.ndarray, settings: FeatureSettings) -> np.ndarray:
     samples = samples.astype(np.float32)
     # Seeding from the audio makes dithered features the same in any job and any run.
     noise = np.random.default_rng(zlib.crc32(samples.data)) if settings.dither else None
-    frames = _frames(samples, settings)
+    frames, analyser = _frames(samples, settings), _analyser(settings, threading.get_ident())
     blocks = []
     for start in range(0, len(frames), _BLOCK):
-        block = frames[start : start + _BLOCK].copy()
+        block = frames[start : start + _BLOCK]
         if noise:
-            block += settings.dither * noise.standard_normal(block.shape, np.float32)
-        blocks.append(_features(block, settings))
+            block = block + settings.dither * noise.standard_normal(block.shape, np.float32)
+        blocks.append(analyser.features(block))
     return np.concatenate(blocks)
 
 
@@ -33,45 +34,80 @@ def _frames(samples: np.ndarray, settings: FeatureSettings) -> np.ndarray:
     count = settings.count_frames(len(samples))
     if not settings.snip_edges:
         samples = np.pad(samples, size, mode="symmetric")[size + shift // 2 - size // 2 :]
-    return np.lib.stride_tricks.sliding_window_view(samples, size)[::shift][:count]
+    strides = (shift * samples.itemsize, samples.itemsize)
+    return np.ndarray((count, size), samples.dtype, samples, strides=strides)
 
 
-def _features(frames: np.ndarray, settings: FeatureSettings) -> np.ndarray:
-    """Turn `(frames, window)`, which is overwritten, into `(frames, features)`."""
-    window, filters, cosines = _tables(settings)
-    if settings.remove_dc_offset:
-        frames -= frames.mean(axis=1, keepdims=True)
-    shaped = np.zeros((len(frames), settings.fft_size), np.float32)
-    emphasised = shaped[:, : len(window)]
-    emphasised[:, 1:] = frames[:, 1:] - settings.preemphasis_coefficient * frames[:, :-1]
-    emphasised[:, 0] = frames[:, 0] - settings.preemphasis_coefficient * frames[:, 0]
-    emphasised *= window
+class _Analyser:
+    """Keeps its working arrays, since faulting fresh ones in costs as much as the arithmetic."""
 
-    is_fbank = settings.kind == "fbank"
-    spectrum = np.abs(np.fft.rfft(shaped))
-    if settings.use_power or not is_fbank:
-        spectrum *= spectrum
-    features: np.ndarray = spectrum @ filters
-    if settings.use_log_fbank or not is_fbank:
-        features = np.log(np.maximum(features, _EPSILON))
-    if not is_fbank:
-        features = features @ cosines
+    def __init__(self, settings: FeatureSettings) -> None:
+        self._settings, size = settings, settings.fft_size
+        self._is_fbank = settings.kind == "fbank"
+        self._is_power = settings.use_power or not self._is_fbank
+        self._window = window_of(settings).astype(np.float32)
+        # The filters undo the transform's division by its size.
+        gain = size**2 if self._is_power else size
+        self._filters = (gain * mel_filters(settings)).astype(np.float32)
+        self._cosines = _liftered_cosines(settings).astype(np.float32)
+        self._centred, self._emphasised = np.empty((2, _BLOCK, len(self._window)), np.float32)
+        self._shaped = np.zeros((_BLOCK, size), np.float32)
+        self._transform = np.empty((_BLOCK, size // 2 + 1), np.complex64)
+        self._spectrum = np.empty(self._transform.shape, np.float32)
 
-    if settings.use_energy:
-        energy = np.square(frames if settings.raw_energy else shaped).sum(axis=1)
-        log_energy = np.log(np.maximum(energy, max(settings.energy_floor, _EPSILON)))
-        features = np.column_stack([log_energy, features if is_fbank else features[:, 1:]])
-    elif is_fbank:
-        return features
-    elif settings.htk_compat:
-        features[:, 0] *= np.sqrt(2)
-    return np.roll(features, -1, axis=1) if settings.htk_compat else features
+    def features(self, frames: np.ndarray) -> np.ndarray:
+        """Turn a block of `(frames, window)` into `(frames, features)`."""
+        settings, is_fbank = self._settings, self._is_fbank
+        centred = self._centre(frames)
+        shaped = self._shape(centred)
+        features = self._filter(shaped)
+        if settings.use_log_fbank or not is_fbank:
+            features = np.log(np.maximum(features, _EPSILON))
+        if not is_fbank:
+            features = features @ self._cosines
+
+        if settings.use_energy:
+            energy = np.square(centred if settings.raw_energy else shaped).sum(axis=1)
+            log_energy = np.log(np.maximum(energy, max(settings.energy_floor, _EPSILON)))
+            features = np.column_stack([log_energy, features if is_fbank else features[:, 1:]])
+        elif is_fbank:
+            return features
+        elif settings.htk_compat:
+            features[:, 0] *= np.sqrt(2)
+        return np.roll(features, -1, axis=1) if settings.htk_compat else features
+
+    def _centre(self, frames: np.ndarray) -> np.ndarray:
+        centred = self._centred[: len(frames)]
+        centred[:] = frames
+        if self._settings.remove_dc_offset:
+            centred -= np.einsum("ij->i", centred)[:, None] / len(self._window)
+        return centred
+
+    def _shape(self, frames: np.ndarray) -> np.ndarray:
+        """Apply pre-emphasis and the window, and pad with zeros."""
+        emphasised, shaped = self._emphasised[: len(frames)], self._shaped[: len(frames)]
+        coefficient = self._settings.preemphasis_coefficient
+        np.multiply(frames.ravel()[:-1], -coefficient, out=emphasised.ravel()[1:])
+        emphasised[:, 0] = -coefficient * frames[:, 0]
+        emphasised += frames
+        emphasised *= self._window
+        shaped[:, : len(self._window)] = emphasised
+        return shaped
+
+    def _filter(self, shaped: np.ndarray) -> np.ndarray:
+        """Give the energy under each mel filter."""
+        # Unless it has to scale, numpy transforms in double precision, several times slower.
+        transform = np.fft.rfft(shaped, norm="forward", out=self._transform[: len(shaped)])
+        spectrum = np.abs(transform, out=self._spectrum[: len(shaped)])
+        if self._is_power:
+            spectrum *= spectrum
+        return np.asarray(spectrum @ self._filters)
 
 
-@cache
-def _tables(settings: FeatureSettings) -> tuple[np.ndarray, ...]:
-    tables = window_of(settings), mel_filters(settings), _liftered_cosines(settings)
-    return tuple(table.astype(np.float32) for table in tables)
+@lru_cache(maxsize=16)
+def _analyser(settings: FeatureSettings, thread: int) -> _Analyser:
+    """Threads must not share working arrays."""
+    return _Analyser(settings)
 
 
 def window_of(settings: FeatureSettings) -> np.ndarray:

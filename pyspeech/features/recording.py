@@ -8,7 +8,8 @@ from typing import BinaryIO, Self
 
 import numpy as np
 
-from pyspeech.features.audio import Audio, scratch_file, segment_slice, stream_audio
+from pyspeech.features.audio import Audio, segment_slice, stream_audio
+from pyspeech.features.sound_files import scratch_file
 
 _SAMPLE_BYTES = 2
 

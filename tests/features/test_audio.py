@@ -52,6 +52,17 @@ def test_every_format_is_read_on_the_16_bit_scale(read, caplog, location, format
     assert not caplog.messages
 
 
+@pytest.mark.parametrize("cut", [0, 1002])
+@pytest.mark.parametrize("subtype", ["PCM_16", "PCM_24"])
+def test_a_wav_file_reads_as_libsndfile_reads_it(tmp_path, caplog, subtype, cut):
+    path, data = tmp_path / "a.wav", encoded("WAV", subtype, np.stack([SAMPLES, -SAMPLES], 1))
+    path.write_bytes(data[: len(data) - cut])
+    audio = read_audio("r1", str(path))
+    assert_array_equal(audio.samples, soundfile.read(path, dtype="int16")[0])
+    assert audio.rate == 16000
+    assert ("cut short" in caplog.text) == bool(cut)
+
+
 def test_big_endian_wav_and_wav_archives_are_read(read):
     assert_allclose(read(encoded(endian="BIG")).samples[:, 0], SAMPLES, atol=1)
     archive = b"a " + encoded(samples=SAMPLES) + b"b " + encoded()

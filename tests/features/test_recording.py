@@ -11,7 +11,7 @@ import soundfile
 from numpy.testing import assert_array_equal
 
 from pyspeech.errors import UserError
-from pyspeech.features import audio, containers
+from pyspeech.features import audio, containers, sound_files
 from pyspeech.features.pauses import Loudness
 from pyspeech.features.recording import open_recording
 
@@ -40,7 +40,7 @@ def test_a_named_pipe_is_read_like_a_file(tmp_path):
 
 
 def test_a_long_recording_from_a_command_with_an_open_header_is_never_held(tmp_path, monkeypatch):
-    monkeypatch.setattr(audio, "_BYTES_IN_MEMORY", 1 << 16)
+    monkeypatch.setattr(sound_files, "_BYTES_IN_MEMORY", 1 << 16)
     (tmp_path / "header").write_bytes(wav_bytes(np.zeros(0)))
     size = 40_000_000
     tracemalloc.start()
