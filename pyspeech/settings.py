@@ -45,6 +45,15 @@ class Settings(BaseModel):
                 raise PydanticCustomError("unknown_key", "no such setting; {hint}", context)
         return values
 
+    def refuse_unless(self, used: object, condition: str, *names: str) -> None:
+        """For a validator: refuse values of these settings where nothing would read them.
+
+        Stored settings list every default, so only another value counts as given.
+        """
+        for name in () if used else names:
+            if getattr(self, name) != type(self).model_fields[name].default:
+                raise ValueError(f"{name} has no effect without {condition}; leave it out")
+
 
 def find_input(path: Path, caller: Path) -> Path:
     """Look for a path from where the user stands, then from the recipe's folder."""

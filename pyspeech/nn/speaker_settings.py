@@ -107,6 +107,13 @@ class PoolingSettings(Settings):
     penalty: float = Field(0.01, ge=0)
     """With `multihead`: the weight of the loss that keeps the heads apart."""
 
+    @model_validator(mode="after")
+    def _fit_together(self) -> Self:
+        attends = self.name in ("attention", "multihead", "attentive_statistics")
+        self.refuse_unless(attends, "a pooling that has attention", "width")
+        self.refuse_unless(self.name == "multihead", "the pooling multihead", "heads", "penalty")
+        return self
+
     def build(self, width: int) -> "Pooling":
         from pyspeech.nn.pooling import POOLINGS
 
@@ -209,6 +216,11 @@ class Ge2eSettings(GroupLossSettings):
     """The segment loss: GE2E on each utterance's mean window, or on every window."""
     segment_weight: float = Field(0.2, ge=0)
     """The weight of the segment loss."""
+
+    @model_validator(mode="after")
+    def _fit_together(self) -> Self:
+        self.refuse_unless(self.segments, "segments", "segment_weight")
+        return self
 
     def build(self, size: int, speakers: int) -> "nn.Module":
         from pyspeech.nn.group_losses import Ge2e

@@ -40,6 +40,11 @@ class ScheduleSettings(Settings):
         figure = str(values.get("metric", cls.model_fields["metric"].default)).rpartition("/")[2]
         return {"direction": "max" if figure in _MAXIMISED else "min", **values}
 
+    @property
+    def figure(self) -> str:
+        """The metric without the name of its set."""
+        return self.metric.rpartition("/")[2]
+
     def score(self, cv: float) -> float:
         """A CV value, turned so that more is better."""
         return cv if self.direction == "max" else -cv
@@ -198,7 +203,7 @@ SCHEDULES: Mapping[str, type[ScheduleSettings]] = {
 }
 
 
-def by_name(values: Any) -> Any:
+def make_schedule(values: Any) -> Any:
     """Check values against the settings of the schedule that they name."""
     if not isinstance(values, Mapping | None):
         return values
@@ -208,5 +213,5 @@ def by_name(values: Any) -> Any:
     return SCHEDULES[name].model_validate(values or {})
 
 
-AnySchedule = Annotated[SerializeAsAny[ScheduleSettings], BeforeValidator(by_name)]
+AnySchedule = Annotated[SerializeAsAny[ScheduleSettings], BeforeValidator(make_schedule)]
 """A field that holds the settings of whichever schedule its `name` gives."""

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveInt, model_validator
 
 from pyspeech.scoring.plda import Plda, Scatter, lda
 from pyspeech.scoring.verification import Floats
@@ -32,6 +32,11 @@ class BackendSettings(Settings):
     """The share of a score that comes from a second back end, on `input_statistics` alone."""
     max_utterances: int = Field(200_000, ge=2)
     """The most training utterances that the back end learns from."""
+
+    @model_validator(mode="after")
+    def _fit_together(self) -> Self:
+        self.refuse_unless(self.lda or self.scoring == "plda", "lda or plda", "shrinkage")
+        return self
 
 
 def normalised(vectors: Floats) -> Floats:

@@ -22,7 +22,8 @@ from pyspeech.stages.remembered import Remembered
 from pyspeech.stages.stage import Resources, open_experiment
 from pyspeech.stages.train import TRAINING_LOCK, has_trained
 from pyspeech.tasks import find_system, make_config
-from pyspeech.tasks.experiment import CONFIG_FILE, DATA, Config, Experiment
+from pyspeech.tasks.experiment import CONFIG_FILE, DATA, Experiment
+from pyspeech.tasks.settings import Config
 
 log = logging.getLogger("pyspeech.stages.begin")
 

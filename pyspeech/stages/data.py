@@ -21,7 +21,8 @@ from pyspeech.stages.download import download
 from pyspeech.stages.remembered import Remembered
 from pyspeech.stages.stage import Stage
 from pyspeech.stamps import Stamp
-from pyspeech.tasks.experiment import DATA, LOCAL, Config
+from pyspeech.tasks.experiment import DATA, LOCAL
+from pyspeech.tasks.settings import Config
 from pyspeech.tasks.system import Job
 
 log = logging.getLogger(__name__)

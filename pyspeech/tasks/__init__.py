@@ -7,7 +7,7 @@ from typing import Any
 from pyspeech.configuration import validate
 from pyspeech.errors import UserError
 from pyspeech.settings import find_class
-from pyspeech.tasks.experiment import Config
+from pyspeech.tasks.settings import Config
 from pyspeech.tasks.system import System
 
 TASKS = {

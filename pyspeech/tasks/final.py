@@ -5,7 +5,7 @@ from pathlib import Path
 from pyspeech.errors import UserError
 from pyspeech.stored import Format
 from pyspeech.tasks import make_config
-from pyspeech.tasks.experiment import Config
+from pyspeech.tasks.settings import Config
 
 MODEL = Format("model", 1)
 MODEL_FILE = "model.json"

@@ -11,10 +11,11 @@ from pydantic import Field
 from pyspeech.kaldi.tables import read_transcripts, write_table
 from pyspeech.scoring.wer import Transcripts as Transcripts
 from pyspeech.stored import Format
-from pyspeech.tasks.experiment import DATA, Config
+from pyspeech.tasks.experiment import DATA
 from pyspeech.tasks.final import WEIGHTS_FILE
 from pyspeech.tasks.recognition.scoring import Scorer
 from pyspeech.tasks.recognition.settings import ScoreSettings
+from pyspeech.tasks.settings import Config
 from pyspeech.tasks.system import Job, Queue, Result, System
 
 if TYPE_CHECKING:

@@ -6,8 +6,6 @@ from pydantic import Field, model_validator
 
 from pyspeech.settings import InputPath, Settings
 
-_ONLY_FOR = {"min_count": "words", "vocabulary_size": "subwords", "lexicon": "phones"}
-
 
 class TokenSettings(Settings):
     kind: Literal["characters", "words", "subwords", "phones"] = "characters"
@@ -27,7 +25,7 @@ class TokenSettings(Settings):
     def _fit_together(self) -> Self:
         if not self.spaces and self.kind in ("words", "phones"):
             raise ValueError(f"spaces: false goes with characters or subwords, not {self.kind}")
-        for name, kind in _ONLY_FOR.items():
-            if self.kind != kind and getattr(self, name) != type(self).model_fields[name].default:
-                raise ValueError(f"{name} is for the kind {kind}, not {self.kind}")
+        self.refuse_unless(self.kind == "words", "the kind words", "min_count")
+        self.refuse_unless(self.kind == "subwords", "the kind subwords", "vocabulary_size")
+        self.refuse_unless(self.kind == "phones", "the kind phones", "lexicon", "strip_stress")
         return self

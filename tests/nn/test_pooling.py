@@ -6,9 +6,15 @@ from pyspeech.nn.speaker_settings import PoolingSettings
 
 FRAMES, LENGTH = torch.tensor([[[1.0, 0.0], [3.0, 8.0], [99.0, 99.0]]]), torch.tensor([2])
 
+SIZES = {
+    "attention": {"width": 2},
+    "multihead": {"width": 2, "heads": 2},
+    "attentive_statistics": {"width": 2},
+}
+
 
 def build(name, width=2):
-    return PoolingSettings(name=name, width=2, heads=2).build(width)
+    return PoolingSettings(name=name, **SIZES.get(name, {})).build(width)
 
 
 @pytest.mark.parametrize(

@@ -5,12 +5,12 @@ import torch
 
 from pyspeech.schedule import onward
 from pyspeech.schedule.curves import rate_factor
-from pyspeech.schedule.settings import by_name
+from pyspeech.schedule.settings import make_schedule
 
 
 def trace(losses, **settings):
     """The decision on each iteration after the untrained one, from a rate of 1."""
-    settings = by_name({"name": "constant", **settings})
+    settings = make_schedule({"name": "constant", **settings})
     state, decisions = onward.start(settings, 1.0, 8), []
     for loss in losses:
         assert not state.converged, "stopped early"
@@ -74,10 +74,10 @@ def test_only_a_diverged_model_is_rejected():
     ],
 )
 def test_curves_by_step(settings, factors):
-    found = {step: rate_factor(by_name(settings), 1, step) for step in factors}
+    found = {step: rate_factor(make_schedule(settings), 1, step) for step in factors}
     assert found == pytest.approx(factors)
 
 
 def test_multistep_falls_after_each_milestone():
-    found = [rate_factor(by_name({"name": "multistep"}), n, 1) for n in (10, 11, 20, 21, 41)]
+    found = [rate_factor(make_schedule({"name": "multistep"}), n, 1) for n in (10, 11, 20, 21, 41)]
     assert found == pytest.approx([1, 0.1, 0.1, 0.01, 0.001])

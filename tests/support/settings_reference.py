@@ -15,7 +15,7 @@ from pydantic_core import to_jsonable_python
 from pyspeech.schedule.settings import SCHEDULES, ScheduleSettings
 from pyspeech.settings import Settings, find_class
 from pyspeech.tasks import TASKS, find_system
-from pyspeech.tasks.experiment import Config
+from pyspeech.tasks.settings import Config
 
 HEAD = """\
 # Settings

@@ -17,7 +17,7 @@ from pyspeech.kaldi.archive import ArchiveWriter
 from pyspeech.kaldi.tables import write_table
 from pyspeech.nn.settings import ConvolutionalSettings
 from pyspeech.schedule.history import History
-from pyspeech.schedule.settings import by_name
+from pyspeech.schedule.settings import make_schedule
 from pyspeech.tasks import labels
 from pyspeech.tasks.hybrid.task import Corpus, HybridTask
 
@@ -76,7 +76,9 @@ def make_trainer(task, folder, ranks=None, schedule=(), **train):
     if schedule["name"] == "newbob":
         schedule = {"batch_growth": 1, "min_iterations": 9, **schedule}
     Path(folder).mkdir(exist_ok=True)
-    return Trainer(task, TrainSettings(**train), by_name(schedule), 0, folder, ranks or Ranks())
+    return Trainer(
+        task, TrainSettings(**train), make_schedule(schedule), 0, folder, ranks or Ranks()
+    )
 
 
 def train(task, folder, ranks=None, schedule=(), **settings):

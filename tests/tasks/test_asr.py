@@ -201,7 +201,9 @@ def test_a_word_model_starts_from_a_character_model(recipe):
         ({"decode": {"search": "beam"}}, "needs a decoder"),
         ({"decoder": {}, "loss": {"ctc_weight": 0}, "decode": {"search": "graph"}}, "use CTC"),
         ({"decode": {"language_model": "lm"}}, "needs decode.search graph"),
-        ({"tokens": {"min_count": 2}}, "is for the kind words"),
+        ({"tokens": {"min_count": 2}}, "min_count has no effect without the kind words"),
+        ({"tokens": {"strip_stress": True}}, "strip_stress has no effect"),
+        ({"loss": {"label_smoothing": 0.2}}, "label_smoothing has no effect without a decoder"),
         ({"schedule": {"metric": "per"}}, "schedule.metric"),
     ],
 )

@@ -156,6 +156,11 @@ def test_silence_is_dropped_before_the_mean_is_removed_unless_nothing_is_left():
         ({"trials": {"lists": {"tset": "x"}}}, "did you mean test"),
         ({"backend": {"statistics_weight": 0.5}}, "needs a model with input_statistics"),
         ({"crops": {"shortest": 500}}, "exceeds longest"),
+        ({"pooling": {"name": "attention", "heads": 2}}, "pooling: heads has no effect"),
+        ({"windows": {"pooling": {"penalty": 1}}}, "windows.pooling: penalty has no effect"),
+        ({"pooling": {"width": 8}}, "width has no effect without a pooling that has attention"),
+        (ge2e(segments=None, segment_weight=1), "segment_weight has no effect without segments"),
+        ({"backend": {"shrinkage": 0.5}}, "shrinkage has no effect without lda or plda"),
     ],
 )
 def test_settings_that_cannot_work_are_refused(values, message):

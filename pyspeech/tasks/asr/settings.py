@@ -20,6 +20,11 @@ class LossSettings(Settings):
     label_smoothing: float = Field(0.1, ge=0, lt=1)
     """The share of the decoder's target that is spread over all tokens."""
 
+    @model_validator(mode="after")
+    def _fit_together(self) -> Self:
+        self.refuse_unless(self.ctc_weight < 1, "a decoder", "label_smoothing")
+        return self
+
 
 class DecodeSettings(SearchSettings):
     search: Method = "greedy"

@@ -5,13 +5,12 @@ from typing import Any, ClassVar, Self
 from pydantic import Field, field_validator, model_validator
 
 from pyspeech import textfile
-from pyspeech.data.settings import AugmentSettings, BatchSettings, InputSettings
-from pyspeech.errors import suggest
+from pyspeech.data.settings import BatchSettings
 from pyspeech.nn.settings import AnyEncoder, ConvolutionalSettings
 from pyspeech.scoring.f_measure import Average, Rates
 from pyspeech.settings import InputPath, Settings
 from pyspeech.tasks.asr.settings import AsrConfig
-from pyspeech.tasks.experiment import Config
+from pyspeech.tasks.settings import NetworkConfig
 from pyspeech.tokens.vocabulary import BLANK, SPACE, UNKNOWN, Vocabulary
 
 
@@ -56,12 +55,10 @@ class TimeScoreSettings(Settings):
     """The seconds by which a detection's middle may lie outside its reference."""
 
 
-class EventsConfig(Config):
+class EventsConfig(NetworkConfig):
     default_metric: ClassVar[str] = "f_measure"
 
     events: EventSettings
-    input: InputSettings = Field(default_factory=InputSettings)
-    augment: AugmentSettings = Field(default_factory=AugmentSettings)
     batches: BatchSettings = Field(default_factory=BatchSettings)
     model: AnyEncoder = Field(default_factory=ConvolutionalSettings)
     score: TimeScoreSettings = Field(default_factory=TimeScoreSettings)
@@ -81,9 +78,5 @@ class EventsConfig(Config):
 
     @model_validator(mode="after")
     def _time_scored_sets(self) -> Self:
-        scored = self.evaluated
-        if unknown := [name for name in self.score.ctm if name not in scored]:
-            raise ValueError(
-                f"score.ctm: no set {unknown[0]} is scored; {suggest(unknown[0], scored)}"
-            )
+        self.require_evaluated("score.ctm", self.score.ctm)
         return self

@@ -6,10 +6,8 @@ from typing import Literal, Self
 from pydantic import Field, PositiveFloat
 
 from pyspeech import stamps
-from pyspeech.data.settings import AugmentSettings, InputSettings
-from pyspeech.nn.settings import AnyEncoder, FeedForwardSettings
 from pyspeech.settings import InputPath, Settings
-from pyspeech.tasks.experiment import Config
+from pyspeech.tasks.settings import NetworkConfig
 
 ERROR_RATES = ("wer", "cer", "per")
 
@@ -62,14 +60,11 @@ class ScoreSettings(Settings):
         return {"unit": self.unit, "map": stamps.digest_files([self.map] if self.map else [])}
 
 
-class RecogniserConfig(Config):
-    input: InputSettings = Field(default_factory=InputSettings)
-    augment: AugmentSettings = Field(default_factory=AugmentSettings)
-    model: AnyEncoder = Field(default_factory=FeedForwardSettings)
+class RecogniserConfig(NetworkConfig):
     decode: SearchSettings = Field(default_factory=SearchSettings)
     score: ScoreSettings = Field(default_factory=ScoreSettings)
 
     @property
     def free_to_change(self) -> tuple[str, ...]:
-        watches_errors = self.schedule.metric.rpartition("/")[2] in ERROR_RATES
+        watches_errors = self.schedule.figure in ERROR_RATES
         return (*super().free_to_change, "decode", *(() if watches_errors else ("score",)))

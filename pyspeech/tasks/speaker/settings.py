@@ -1,13 +1,12 @@
 """The settings of the task `speaker`."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
 from pyspeech.data.crops import CropSettings, GroupSettings
-from pyspeech.data.settings import AugmentSettings, InputSettings
-from pyspeech.errors import suggest
+from pyspeech.data.settings import InputSettings
 from pyspeech.features.vad import VadSettings
 from pyspeech.nn.speaker_settings import (
     AnyLoss,
@@ -21,7 +20,7 @@ from pyspeech.nn.speaker_settings import (
 from pyspeech.scoring.backend import BackendSettings
 from pyspeech.scoring.verification import TARGET_PRIOR
 from pyspeech.settings import InputPath, Settings
-from pyspeech.tasks.experiment import Config
+from pyspeech.tasks.settings import NetworkConfig
 
 MAX_FRAMES = 30_000
 """An utterance is embedded whole, so a longer one is refused."""
@@ -71,12 +70,13 @@ class ScoreSettings(Settings):
     """The share of target trials that minDCF assumes."""
 
 
-class SpeakerConfig(Config):
+class SpeakerConfig(NetworkConfig):
+    default_metric: ClassVar[str] = "eer"
+
     vad: VadSettings | None = None
     input: SpeakerInputSettings = Field(default_factory=SpeakerInputSettings)
     crops: CropSettings = Field(default_factory=CropSettings)
     groups: GroupSettings | None = None
-    augment: AugmentSettings = Field(default_factory=AugmentSettings)
     model: AnySpeakerEncoder = Field(default_factory=XVectorSettings)
     pooling: PoolingSettings = Field(default_factory=PoolingSettings)
     input_statistics: float = Field(0.0, ge=0)
@@ -107,10 +107,9 @@ class SpeakerConfig(Config):
     def _suit_the_engine_to_speakers(cls, values: Any) -> Any:
         if not isinstance(values, Mapping):
             return values
-        values = _with_default(values, ("schedule", "metric"), "eer")
         if values.get("groups") is not None:
             values = _with_default(values, ("train", "batch_size"), 1)
-            schedule = values["schedule"]
+            schedule = values.get("schedule") or {}
             if isinstance(schedule, Mapping) and schedule.get("name", "newbob") == "newbob":
                 values = _with_default(values, ("schedule", "batch_growth"), 0)
         loss = values.get("loss")
@@ -131,10 +130,7 @@ class SpeakerConfig(Config):
             raise ValueError("backend.statistics_weight needs a model with input_statistics")
         if self.segments and not self.windows:
             raise ValueError("loss.segments compares windows; set windows.length")
-        sets = self.evaluated
-        for name in (*self.trials.lists, *self.trials.enrolments):
-            if name not in sets:
-                raise ValueError(f"trials: {name} is no evaluated set; {suggest(name, sets)}")
+        self.require_evaluated("trials", (*self.trials.lists, *self.trials.enrolments))
         return self
 
 

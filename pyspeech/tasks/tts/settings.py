@@ -10,7 +10,7 @@ from pyspeech.features import inversion
 from pyspeech.nn.synthesis_settings import AnySynthesiser, TacotronSettings
 from pyspeech.settings import Settings
 from pyspeech.stored import Format
-from pyspeech.tasks.experiment import Config
+from pyspeech.tasks.settings import Config
 from pyspeech.tokens.settings import TokenSettings
 
 LOSSES = ("decoder", "postnet", "stop", "guide")
@@ -63,7 +63,7 @@ class TtsConfig(Config):
 
     @property
     def free_to_change(self) -> tuple[str, ...]:
-        watches_speech = self.schedule.metric.rpartition("/")[2] == "mcd"
+        watches_speech = self.schedule.figure == "mcd"
         decode = "decode.griffin_lim_iterations" if watches_speech else "decode"
         return (*super().free_to_change, decode)
 
