@@ -22,7 +22,7 @@ def judge(model: Path, listener: Transcriber, wav: Path) -> None:
     for digit in DIGITS:
         began = time.process_time()
         speech = voice.speak(voice.spell(digit))
-        voice.write_wav(speech, wav)
+        voice.write_wav(voice.samples(speech), wav)
         cost, heard = time.process_time() - began, listener.transcribe(wav)
         stopped, understood = stopped + speech.stopped, understood + (heard == [digit])
         seconds, ending = soundfile.info(wav).duration, "yes" if speech.stopped else "no"

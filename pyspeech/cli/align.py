@@ -5,12 +5,12 @@ from pathlib import Path
 
 from pyspeech import textfile
 from pyspeech.cli import transcripts
-from pyspeech.cli.files import keyed
+from pyspeech.cli.files import add_model, keyed
 from pyspeech.errors import UserError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", type=Path, help="an experiment, or its folder `final`")
+    add_model(parser)
     parser.add_argument(
         "input", type=Path, help="an audio file, or a Kaldi data directory that has `text`"
     )

@@ -4,8 +4,7 @@ import argparse
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from pyspeech.cli.files import add_channel, keyed
-from pyspeech.errors import UserError
+from pyspeech.cli.files import add_channel, add_model, keyed
 from pyspeech.kaldi.ctm import TimedWord, format_ctm
 
 
@@ -20,7 +19,7 @@ _FORMATS: dict[str, Callable[[str, Iterable[TimedWord]], str]] = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", type=Path, help="an experiment, or its folder `final`")
+    add_model(parser)
     parser.add_argument(
         "files", type=Path, nargs="+", help="audio of any format and rate, up to two hours each"
     )
@@ -35,14 +34,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     files = keyed(arguments.files)
-    from pyspeech.tasks.events.settings import EventsConfig
-    from pyspeech.tasks.final import open_final
-
-    folder, config = open_final(arguments.model)
-    if not isinstance(config, EventsConfig):
-        raise UserError(f"{arguments.model} is a model of the task {config.task}, not of events")
     from pyspeech.tasks.events.detector import Detector
 
-    detector = Detector(config, folder, arguments.channel)
+    detector = Detector(arguments.model, channel=arguments.channel)
     for key, path in files:
-        print(_FORMATS[arguments.format](key, detector.in_file(path)), end="", flush=True)
+        print(_FORMATS[arguments.format](key, detector.detect(path)), end="", flush=True)

@@ -3,12 +3,12 @@
 import argparse
 from pathlib import Path
 
-from pyspeech.cli.files import add_channel, keyed
+from pyspeech.cli.files import add_channel, add_model, keyed
 from pyspeech.kaldi.archive import ArchiveWriter
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", type=Path, help="an experiment, or its folder `final`")
+    add_model(parser)
     parser.add_argument("files", type=Path, nargs="+", help="audio of any format and rate")
     parser.add_argument(
         "--output",
@@ -23,7 +23,7 @@ def run(arguments: argparse.Namespace) -> None:
     files, writer = dict(keyed(arguments.files)), ArchiveWriter.from_wspecifier(arguments.output)
     from pyspeech.tasks.speaker.embedder import Embedder
 
-    embedder = Embedder(arguments.model, arguments.channel)
+    embedder = Embedder(arguments.model, channel=arguments.channel)
     with writer:
         for key, path in files.items():
             writer.write(key, embedder.embed(path))

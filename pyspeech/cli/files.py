@@ -1,4 +1,4 @@
-"""Audio files named on the command line."""
+"""The model and the audio files that a command names."""
 
 import argparse
 import os
@@ -8,16 +8,24 @@ from pathlib import Path
 from pyspeech.errors import UserError, some
 
 
+def add_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, help="an experiment, or its folder `final`")
+
+
 def add_channel(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--channel", type=int, metavar="N", help="counted from 0, where `segments` names none"
     )
 
 
-def keyed(files: Sequence[Path]) -> list[tuple[str, Path]]:
-    """Each file with a key for output: its stem, or if two share one, its path among them."""
+def require_files(files: Sequence[Path]) -> None:
     if absent := [str(path) for path in files if not path.exists()]:
         raise UserError(f"no such file: {some(absent)}")
+
+
+def keyed(files: Sequence[Path]) -> list[tuple[str, Path]]:
+    """Each file with a key for output: its stem, or if two share one, its path among them."""
+    require_files(files)
     stems = [_unspaced(path.stem or str(path)) for path in files]
     keys = stems if len(set(stems)) == len(set(files)) else _relative_paths(files)
     if len(set(keys)) < len(set(files)):

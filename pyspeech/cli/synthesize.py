@@ -1,16 +1,14 @@
 """`pyspeech synthesize`: speech from text."""
 
 import argparse
-import logging
 from pathlib import Path
 
+from pyspeech.cli.files import add_model
 from pyspeech.errors import UserError
-
-log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", type=Path, help="an experiment, or its folder `final`")
+    add_model(parser)
     parser.add_argument("text", nargs="+", help="one sentence, written as the transcripts were")
     parser.add_argument("-o", "--output", type=Path, required=True, help="the WAV file to write")
 
@@ -25,10 +23,4 @@ def run(arguments: argparse.Namespace) -> None:
     from pyspeech.tasks.tts.voice import Voice
 
     voice = Voice(arguments.model)
-    tokens = voice.spell(" ".join(arguments.text))
-    if len(tokens) > voice.longest_text:
-        log.warning("the text is longer than any that the model learned from, so parts may be lost")
-    speech = voice.speak(tokens)
-    voice.write_wav(speech, output)
-    if not speech.stopped:
-        log.warning("the speech did not stop by itself, and was cut at decode.max_frames_per_token")
+    voice.write_wav(voice.synthesize(" ".join(arguments.text)), output)

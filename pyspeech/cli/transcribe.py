@@ -4,12 +4,12 @@ import argparse
 from pathlib import Path
 
 from pyspeech.cli import transcripts
-from pyspeech.cli.files import keyed
+from pyspeech.cli.files import add_model, keyed
 from pyspeech.errors import UserError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", type=Path, help="an experiment, or its folder `final`")
+    add_model(parser)
     parser.add_argument(
         "inputs",
         type=Path,

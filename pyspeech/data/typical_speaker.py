@@ -1,12 +1,13 @@
 """Speaker statistics for a recording that comes alone."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyspeech.features.settings import PITCH_FEATURES, FeatureSettings
+from pyspeech.features.settings import FeatureSettings
+from pyspeech.features.silence import is_audible, level_columns
 from pyspeech.kaldi.archive import read_matrix
 from pyspeech.kaldi.tables import read_table
 from pyspeech.stored import Format
@@ -14,8 +15,6 @@ from pyspeech.stored import Format
 _FORMAT = Format("typical speaker", 1)
 _FILE_NAME = "typical_speaker.json"
 _SPEAKERS_SAMPLED = 1000
-# From its loud frames down to its background, a recording spans 2 or 3 standard deviations.
-_AUDIBLE_DEVIATIONS = 4
 PRIOR_FRAMES = 50.0
 """How many of a recording's own frames the typical speaker is worth.
 
@@ -46,46 +45,24 @@ class TypicalSpeaker:
         return cls(np.array(record["mean"]), np.array(record["variance"]))
 
     def audible(self, features: NDArray[np.float32], settings: FeatureSettings) -> NDArray[np.intp]:
-        """Number the frames, but for those far quieter than any background in training.
+        """Number the frames, but for those far quieter than any background in training."""
+        return np.flatnonzero(is_audible(features, settings, self.variance))
 
-        Such are digital silence and a noise gate's output, which would swamp the statistics.
-        """
-        columns = _level_columns(settings, len(self.mean))
-        if not len(columns):
-            return np.arange(len(features))
-        level, deviation = features[:, columns].mean(axis=1), np.sqrt(self.variance[columns].mean())
-        loud = np.percentile(np.unique(level), 95)
-        return np.flatnonzero(level >= loud - _AUDIBLE_DEVIATIONS * deviation)
-
-    def as_loud_as(
+    def adapted(
         self, statistics: NDArray[np.float64], settings: FeatureSettings
-    ) -> "TypicalSpeaker":
-        """The same speaker at a recording's gain."""
-        mean, columns = self.mean.copy(), _level_columns(settings, len(self.mean))
-        if len(columns):
-            mean[columns] += (_moments(statistics)[0] - mean)[columns].mean()
-        return replace(self, mean=mean)
-
-    def adapted(self, statistics: NDArray[np.float64]) -> NDArray[np.float64]:
+    ) -> NDArray[np.float64]:
         """Guess a speaker's CMVN statistics from one recording's.
 
         A short recording's own mean is mostly that of its few sounds, so it is drawn towards the
-        typical speaker's.
+        typical speaker's, at the recording's gain.
         """
+        heard, typical = _moments(statistics), np.array([self.mean, self.variance])
+        if len(columns := level_columns(settings, len(self.mean))):
+            typical[0, columns] += (heard[0] - self.mean)[columns].mean()
         frames = statistics[0, -1]
         own = frames / (frames + PRIOR_FRAMES)
-        mean, variance = own * _moments(statistics) + (1 - own) * np.array(
-            [self.mean, self.variance]
-        )
+        mean, variance = own * heard + (1 - own) * typical
         return np.array([[*mean, 1.0], [*(variance + mean**2), 0.0]])
-
-
-def _level_columns(settings: FeatureSettings, width: int) -> NDArray[np.intp]:
-    """The features that a gain adds one constant to."""
-    spectral = np.arange(width - PITCH_FEATURES * settings.pitch)
-    if settings.kind == "fbank":
-        return spectral if settings.use_log_fbank else spectral[:0]
-    return spectral[-1:] if settings.htk_compat else spectral[:1]
 
 
 def _moments(statistics: NDArray[np.float64]) -> NDArray[np.float64]:

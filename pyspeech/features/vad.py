@@ -1,16 +1,11 @@
 """Voice activity detection by energy, with the rule and options of Kaldi's compute-vad."""
 
-import math
-
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
 from pyspeech.features.settings import PITCH_FEATURES, FeatureSettings
 from pyspeech.settings import Settings
-
-# A log energy. On the 16-bit scale, the least noise lies above 0, and zeros at about -12 or below.
-_DIGITAL_SILENCE = -8.0
 
 
 class VadSettings(Settings):
@@ -31,16 +26,6 @@ def log_energy(features: np.ndarray, settings: FeatureSettings) -> np.ndarray:
         return spectral[:, -1 if settings.htk_compat else 0]
     energies = np.exp(spectral, dtype=np.float64) if settings.use_log_fbank else spectral
     return np.asarray(np.log(np.maximum(energies.sum(axis=1), np.finfo(np.float32).eps)))
-
-
-def has_signal(features: np.ndarray, settings: FeatureSettings) -> NDArray[np.bool_]:
-    """False for frames of digital silence, and for those whose windows overlap one."""
-    if settings.extractor == "existing":  # Their scale is unknown.
-        return np.ones(len(features), bool)
-    silent = log_energy(features, settings) < _DIGITAL_SILENCE
-    overlap = math.ceil(settings.frame_length / settings.frame_shift)
-    near = np.convolve(silent, np.ones(2 * overlap + 1))[overlap : overlap + len(silent)]
-    return np.asarray(near == 0)
 
 
 def is_speech(energy: np.ndarray, settings: VadSettings) -> NDArray[np.bool_]:

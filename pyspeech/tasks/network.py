@@ -1,7 +1,6 @@
 """What networks on features, and their training data, share."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, Generic
 
 import numpy as np
@@ -12,10 +11,8 @@ from pyspeech.data.augment import keep_mask
 from pyspeech.data.inputs import FeatureSet, Matrix
 from pyspeech.data.plans import Examples
 from pyspeech.data.settings import AugmentSettings
-from pyspeech.engine.checkpoints import save_tensors
 from pyspeech.engine.task import Batch, Dataset
 from pyspeech.nn.settings import EncoderSettings
-from pyspeech.stored import Format
 
 IGNORED = -1
 """The label of padding."""
@@ -40,10 +37,6 @@ class Network(nn.Module):
         """(batch, frames, features) and (batch,) to (batch, ⌈frames / subsampling⌉, width)."""
         hidden: Tensor = self.encoder((features - self.mean) / self.deviation, lengths)
         return hidden
-
-    def save_weights(self, path: Path, kind: Format, **sizes: int) -> None:
-        weights = {name: tensor.cpu() for name, tensor in self.state_dict().items()}
-        save_tensors(path, kind, {**sizes, "weights": weights})
 
 
 class Normalisation:

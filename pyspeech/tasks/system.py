@@ -2,15 +2,16 @@
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 from pyspeech import stamps
-from pyspeech.errors import UserError
+from pyspeech.errors import UserError, some
 from pyspeech.kaldi.archive import read_matrix
 from pyspeech.kaldi.tables import read_table
+from pyspeech.progress import Progress
 from pyspeech.scoring.chance import Tallies
 from pyspeech.tasks.exhibits import AlignedErrors, Exhibit, Image
 from pyspeech.tasks.experiment import DATA, C, Experiment
@@ -32,6 +33,23 @@ class Job:
 
     def share(self, items: Sequence[T]) -> Sequence[T]:
         return items[self.number - 1 :: self.count]
+
+    def work_through(self, items: Sequence[T], label: str) -> Iterator[T]:
+        """This job's share, with a progress bar."""
+        share = self.share(items)
+        progress = Progress(label, len(share))
+        for done, item in enumerate(share):
+            progress.reach(done)
+            yield item
+
+
+def take_parts(folder: Path, pattern: str) -> dict[str, str]:
+    """Join the tables that an array's jobs left, and delete their files."""
+    joined = {}
+    for part in folder.glob(pattern):
+        joined.update(read_table(part))
+        part.unlink()
+    return joined
 
 
 class Queue(Protocol):
@@ -111,6 +129,29 @@ class System(ABC, Generic[C]):
     @abstractmethod
     def score(self, name: str) -> Result | None:
         """Score one set, if it has references."""
+
+    def require_transcripts(self, *names: str) -> None:
+        for name in names:
+            if not (DATA / name / "text").exists():
+                raise UserError(
+                    f"{DATA / name} has no `text`; the task {self.config.task} needs transcripts"
+                )
+
+    def refuse_long_utterances(self, limit: int, work: str) -> None:
+        """For a task whose stage 4 holds an utterance whole, to do `work` such as decoding."""
+        for name in self.experiment.evaluated:
+            frames = read_table(self.experiment.features / name / "utt2num_frames")
+            if long := [utterance for utterance, count in frames.items() if int(count) > limit]:
+                raise UserError(
+                    f"{DATA / name}: over the limit of {limit} frames for {work}: {some(long)}; "
+                    "cut them with a `segments` file"
+                )
+
+    def inferred(self, name: str, file: str) -> Path:
+        """A file that stage 4 must have left for a set."""
+        if not (path := self.experiment.folder / name / file).exists():
+            raise UserError(f"{path} is missing. Stage 4 (infer) makes it")
+        return path
 
     def with_spectrogram(self, result: Result, name: str) -> Result:
         """Add a picture of the worst utterance's features, or else the first's, if they remain."""

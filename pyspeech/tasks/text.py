@@ -55,10 +55,9 @@ class TextSystem(System[TextConfig]):
         return ["</s>", *sorted({symbol for line in lines for symbol in line})]
 
     def export(self, model: "nn.Module", folder: Path) -> None:
-        from pyspeech.engine.checkpoints import save_tensors
+        from pyspeech.tasks.weights import Weights
 
-        record = {"symbols": self.symbols, "weights": model.cpu().state_dict()}
-        save_tensors(folder / WEIGHTS_FILE, _FORMAT, record)
+        Weights.of(model, symbols=self.symbols).write(folder / WEIGHTS_FILE, _FORMAT)
 
     def infer(self, queue: Queue) -> list[Path]:
         queue.submit(self.decode)
@@ -67,18 +66,16 @@ class TextSystem(System[TextConfig]):
     def decode(self, job: Job) -> None:
         import torch
 
-        from pyspeech.engine.checkpoints import load_tensors
-        from pyspeech.engine.learner import load_weights
+        from pyspeech.tasks.weights import Weights
 
-        record = load_tensors(self.experiment.final / WEIGHTS_FILE, _FORMAT)
-        model = self.build_task().build_model().eval()
-        load_weights(model, record["weights"])
+        weights = Weights.read(self.experiment.final / WEIGHTS_FILE, _FORMAT)
+        model, symbols = weights.fill(self.build_task().build_model()), weights.facts["symbols"]
         for name in self.experiment.evaluated:
             keys, found = list(self.text(name)), []
             with torch.no_grad():
                 for start in range(0, len(keys), _KEYS_AT_ONCE):
                     found += self.predict(model, keys[start : start + _KEYS_AT_ONCE])
-            lines = (" ".join(record["symbols"][place] for place in places) for places in found)
+            lines = (" ".join(symbols[place] for place in places) for places in found)
             table = dict(zip(keys, lines, strict=True))
             write_table(self.experiment.folder / name / "hyp.txt", table)
 

@@ -109,13 +109,16 @@ class Vocabulary:
 
     def encode(self, words: Iterable[str]) -> list[int] | None:
         """Spell a sentence, or return None if the lexicon lacks one of its words."""
+        spellings = [self._spell(word) for word in words]
+        return self.join(each[0] for each in spellings) if all(spellings) else None
+
+    def join(self, spellings: Iterable[Sequence[int]]) -> list[int]:
+        """Make a sentence of its words' spellings."""
         ids: list[int] = []
-        for word in words:
-            if not (spellings := self._spell(word)):
-                return None
+        for spelling in spellings:
             if ids and self.separator:
                 ids.append(self.separator)
-            ids += spellings[0]
+            ids += spelling
         return ids
 
     def symbols(self, ids: Iterable[int]) -> list[str]:

@@ -17,7 +17,9 @@ def speaker_like(features):
 
 def test_a_recording_as_long_as_the_prior_is_drawn_halfway():
     features = np.tile([[3.0], [5.0]], (int(PRIOR_FRAMES) // 2, 1))
-    adapted = TypicalSpeaker(np.array([0.0]), np.array([7.0])).adapted(cmvn.statistics(features))
+    typical = TypicalSpeaker(np.array([0.0]), np.array([7.0]))
+    # Without logarithms, no feature is taken for the gain.
+    adapted = typical.adapted(cmvn.statistics(features), FeatureSettings(use_log_fbank=False))
     assert adapted.tolist() == [[2, 1], [4 + 2**2, 0]]
 
 
@@ -28,7 +30,7 @@ def test_the_gain_makes_no_difference(kind):
     for gain in (1, 0.05):
         features = compute(gain * SAMPLES, settings)
         own = cmvn.statistics(features)
-        statistics = typical.as_loud_as(own, settings).adapted(own)
+        statistics = typical.adapted(own, settings)
         results.append(cmvn.normalise(features, statistics, variance=True))
     assert_allclose(*results, atol=1e-3)
 

@@ -5,7 +5,7 @@ import pytest
 
 from pyspeech.features.native import compute
 from pyspeech.features.settings import FeatureSettings
-from pyspeech.features.vad import VadSettings, has_signal, is_speech, log_energy
+from pyspeech.features.vad import VadSettings, is_speech, log_energy
 from pyspeech.kaldi.archive import ArchiveWriter, read_archive
 
 
@@ -34,14 +34,3 @@ def test_a_burst_in_silence_is_found_in_any_kind_of_features(kind):
     speech = is_speech(log_energy(compute(samples, settings), settings), VadSettings())
     # Frames 23 to 49 overlap the burst, and two more are kept on either side.
     assert np.flatnonzero(speech).tolist() == list(range(21, 52))
-
-
-@pytest.mark.parametrize("kind", ["fbank", "mfcc"])
-def test_padding_with_zeros_adds_no_frame_of_signal(kind):
-    settings = FeatureSettings(kind=kind)
-    noise = np.random.default_rng(0).integers(-2, 3, 8000).astype(np.float32)
-    plain, padded = (compute(np.pad(noise, zeros), settings) for zeros in (0, 1600))
-    assert has_signal(plain, settings).all()
-    kept = padded[has_signal(padded, settings)]
-    np.testing.assert_allclose(kept, plain[1 : 1 + len(kept)], atol=1e-3)
-    assert len(kept) >= len(plain) - 2

@@ -170,4 +170,4 @@ def test_too_long_a_file_or_another_kind_of_model_is_refused(recipe, tmp_path, m
     MODEL.write(tmp_path / MODEL_FILE, {"config": config})
     assert cli.main(["detect", str(tmp_path), clip]) == 1
     errors = capsys.readouterr().err
-    assert "longer than the 2 s" in errors and "the task asr, not of events" in errors
+    assert "longer than the 2 s" in errors and "the task asr, which gives no events" in errors

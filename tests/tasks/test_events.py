@@ -8,7 +8,7 @@ from pyspeech.errors import UserError
 from pyspeech.kaldi.ctm import TimedWord
 from pyspeech.tasks import make_config
 from pyspeech.tasks.asr.model import AsrModel
-from pyspeech.tasks.events import detector, scoring
+from pyspeech.tasks.events import scoring, search
 from pyspeech.tasks.final import WEIGHTS_FILE
 
 
@@ -58,8 +58,8 @@ def test_an_event_lasts_for_its_run_of_frames_and_never_outlasts_the_input(tmp_p
     AsrModel(config.recogniser, 5, 4).save(tmp_path / WEIGHTS_FILE)
     path, peaks = [2, 2, 0, 2, 1, 0, 3, 3], [0.5, 0.9, 0.8, 0.6, 0.9, 0.9, 0.7, 0.4]
     posteriors = np.where(np.eye(4)[path], np.c_[peaks], (1 - np.c_[peaks]) / 3)
-    monkeypatch.setattr(detector, "windowed_log_probs", lambda *_: np.log(posteriors))
-    events = detector.Detector(config, tmp_path).detect(np.zeros((22, 5), np.float32))
+    monkeypatch.setattr(search, "windowed_log_probs", lambda *_: np.log(posteriors))
+    events = search.Search(config, tmp_path)(np.zeros((22, 5), np.float32))
     assert [event.word for event in events] == ["a", "a", "b"]
     expected = [(0, 0.12, 0.9), (0.18, 0.24, 0.6), (0.36, 0.44, 0.7)]
     np.testing.assert_allclose([(e.start, e.end, e.confidence) for e in events], expected)
@@ -73,7 +73,7 @@ def test_windows_give_the_scores_of_the_whole_input(name, frames):
     config = configure(model={"name": name, "subsampling": 3, "width": 8})
     model, inputs = AsrModel(config.recogniser, 12, 4).eval(), torch.randn(1, frames, 12)
     whole = model.ctc_log_probs(model(inputs, torch.tensor([frames]))[0])[0].detach()
-    windowed = detector.windowed_log_probs(model, inputs[0].numpy())
+    windowed = search.windowed_log_probs(model, inputs[0].numpy())
     np.testing.assert_allclose(windowed, whole, atol=1e-4)
 
 

@@ -113,7 +113,7 @@ def test_long_text_and_speech_that_is_cut_off_are_warned_of(moved, tmp_path, cap
     assert synthesize(moved, "twoo", tmp_path / "out.wav") == 0
     assert soundfile.info(tmp_path / "out.wav").frames == 4 * 80 + 256
     warnings = capsys.readouterr().err
-    assert "longer than any that the model learned from" in warnings
+    assert "longer than any the model learned from" in warnings
     assert "did not stop by itself" in warnings
 
 

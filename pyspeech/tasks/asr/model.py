@@ -4,10 +4,10 @@ from pathlib import Path
 
 from torch import Tensor, nn
 
-from pyspeech.engine.checkpoints import load_tensors
 from pyspeech.stored import Format
 from pyspeech.tasks.asr.settings import AsrConfig
 from pyspeech.tasks.network import Network
+from pyspeech.tasks.weights import Weights
 
 FORMAT = Format("end-to-end model", 1)
 
@@ -32,11 +32,9 @@ class AsrModel(Network):
         return logits.float().log_softmax(-1)
 
     def save(self, path: Path) -> None:
-        self.save_weights(path, FORMAT, tokens=self.tokens)
+        Weights.of(self, tokens=self.tokens).write(path, FORMAT)
 
     @classmethod
     def load(cls, path: Path, config: AsrConfig) -> "AsrModel":
-        record = load_tensors(path, FORMAT)
-        model = cls(config, len(record["weights"]["mean"]), record["tokens"])
-        model.load_state_dict(record["weights"])
-        return model.eval()
+        weights = Weights.read(path, FORMAT)
+        return weights.fill(cls(config, weights.features, weights.facts["tokens"]))

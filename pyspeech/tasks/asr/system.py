@@ -8,15 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from pyspeech import atomic, stamps
+from pyspeech import atomic
 from pyspeech.data.inputs import FeatureSet
 from pyspeech.errors import UserError, some
 from pyspeech.graphs.graph import GRAPH_FILE, WORDS_FILE, build_ctc_graph
 from pyspeech.graphs.lexicon import Lexicon
 from pyspeech.kaldi.tables import read_transcripts
-from pyspeech.tasks import labels, phones
+from pyspeech.tasks import labels, tokenising
 from pyspeech.tasks.asr.settings import AsrConfig
 from pyspeech.tasks.experiment import DATA, DEV, TRAIN
 from pyspeech.tasks.final import MODEL_FILE, WEIGHTS_FILE, open_final
@@ -51,7 +49,7 @@ class Asr(Recogniser[AsrConfig]):
 
     @property
     def _lexicon_file(self) -> Path | None:
-        return phones.lexicon_file(self.config.tokens)
+        return tokenising.lexicon_file(self.config.tokens)
 
     def check(self) -> None:
         decode = self.config.decode
@@ -84,7 +82,7 @@ class Asr(Recogniser[AsrConfig]):
 
     def target_inputs(self) -> Mapping[str, str]:
         self.require_transcripts(*self.experiment.labelled)
-        return {"lexicon": stamps.digest_files(filter(None, [self._lexicon_file]))}
+        return tokenising.fingerprint(self.config.tokens)
 
     def make_targets(self, queue: Queue) -> list[Path]:
         queue.submit(self.tokenise)
@@ -92,19 +90,15 @@ class Asr(Recogniser[AsrConfig]):
         return [self.targets / TOKENS_FILE, *archives]
 
     def tokenise(self, job: Job) -> None:
-        settings, lexicon = self.config.tokens, phones.read_lexicon(self.config.tokens)
         sentences = read_transcripts(DATA / TRAIN / "text").values()
-        vocabulary = Vocabulary.learn(settings, sentences, lexicon)
+        vocabulary = tokenising.learn_vocabulary(self.config.tokens, sentences)
         vocabulary.write(self.targets)
-        log.info("%d tokens: %s", vocabulary.size - 1, settings.kind)
+        log.info("%d tokens: %s", vocabulary.size - 1, vocabulary.kind)
         for name in self.experiment.labelled:
             text = read_transcripts(self.experiment.features / name / "text")
-            encoded = ((key, vocabulary.encode(words)) for key, words in text.items())
-            known = ((key, np.array(ids, np.int32)) for key, ids in encoded if ids is not None)
-            labels.write_part(self.targets / name, 1, known)
-            if lexicon:
-                _report_unknown_words(text.values(), lexicon, name)
-            labels.join_parts(self.targets / name, vocabulary.size)
+            if vocabulary.lexicon:
+                _report_unknown_words(text.values(), vocabulary.lexicon, name)
+            tokenising.write_labels(vocabulary, text, self.targets / name)
 
     def prepare_inference(self, queue: Queue) -> None:
         super().prepare_inference(queue)

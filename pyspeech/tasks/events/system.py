@@ -7,16 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from pyspeech import stamps
 from pyspeech.data.inputs import FeatureSet
 from pyspeech.data.typical_speaker import TypicalSpeaker
 from pyspeech.errors import UserError, some
 from pyspeech.kaldi.ctm import read_ctm, write_ctm
 from pyspeech.kaldi.tables import read_table, read_transcripts, write_table
-from pyspeech.progress import Progress
-from pyspeech.tasks import labels
+from pyspeech.tasks import labels, tokenising
 from pyspeech.tasks.events import scoring
 from pyspeech.tasks.events.settings import EventsConfig
 from pyspeech.tasks.experiment import DATA, DEV, TRAIN
@@ -50,9 +47,7 @@ class Events(System[EventsConfig]):
         return {"classes": list(classes), "more_dev_sets": list(more)}
 
     def target_inputs(self) -> Mapping[str, str]:
-        for name in self.experiment.labelled:
-            if not (DATA / name / "text").exists():
-                raise UserError(f"{DATA / name} has no `text`, to list each utterance's events")
+        self.require_transcripts(*self.experiment.labelled)
         return {}
 
     def make_targets(self, queue: Queue) -> list[Path]:
@@ -76,12 +71,9 @@ class Events(System[EventsConfig]):
         log.info("Events in train: %s", some((f"{name} ({train[name]})" for name in classes), 20))
 
     def label(self, job: Job) -> None:
-        vocabulary = self.config.events.vocabulary
         for name in self.experiment.labelled:
-            text = read_transcripts(self.experiment.features / name / "text").items()
-            encoded = ((key, np.array(vocabulary.encode(words), np.int32)) for key, words in text)
-            labels.write_part(self.targets / name, 1, encoded)
-            labels.join_parts(self.targets / name, vocabulary.size)
+            text = read_transcripts(self.experiment.features / name / "text")
+            tokenising.write_labels(self.config.events.vocabulary, text, self.targets / name)
 
     def prepare_inference(self, queue: Queue) -> None:
         """Find a fault in the reference times before training, and not after it."""
@@ -121,16 +113,13 @@ class Events(System[EventsConfig]):
         return [path for name in self.experiment.evaluated for path in self._gather(name)]
 
     def detect(self, job: Job) -> None:
-        from pyspeech.tasks.events.detector import Detector
+        from pyspeech.tasks.events.search import Search
 
-        detector = Detector(self.config, self.experiment.final)
+        search = Search(self.config, self.experiment.final)
         for name in self.experiment.evaluated:
-            features, found = self._features(name), {}
-            share = job.share(list(features.frames))
-            progress = Progress(f"detecting in {name}", len(share))
-            for done, utterance in enumerate(share):
-                progress.reach(done)
-                found[utterance] = detector.detect(features.read(utterance))
+            features = self._features(name)
+            utterances = job.work_through(list(features.frames), f"detecting in {name}")
+            found = {utterance: search(features.read(utterance)) for utterance in utterances}
             write_ctm(self.experiment.folder / name / f"part.{job.number}.ctm", found)
 
     def _gather(self, name: str) -> list[Path]:
@@ -156,12 +145,11 @@ class Events(System[EventsConfig]):
 
     def score(self, name: str) -> Result | None:
         folder = self.experiment.folder / name
-        if not (folder / "hyp.txt").exists():
-            raise UserError(f"{folder / 'hyp.txt'} is missing. Stage 4 (infer) makes it")
+        detected = read_transcripts(self.inferred(name, "hyp.txt"))
         if not (DATA / name / "text").exists():
             return None
         text = self._text(name)
-        counted = scoring.report_by_count(self.config, text, read_transcripts(folder / "hyp.txt"))
+        counted = scoring.report_by_count(self.config, text, detected)
         counted = self.with_spectrogram(counted, name)
         if not ((ctm := self._ctm(name)) and (folder / "hyp.ctm").exists()):
             return counted

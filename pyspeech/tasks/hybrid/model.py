@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from pyspeech.data.inputs import Matrix
-from pyspeech.engine.checkpoints import load_tensors
 from pyspeech.nn.settings import EncoderSettings
 from pyspeech.stored import Format
 from pyspeech.tasks.network import Network
+from pyspeech.tasks.weights import Weights
 
 FORMAT = Format("acoustic model", 1)
 
@@ -71,13 +71,10 @@ class AcousticModel(Network):
         return scores
 
     def save(self, path: Path) -> None:
-        self.save_weights(path, FORMAT, frames_per_label=self.frames_per_label)
+        Weights.of(self, frames_per_label=self.frames_per_label).write(path, FORMAT)
 
     @classmethod
     def load(cls, path: Path, settings: EncoderSettings) -> "AcousticModel":
-        record = load_tensors(path, FORMAT)
-        weights = record["weights"]
-        sizes = len(weights["mean"]), len(weights["log_priors"]), record["frames_per_label"]
-        model = cls(settings, *sizes)
-        model.load_state_dict(weights)
-        return model.eval()
+        weights = Weights.read(path, FORMAT)
+        states, step = len(weights.tensors["log_priors"]), weights.facts["frames_per_label"]
+        return weights.fill(cls(settings, weights.features, states, step))

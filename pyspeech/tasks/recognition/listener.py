@@ -19,7 +19,7 @@ from pyspeech.kaldi.ctm import TimedWord
 from pyspeech.kaldi.datadir import DataDir, Segment
 from pyspeech.tasks import find_system
 from pyspeech.tasks.audio_input import AudioInput
-from pyspeech.tasks.final import open_final
+from pyspeech.tasks.final import open_final_of
 from pyspeech.tasks.recognition.settings import RecogniserConfig
 from pyspeech.tasks.recognition.system import Recogniser
 from pyspeech.tasks.recognition.timing import Loud
@@ -73,10 +73,9 @@ class Piece:
 class Listener:
     def __init__(self, model: Path, channel: int | None, *, cut: bool) -> None:
         """With `cut`, long clips come in pieces; without it, they are refused."""
-        self.folder, config = open_final(model)
+        self.folder, config = open_final_of(RecogniserConfig, model, "words")
         system = find_system(config.task)
-        if not (issubclass(system, Recogniser) and isinstance(config, RecogniserConfig)):
-            raise UserError(f"{model} is a model of the task {config.task}, which gives no words")
+        assert issubclass(system, Recogniser)
         self.system, self.config = system, config
         self._cut = cut
         self._input = AudioInput(model, config.features, system.max_decoded_frames, channel)
@@ -106,7 +105,7 @@ class Listener:
         for audio, frames, features in self._features(clip):
             heard = heard * np.exp(-len(features) / _MEMORY) + cmvn.statistics(features)
             if (speaker := clip.statistics) is None:
-                speaker = self._typical.as_loud_as(heard, self.config.features).adapted(heard)
+                speaker = self._typical.adapted(heard, self.config.features)
             inputs = network_input(features, self.config.input, speaker)
             yield Piece(audio, clip.channel, inputs, frames, self._shift)
 

@@ -9,14 +9,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from pyspeech import atomic, stamps
 from pyspeech.data.inputs import FeatureSet, Matrix
 from pyspeech.data.typical_speaker import TypicalSpeaker
-from pyspeech.errors import UserError, some
 from pyspeech.kaldi.tables import read_table, read_transcripts, write_table
-from pyspeech.progress import Progress
 from pyspeech.stored import Format
 from pyspeech.tasks.experiment import DATA, DEV, TRAIN
 from pyspeech.tasks.recognition.scoring import Scorer
 from pyspeech.tasks.recognition.settings import RecogniserConfig, SearchSettings
-from pyspeech.tasks.system import Job, Queue, Result, System
+from pyspeech.tasks.system import Job, Queue, Result, System, take_parts
 
 if TYPE_CHECKING:
     from torch import nn
@@ -76,19 +74,8 @@ class Recogniser(System[R]):
     def scorer(self) -> Scorer:
         return Scorer.of(self.config.score)
 
-    def require_transcripts(self, *names: str) -> None:
-        for name in names:
-            if not (DATA / name / "text").exists():
-                raise UserError(f"{DATA / name} has no `text`; a recogniser needs transcripts")
-
     def prepare_inference(self, queue: Queue) -> None:
-        for name in self.experiment.evaluated:
-            frames = read_table(self.experiment.features / name / "utt2num_frames")
-            if long := [key for key, n in frames.items() if int(n) > self.max_decoded_frames]:
-                raise UserError(
-                    f"{DATA / name}: over the limit of {self.max_decoded_frames} frames for "
-                    f"decoding: {some(long)}; cut them with a `segments` file"
-                )
+        self.refuse_long_utterances(self.max_decoded_frames, "decoding")
 
     def export(self, model: "nn.Module", folder: Path) -> None:
         self.save_model(model, folder)
@@ -137,10 +124,7 @@ class Recogniser(System[R]):
 
     def inputs(self, name: str, job: Job) -> Iterator[tuple[str, Matrix]]:
         features = FeatureSet(self.experiment.features / name, self.config.input)
-        share = job.share(list(features.frames))
-        progress = Progress(f"decoding {name}", len(share))
-        for done, utterance in enumerate(share):
-            progress.reach(done)
+        for utterance in job.work_through(list(features.frames), f"decoding {name}"):
             yield utterance, features.read(utterance)
 
     def recognise(self, name: str, job: Job, searches: Sequence[Any]) -> list[Hypotheses]:
@@ -152,9 +136,9 @@ class Recogniser(System[R]):
     def _gather(self, name: str) -> list[Path]:
         """Join the jobs' files, and name the results. On dev, keep the best search."""
         folder, searches = self.experiment.folder / name, self._searches(name)
-        found = [_join(folder, f"search-{number}.*.txt") for number in range(len(searches))]
+        found = [take_parts(folder, f"search-{number}.*.txt") for number in range(len(searches))]
         best = self._choose(searches, found) if len(searches) > 1 and found[0] else 0
-        tables = {"hyp.txt": found[best], "loglikes.scp": _join(folder, "loglikes.*.scp")}
+        tables = {"hyp.txt": found[best], "loglikes.scp": take_parts(folder, "loglikes.*.scp")}
         results = [folder / file for file, table in tables.items() if table]
         for path in results:
             write_table(path, tables[path.name])
@@ -181,20 +165,11 @@ class Recogniser(System[R]):
 
     def score(self, name: str) -> Result | None:
         folder, data = self.experiment.folder / name, DATA / name
-        if not (folder / "hyp.txt").exists():
-            if (folder / "loglikes.scp").exists():
-                return None
-            raise UserError(f"{folder / 'hyp.txt'} is missing. Stage 4 (infer) makes it")
+        if (folder / "loglikes.scp").exists() and not (folder / "hyp.txt").exists():
+            return None
+        hypotheses = read_transcripts(self.inferred(name, "hyp.txt"))
         if not (data / "text").exists():
             return None
-        references, hypotheses = self.references(data), read_transcripts(folder / "hyp.txt")
+        references = self.references(data)
         result = self.scorer().report(references, hypotheses, read_table(data / "utt2spk"), folder)
         return self.with_spectrogram(result, name)
-
-
-def _join(folder: Path, pattern: str) -> dict[str, str]:
-    joined = {}
-    for part in folder.glob(pattern):
-        joined.update(read_table(part))
-        part.unlink()
-    return joined

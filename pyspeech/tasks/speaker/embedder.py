@@ -7,26 +7,25 @@ import torch
 from pyspeech.data.inputs import Matrix
 from pyspeech.errors import UserError
 from pyspeech.tasks.audio_input import AudioInput
-from pyspeech.tasks.final import WEIGHTS_FILE, open_final
+from pyspeech.tasks.final import WEIGHTS_FILE, open_final_of
 from pyspeech.tasks.speaker.model import SpeakerModel
 from pyspeech.tasks.speaker.settings import MAX_FRAMES, SpeakerConfig
 from pyspeech.tasks.speaker.speech import speech_input
 
 
 class Embedder:
-    def __init__(self, model: Path, channel: int | None = None) -> None:
+    def __init__(self, model: str | Path, *, channel: int | None = None) -> None:
         """`model` is a `final` folder, or the experiment that holds one."""
-        self.folder, config = open_final(model)
-        if not isinstance(config, SpeakerConfig):
-            raise UserError(f"{model} is a model of the task {config.task}, not of speakers")
+        self.folder, config = open_final_of(SpeakerConfig, model, "embeddings")
         self._config = config
-        self._audio = AudioInput(model, config.features, MAX_FRAMES, channel)
+        self._audio = AudioInput(Path(model), config.features, MAX_FRAMES, channel)
         self._model = SpeakerModel.load(self.folder / WEIGHTS_FILE, config)
 
-    def embed(self, path: Path) -> Matrix:
-        features = self._audio.features(path)
+    def embed(self, audio: str | Path) -> Matrix:
+        """A file's vector, before the back end."""
+        features = self._audio.features(Path(audio))
         if features is None:
-            raise UserError(f"{path}: silent, or shorter than a frame; give a recording of speech")
+            raise UserError(f"{audio}: silent, or shorter than a frame; give a recording of speech")
         # On one thread, as in stage 4, sums are rounded alike on any number of cores.
         threads = torch.get_num_threads()
         torch.set_num_threads(1)

@@ -8,12 +8,12 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pyspeech.data.inputs import Matrix
-from pyspeech.engine.checkpoints import load_tensors
 from pyspeech.nn.layers import real_frames
 from pyspeech.nn.pooling import statistics_over_time
 from pyspeech.stored import Format
 from pyspeech.tasks.network import Network, padded
 from pyspeech.tasks.speaker.settings import SpeakerConfig, WindowSettings
+from pyspeech.tasks.weights import Weights
 
 FORMAT = Format("speaker model", 1)
 
@@ -82,11 +82,9 @@ class SpeakerModel(Network):
         return torch.cat(parts, dim=-1)[0].numpy()
 
     def save(self, path: Path) -> None:
-        self.save_weights(path, FORMAT, speakers=self.speakers)
+        Weights.of(self, speakers=self.speakers).write(path, FORMAT)
 
     @classmethod
     def load(cls, path: Path, config: SpeakerConfig) -> "SpeakerModel":
-        record = load_tensors(path, FORMAT)
-        model = cls(config, len(record["weights"]["mean"]), record["speakers"])
-        model.load_state_dict(record["weights"])
-        return model.eval()
+        weights = Weights.read(path, FORMAT)
+        return weights.fill(cls(config, weights.features, weights.facts["speakers"]))

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from pyspeech.data.inputs import FeatureSet, Matrix, network_input
 from pyspeech.data.settings import InputSettings
-from pyspeech.features.vad import has_signal, is_speech, log_energy
+from pyspeech.features.silence import has_signal
+from pyspeech.features.vad import is_speech, log_energy
 from pyspeech.tasks.speaker.settings import SpeakerConfig
 
 

@@ -12,17 +12,16 @@ from pyspeech import stamps
 from pyspeech.errors import UserError, some
 from pyspeech.kaldi.archive import ArchiveWriter, read_scp
 from pyspeech.kaldi.tables import read_table, write_table
-from pyspeech.progress import Progress
 from pyspeech.scoring.fusion import Fusion
 from pyspeech.scoring.trials import Trials
 from pyspeech.scoring.verification import ErrorCurve, Floats, summary
 from pyspeech.tasks.experiment import DATA, DEV, TRAIN
 from pyspeech.tasks.final import WEIGHTS_FILE
-from pyspeech.tasks.speaker import evidence, verifier
+from pyspeech.tasks.speaker import decision, evidence
 from pyspeech.tasks.speaker.protocol import Embeddings, Protocol, protocol_files
 from pyspeech.tasks.speaker.settings import MAX_FRAMES, SpeakerConfig
 from pyspeech.tasks.speaker.speech import SpeechSet
-from pyspeech.tasks.system import Job, Queue, Result, System
+from pyspeech.tasks.system import Job, Queue, Result, System, take_parts
 
 if TYPE_CHECKING:
     from torch import nn
@@ -76,12 +75,7 @@ class Speaker(System[SpeakerConfig]):
             self._protocol(name)
             if heard := sorted(trained.intersection(self._utt2spk(name).values())):
                 log.warning("the EER of %s will flatter: train has %s too", name, some(heard))
-            frames = self._speech(name).frames
-            if long := [utterance for utterance, count in frames.items() if count > MAX_FRAMES]:
-                raise UserError(
-                    f"{DATA / name}: too long to embed, at over {MAX_FRAMES} frames: {some(long)}; "
-                    "cut them with a `segments` file"
-                )
+        self.refuse_long_utterances(MAX_FRAMES, "embedding")
 
     # Stage 3
 
@@ -114,14 +108,11 @@ class Speaker(System[SpeakerConfig]):
         (folder / TRAIN).mkdir()
         queue.submit(self.embed, queue.width)
         for name in self.experiment.sets:
-            parts = list((folder / name).glob("embeddings.*.scp"))
-            rows = (row for part in parts for row in read_table(part).items())
-            write_table(folder / name / EMBEDDINGS_FILE, dict(rows))
-            for part in parts:
-                part.unlink()
+            locations = take_parts(folder / name, "embeddings.*.scp")
+            write_table(folder / name / EMBEDDINGS_FILE, locations)
         queue.submit(self.compare)
         results = (path for name in self.experiment.evaluated for path in (folder / name).iterdir())
-        return [self.experiment.final / verifier.FILE_NAME, *results]
+        return [self.experiment.final / decision.FILE_NAME, *results]
 
     def embed(self, job: Job) -> None:
         from pyspeech.tasks.speaker.model import SpeakerModel
@@ -131,15 +122,11 @@ class Speaker(System[SpeakerConfig]):
             speech, folder = self._speech(name), (self.experiment.folder / name).absolute()
             utterances = list(speech.frames)
             if name == TRAIN:
-                utterances = utterances[
-                    :: -(-len(utterances) // self.config.backend.max_utterances)
-                ]
-            share = job.share(utterances)
-            progress = Progress(f"embedding {name}", len(share))
+                step = -(-len(utterances) // self.config.backend.max_utterances)
+                utterances = utterances[::step]
             files = (folder / f"embeddings.{job.number}.{kind}" for kind in ("ark", "scp"))
             with ArchiveWriter(*files) as writer:
-                for done, utterance in enumerate(share):
-                    progress.reach(done)
+                for utterance in job.work_through(utterances, f"embedding {name}"):
                     # Only a training utterance can be over the limit.
                     writer.write(utterance, model.embed(speech.read(utterance)[:MAX_FRAMES]))
 
@@ -155,7 +142,7 @@ class Speaker(System[SpeakerConfig]):
             protocol.trials.write_scores(folder / SCORES_FILE, protocol.score(backend, embeddings))
             enrolled = self.config.trials.enrolled_utterances
             write_table(folder / IDENTIFIED_FILE, protocol.identify(backend, embeddings, enrolled))
-        verifier.Verifier(backend, self._curve(DEV)[2].threshold).write(self.experiment.final)
+        decision.DecisionRule(backend, self._curve(DEV)[2].threshold).write(self.experiment.final)
 
     def _embeddings(self, name: str) -> Embeddings:
         return dict(read_scp(self.experiment.folder / name / EMBEDDINGS_FILE))
@@ -174,12 +161,8 @@ class Speaker(System[SpeakerConfig]):
         return self.config.score.model_dump(mode="json")
 
     def _curve(self, name: str) -> tuple[Trials, Floats, ErrorCurve]:
-        folder = self.experiment.folder / name
-        for path in (folder / TRIALS_FILE, folder / SCORES_FILE):
-            if not path.exists():
-                raise UserError(f"{path} is missing. Stage 4 (infer) makes it")
-        trials = Trials.read(folder / TRIALS_FILE)
-        scores = trials.read_scores(folder / SCORES_FILE)
+        trials = Trials.read(self.inferred(name, TRIALS_FILE))
+        scores = trials.read_scores(self.inferred(name, SCORES_FILE))
         return trials, scores, ErrorCurve.of(scores, trials.targets)
 
     def score(self, name: str) -> Result | None:

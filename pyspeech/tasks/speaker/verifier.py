@@ -1,36 +1,37 @@
-"""A back end with its threshold, as a model's folder holds them."""
+"""A trained speaker model, from audio files to whether they are of one speaker."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from pyspeech.errors import UserError
-from pyspeech.scoring.fusion import Fusion
-from pyspeech.scoring.verification import Floats
-from pyspeech.stored import Format
-
-FILE_NAME = "verifier.json"
-_FORMAT = Format("verifier", 1)
+from pyspeech.tasks.speaker.decision import DecisionRule
+from pyspeech.tasks.speaker.embedder import Embedder
 
 
 @dataclass(frozen=True)
-class Verifier:
-    backend: Fusion
+class Verdict:
+    score: float
     threshold: float
+    """Where dev's two error rates were equal."""
 
-    def score(self, enrolment: Floats, test: Floats) -> float:
-        """Compare (utterances, size) embeddings of one speaker with one of (size,)."""
-        enrolled = self.backend.enrol([enrolment, test[None]])
-        return float(self.backend.score(enrolled, np.array([[0, 1]]))[0])
+    @property
+    def same(self) -> bool:
+        return self.score >= self.threshold
 
-    def write(self, model: Path) -> None:
-        record = {"threshold": self.threshold, "backend": self.backend.record()}
-        _FORMAT.write(model / FILE_NAME, record)
 
-    @classmethod
-    def read(cls, model: Path) -> "Verifier":
-        if not (model / FILE_NAME).exists():
-            raise UserError(f"{model} has no threshold yet. Stage 4 (infer) chooses it on dev")
-        record = _FORMAT.read(model / FILE_NAME)
-        return cls(Fusion.from_record(record["backend"]), record["threshold"])
+class Verifier:
+    def __init__(self, model: str | Path, *, channel: int | None = None) -> None:
+        """`model` is a `final` folder, or the experiment that holds one."""
+        self._embedder = Embedder(model, channel=channel)
+        self._rule = DecisionRule.read(self._embedder.folder)
+
+    def verify(self, enrolment: str | Path | Sequence[str | Path], test: str | Path) -> Verdict:
+        """Compare a file with one or more of a known speaker."""
+        known = [enrolment] if isinstance(enrolment, str | Path) else enrolment
+        if not known:
+            raise UserError(f"nothing to compare {test} with; give a recording of the speaker")
+        embeddings = np.array([self._embedder.embed(audio) for audio in (*known, test)], float)
+        return Verdict(self._rule.score(embeddings[:-1], embeddings[-1]), self._rule.threshold)

@@ -8,7 +8,7 @@ from pyspeech.errors import UserError, suggest
 from pyspeech.kaldi.tables import read_table
 from pyspeech.tasks import left_out
 from pyspeech.tasks.tts.settings import TtsConfig
-from pyspeech.tasks.tts.text import spell
+from pyspeech.tasks.tts.spelling import spell
 from pyspeech.tokens.vocabulary import Vocabulary
 
 

@@ -7,20 +7,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyspeech import atomic, stamps, textfile
+from pyspeech import atomic, textfile
 from pyspeech.errors import UserError
 from pyspeech.kaldi.archive import ArchiveWriter, read_ark
 from pyspeech.kaldi.tables import read_table, write_table
-from pyspeech.progress import Progress
 from pyspeech.scoring.chance import Tallies
 from pyspeech.scoring.mcd import distortion
 from pyspeech.stored import Format
-from pyspeech.tasks import phones
+from pyspeech.tasks import tokenising
 from pyspeech.tasks.exhibits import Image, Table, worst
 from pyspeech.tasks.experiment import DATA, DEV, TRAIN
 from pyspeech.tasks.system import Job, Queue, Result, System
 from pyspeech.tasks.tts.sentences import Sentences, transcripts
 from pyspeech.tasks.tts.settings import TtsConfig
+from pyspeech.tasks.tts.spelling import only_heard
 from pyspeech.tokens.vocabulary import FILE_NAME as VOCABULARY_FILE
 from pyspeech.tokens.vocabulary import Vocabulary
 
@@ -51,18 +51,17 @@ class Tts(System[TtsConfig]):
         )
 
     def target_inputs(self) -> Mapping[str, str]:
-        return {
-            "lexicon": stamps.digest_files(filter(None, [phones.lexicon_file(self.config.tokens)]))
-        }
+        return tokenising.fingerprint(self.config.tokens)
 
     def make_targets(self, queue: Queue) -> list[Path]:
         queue.submit(self.tokenise)
         return [self.targets / VOCABULARY_FILE]
 
     def tokenise(self, job: Job) -> None:
-        settings, lexicon = self.config.tokens, phones.read_lexicon(self.config.tokens)
         text = transcripts(self.experiment.features / TRAIN, self.config.speaker)
-        Vocabulary.learn(settings, map(textfile.words, text.values()), lexicon).write(self.targets)
+        sentences = list(map(textfile.words, text.values()))
+        vocabulary = tokenising.learn_vocabulary(self.config.tokens, sentences)
+        only_heard(vocabulary, sentences).write(self.targets)
         speakers = read_table(DATA / TRAIN / "utt2spk")
         if (voices := len({speakers[name] for name in text})) > 1:
             log.warning("the voice will be a blend of %d speakers; `speaker` picks one", voices)
@@ -108,13 +107,11 @@ class Tts(System[TtsConfig]):
                 sentences.report_left_out(self.experiment.folder)
                 utterance, tokens = next(iter(sentences.tokens.items()))
                 speech = voice.speak(tokens)
-                voice.write_wav(speech, folder / "example.wav")
+                voice.write_wav(voice.samples(speech), folder / "example.wav")
                 EXAMPLE.write(folder / EXAMPLE_FILE, self._example(utterance, sentences, speech))
-            share, endings = job.share(list(sentences.tokens)), {}
-            progress = Progress(f"synthesising {name}", len(share))
+            endings = {}
             with ArchiveWriter(folder / f"feats.{job.number}.ark") as writer:
-                for done, utterance in enumerate(share):
-                    progress.reach(done)
+                for utterance in job.work_through(list(sentences.tokens), f"synthesising {name}"):
                     speech = voice.speak(sentences.tokens[utterance])
                     writer.write(utterance, speech.frames)
                     endings[utterance] = "stopped" if speech.stopped else "cut"

@@ -1,24 +1,28 @@
 """A trained synthesiser, from text to sound."""
 
 import io
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import soundfile
 import torch
+from numpy.typing import NDArray
 from torch import nn
 
 from pyspeech import atomic
 from pyspeech.data.inputs import Matrix
-from pyspeech.engine.checkpoints import load_tensors, save_tensors
 from pyspeech.errors import UserError
 from pyspeech.features.inversion import invert
 from pyspeech.stored import Format
-from pyspeech.tasks.final import WEIGHTS_FILE, open_final
+from pyspeech.tasks.final import WEIGHTS_FILE, open_final_of
 from pyspeech.tasks.tts.settings import DecodeSettings, TtsConfig
-from pyspeech.tasks.tts.text import spell
+from pyspeech.tasks.tts.spelling import spell
+from pyspeech.tasks.weights import Weights
 from pyspeech.tokens.vocabulary import Vocabulary
+
+log = logging.getLogger(__name__)
 
 _FORMAT = Format("synthesiser", 1)
 
@@ -32,25 +36,34 @@ class Speech:
 
 
 def save_weights(model: nn.Module, folder: Path, longest_text: int) -> None:
-    weights = {name: tensor.cpu() for name, tensor in model.state_dict().items()}
-    save_tensors(folder / WEIGHTS_FILE, _FORMAT, {"weights": weights, "longest_text": longest_text})
+    """`longest_text` counts the tokens of the longest training transcript, with its end."""
+    Weights.of(model, longest_text=longest_text).write(folder / WEIGHTS_FILE, _FORMAT)
 
 
 class Voice:
-    longest_text: int
-    """The tokens in the longest training transcript, with its end."""
-
-    def __init__(self, model: Path) -> None:
+    def __init__(self, model: str | Path) -> None:
         """`model` is a `final` folder, or the experiment that holds one."""
-        folder, config = open_final(model)
-        if not isinstance(config, TtsConfig):
-            raise UserError(f"{model} is a model of the task {config.task}, which gives no speech")
+        folder, config = open_final_of(TtsConfig, model, "speech")
         self._features, self._decode = config.features, DecodeSettings.read(folder)
         self._vocabulary = Vocabulary.read(folder)
-        record = load_tensors(folder / WEIGHTS_FILE, _FORMAT)
-        self.longest_text = record["longest_text"]
-        self._model = config.model.build(self._vocabulary.size, config.features.num_mel_bins)
-        self._model.eval().load_state_dict(record["weights"])
+        weights = Weights.read(folder / WEIGHTS_FILE, _FORMAT)
+        self._longest_text = weights.facts["longest_text"]
+        sizes = self._vocabulary.size, config.features.num_mel_bins
+        self._model = weights.fill(config.model.build(*sizes))
+
+    @property
+    def sample_rate(self) -> int:
+        return self._features.rate
+
+    def synthesize(self, text: str) -> NDArray[np.int16]:
+        """One sentence, written as the transcripts were, as mono samples."""
+        tokens = self.spell(text)
+        if len(tokens) > self._longest_text:
+            log.warning("parts may be lost: the text is longer than any the model learned from")
+        speech = self.speak(tokens)
+        if not speech.stopped:
+            log.warning("the speech did not stop by itself, but at decode.max_frames_per_token")
+        return self.samples(speech)
 
     def spell(self, text: str) -> list[int]:
         return spell(text, self._vocabulary)
@@ -64,10 +77,12 @@ class Voice:
             raise UserError("the model gives NaN or infinite frames; train it again")
         return Speech(frames, made.attention[0].numpy(), bool(stopped))
 
-    def write_wav(self, speech: Speech, path: Path) -> None:
-        """Write 16-bit mono audio, at the rate of the model's features."""
-        samples = invert(speech.frames, self._features, self._decode.griffin_lim_iterations)
+    def samples(self, speech: Speech) -> NDArray[np.int16]:
+        return invert(speech.frames, self._features, self._decode.griffin_lim_iterations)
+
+    def write_wav(self, samples: NDArray[np.int16], path: str | Path) -> None:
+        """Write the file whole or not at all."""
         wav = io.BytesIO()  # libsndfile would swallow the error of a full disk.
-        soundfile.write(wav, samples, self._features.rate, format="WAV")
-        with atomic.writing(path) as stream:
+        soundfile.write(wav, samples, self.sample_rate, format="WAV")
+        with atomic.writing(Path(path)) as stream:
             stream.write(wav.getvalue())

@@ -1,11 +1,23 @@
 """From text to a synthesiser's tokens. What it cannot say is refused, never passed over."""
 
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
 from pyspeech import textfile
 from pyspeech.errors import UserError, some
 from pyspeech.tokens.vocabulary import Vocabulary
 
 MAX_TOKENS = 500
 END = 0
+
+
+def only_heard(vocabulary: Vocabulary, sentences: Iterable[Sequence[str]]) -> Vocabulary:
+    """Drop the lexicon's phones that no training sentence has: nothing teaches how they sound."""
+    if not vocabulary.lexicon:
+        return vocabulary
+    heard = {token for words in sentences for token in vocabulary.encode(words) or ()}
+    end, unknown, *_ = vocabulary.tokens
+    return replace(vocabulary, tokens=(end, unknown, *vocabulary.symbols(sorted(heard))))
 
 
 def spell(text: str, vocabulary: Vocabulary) -> list[int]:
@@ -18,7 +30,7 @@ def spell(text: str, vocabulary: Vocabulary) -> list[int]:
     known = vocabulary.spellings(set(words))
     if unknown := [word for word in dict.fromkeys(words) if word not in known]:
         raise UserError(_explain(unknown, vocabulary))
-    tokens = vocabulary.encode(words) or []
+    tokens = vocabulary.join(known[word][0] for word in words)
     if len(tokens) > MAX_TOKENS:
         raise UserError(
             f"the text has {len(tokens)} {vocabulary.kind}, over the limit of {MAX_TOKENS}; "
@@ -36,7 +48,11 @@ def _in_known_case(word: str, vocabulary: Vocabulary) -> str:
 
 def _explain(unknown: list[str], vocabulary: Vocabulary) -> str:
     if vocabulary.lexicon:
-        return f"the model's lexicon lacks {some(map(repr, unknown))}"
+        listed = vocabulary.lexicon.for_words(unknown)
+        if absent := [word for word in unknown if word not in listed]:
+            return f"the model's lexicon lacks {some(map(repr, absent))}"
+        unheard = (phone for phone in listed.phones if phone not in vocabulary.tokens)
+        return f"the model never heard the phones {some(unheard)}, of {some(map(repr, unknown))}"
     if vocabulary.kind == "characters":
         unknown = sorted(set("".join(unknown)).difference(vocabulary.tokens)) or unknown
     return (

@@ -2,7 +2,7 @@ import pytest
 
 from pyspeech.errors import UserError
 from pyspeech.graphs.lexicon import Lexicon
-from pyspeech.tasks.tts.text import spell
+from pyspeech.tasks.tts.spelling import only_heard, spell
 from pyspeech.tokens.settings import TokenSettings
 from pyspeech.tokens.vocabulary import Vocabulary
 
@@ -28,6 +28,17 @@ def test_case_changes_only_where_the_model_lacks_the_letter():
 
 def test_words_take_their_first_pronunciation():
     assert said("Two two", PHONES) == "T UW T UW"
+
+
+def test_phones_that_training_never_had_are_not_said():
+    entries = {"two": ["T UW"], "toot": ["T UH T", "T UW T"], "tea": ["T IY"]}
+    lexicon = Lexicon({word: tuple(tuple(p.split()) for p in ps) for word, ps in entries.items()})
+    sentences = [["two"], ["tea", "unlisted"]]  # The second is left out of training.
+    whole = Vocabulary.learn(TokenSettings(kind="phones"), sentences, lexicon)
+    heard = only_heard(whole, sentences)
+    assert said("toot two", heard) == "T UW T T UW"
+    with pytest.raises(UserError, match="never heard the phones IY, of 'tea'"):
+        spell("two tea", heard)
 
 
 @pytest.mark.parametrize(
