@@ -134,6 +134,34 @@ class Fst:
         )
 
 
+class Builder:
+    """Makes a transducer, many states and arcs at a time."""
+
+    def __init__(self) -> None:
+        self._states = 0
+        self._sources: list[np.ndarray] = []
+        self._arcs: list[np.ndarray] = []
+
+    def add_states(self, count: int) -> np.ndarray:
+        self._states += count
+        return np.arange(self._states - count, self._states, dtype=np.int32)
+
+    def add_arcs(
+        self, sources: np.ndarray, targets: np.ndarray, **fields: np.ndarray | int
+    ) -> None:
+        """`fields` are `input`, `output` and `cost`, for each arc or for all. By default, 0."""
+        arcs = np.zeros(len(sources), _ARC)
+        for name, values in {"target": targets, **fields}.items():
+            arcs[name] = values
+        self._sources.append(sources.astype(np.int32))
+        self._arcs.append(arcs)
+
+    def finish(self, start: int, ends: np.ndarray, costs: np.ndarray) -> Fst:
+        finals = np.full(self._states, np.inf, np.float32)
+        finals[ends] = costs
+        return Fst(int(start), finals, np.concatenate(self._sources), np.concatenate(self._arcs))
+
+
 @contextmanager
 def _scratch() -> Iterator[Path]:
     with TemporaryDirectory(prefix="pyspeech-") as folder:

@@ -172,13 +172,13 @@ def test_kaldi_reads_the_graph_and_finds_the_same_words(build, kaldi_bin):
 TOKENS = {"X": [(1,)], "Y": [(1, 2), (2, 2)], "Z": [(1, 2)]}
 
 
-def build_ctc(folder, text, order, separator=None, spellings=TOKENS, tokens=4):
+def build_ctc(folder, text, order, separator=None, spellings=TOKENS):
     estimate(text, order, folder / "lm")
 
     def spell(words):
         return {word: spellings[word] for word in words & spellings.keys()}
 
-    build_ctc_graph(spell, tokens, separator, folder / "lm", folder)
+    build_ctc_graph(spell, separator, folder / "lm", folder)
     return Decoder(folder, beam=1000, max_active=10_000)
 
 
@@ -222,7 +222,7 @@ def test_the_ctc_graph_accepts_just_the_paths_that_spell_a_sentence(
 
 def test_a_ctc_graph_of_many_tokens_has_no_arc_for_each_pair(tmp_path):
     spellings = {f"w{token}": [(token,)] for token in range(1, 1000)}
-    decoder = build_ctc(tmp_path, [list(spellings)], 1, spellings=spellings, tokens=1000)
+    decoder = build_ctc(tmp_path, [list(spellings)], 1, spellings=spellings)
     assert len(Fst.read(tmp_path / "HCLG.fst").arcs) < 100_000
     assert decoder.decode(30 * np.eye(1000)[[7, 7, 900, 0, 900]], 1.0) == ["w7", "w900", "w900"]
 

@@ -113,9 +113,7 @@ class Asr(Recogniser[AsrConfig]):
         vocabulary, model = Vocabulary.read(self.targets), self._language_model
         arpa = model.arpa()
         with atomic.building(model.graph) as folder:
-            build_ctc_graph(
-                vocabulary.spellings, vocabulary.size, vocabulary.separator, arpa, folder
-            )
+            build_ctc_graph(vocabulary.spellings, vocabulary.separator, arpa, folder)
             check_coverage(folder, arpa)
 
     # Stage 3
