@@ -12,7 +12,7 @@ import numpy as np
 import soundfile
 import torch
 
-from pyspeech.api import Transcriber
+from pyspeech.api.models import Transcriber
 from pyspeech.data import typical_speaker
 from pyspeech.errors import run_program
 from pyspeech.kaldi.tables import read_table, read_transcripts

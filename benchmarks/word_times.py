@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from pyspeech.api import Aligner, Transcriber
+from pyspeech.api.models import Aligner, Transcriber
 from pyspeech.errors import UserError, run_program
 from pyspeech.kaldi.ctm import read_ctm
 

@@ -85,7 +85,7 @@ def find_class(name: object, short_names: Mapping[str, str], base: type[T]) -> t
     except (ImportError, AttributeError) as error:
         raise ValueError(f"cannot load {name}: {error}") from None
     if not (isinstance(found, type) and issubclass(found, base)):
-        raise ValueError(f"{name} must be a subclass of {base.__module__}.{base.__name__}")
+        raise ValueError(f"{name} must be a subclass of {base.__name__}")
     return found
 
 

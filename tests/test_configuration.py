@@ -54,10 +54,7 @@ def test_yaml_reads_alike_however_it_was_saved(tmp_path, content):
         ("model: {name: convolutional, widht: 3}", "model.widht: .* did you mean width"),
         ("model: {name: convolution}", "model: convolution is unknown; did you mean convolutional"),
         ("model: {name: 'nowhere:Net'}", "cannot load nowhere:Net"),
-        (
-            "model: {name: 'pathlib:Path'}",
-            "must be a subclass of pyspeech.nn.settings.EncoderSettings",
-        ),
+        ("model: {name: 'pathlib:Path'}", "must be a subclass of EncoderSettings"),
         ("task: hybird", "task: hybird is unknown; did you mean hybrid"),
         ("train: {batch_size: 0}", "train.batch_size: should be greater than or equal to 1, not 0"),
         ("train:\n  learning_rate: 0,1", "train.learning_rate: should be a valid number"),

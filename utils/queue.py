@@ -7,9 +7,9 @@ from pathlib import Path
 
 if __name__ == "__main__":
     sys.path.insert(0, str(Path(__file__).resolve().parents[1]))  # a checkout needs no set-up
-    from pyspeech.jobs.wrappers import main
+    from pyspeech.api.scripts import queue_wrapper
 
-    sys.exit(main("queue.py", *sys.argv[1:]))
+    queue_wrapper("queue.py")
 elif __name__ == "queue":
     # A script in this folder wants the standard library's module of this name, so become that.
     __file__ = str(Path(os.__file__).with_name("queue.py"))

@@ -6,6 +6,6 @@ from pathlib import Path
 
 if __name__ == "__main__":
     sys.path.insert(0, str(Path(__file__).resolve().parents[1]))  # a checkout needs no set-up
-    from pyspeech.jobs.wrappers import main
+    from pyspeech.api.scripts import queue_wrapper
 
-    sys.exit(main("run.py", *sys.argv[1:]))
+    queue_wrapper("run.py")

@@ -68,7 +68,7 @@ begin() {
   fi
   _resources=("--exp=$exp" "--nj=$nj" "--nproc=$nproc" "--ngpu=$ngpu" "--nodes=$nodes")
   local assignment command=(
-    "$PYSPEECH_PYTHON" -P -m pyspeech.stages.begin "${_resources[@]}"
+    "$PYSPEECH_PYTHON" -P -c 'from pyspeech.api.scripts import begin; begin()' "${_resources[@]}"
     "--stage=$stage" "--stop-stage=$stop_stage" "--conf=$conf" "--retrain=$retrain"
     "--cmd=${cmd:-$cpu_cmd}" "--train-cmd=${cmd:-$train_cmd}" "--caller=$PYSPEECH_CALLER"
     "--corpus=$corpus" ${feats:+"--feats=$feats"}

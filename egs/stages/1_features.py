@@ -1,6 +1,6 @@
 """Stage 1. A recipe's local/1_*.py takes this script's place."""
 
-from pyspeech.stages.features import FeatureStage
+from pyspeech.api import scripts
 
 if __name__ == "__main__":
-    FeatureStage.main()
+    scripts.features()

@@ -1,6 +1,6 @@
 """Stage 3. A recipe's local/3_*.py takes this script's place."""
 
-from pyspeech.stages.train import TrainStage
+from pyspeech.api import scripts
 
 if __name__ == "__main__":
-    TrainStage.main()
+    scripts.train()

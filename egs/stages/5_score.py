@@ -1,6 +1,6 @@
 """Stage 5. A recipe's local/5_*.py takes this script's place."""
 
-from pyspeech.stages.score import ScoreStage
+from pyspeech.api import scripts
 
 if __name__ == "__main__":
-    ScoreStage.main()
+    scripts.score()

@@ -43,6 +43,12 @@ class DataStage(Stage):
     def prepare(self) -> Mapping[str, DataDir]:
         """Make train, dev, test and any other sets. All else goes in the empty folder `LOCAL`."""
 
+    def fetch(self) -> Path:
+        """The corpus's folder when --corpus is not given. It is asked for more than once."""
+        if self.url is None:
+            raise UserError("this recipe needs --corpus DIR")
+        return download(self.url, Path("downloads").absolute())
+
     @property
     def settings(self) -> Any:
         return validate(self.settings_class, self.config.data, "settings", under="data")
@@ -50,10 +56,8 @@ class DataStage(Stage):
     @property
     def corpus(self) -> Path:
         given = Remembered.read(self.experiment.folder).corpus
-        if given is None and self.url:
-            return download(self.url, Path("downloads").absolute())
         if given is None:
-            raise UserError("this recipe needs --corpus DIR")
+            return self.fetch()
         if not Path(given).is_dir():
             raise UserError(f"the corpus {given} is not a folder; give --corpus DIR")
         return Path(given)

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from pydantic import Field
 
 from pyspeech.kaldi.tables import read_transcripts, write_table
-from pyspeech.scoring.wer import Transcripts as Transcripts
 from pyspeech.stored import Format
 from pyspeech.tasks.experiment import DATA
 from pyspeech.tasks.final import WEIGHTS_FILE
@@ -45,7 +44,7 @@ class TextSystem(System[TextConfig]):
     def predict(self, model: "nn.Module", keys: list[str]) -> list[list[int]]:
         """Each key's output, as places in `symbols`."""
 
-    def text(self, name: str) -> Transcripts:
+    def text(self, name: str) -> dict[str, list[str]]:
         return read_transcripts(DATA / name / "text")
 
     @cached_property

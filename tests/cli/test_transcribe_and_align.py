@@ -14,7 +14,8 @@ from scipy.signal import resample_poly
 import tones
 from inline import run_inline
 from pyspeech import cli
-from pyspeech.api import Aligner, Transcriber, UserError
+from pyspeech.api import UserError
+from pyspeech.api.models import Aligner, Transcriber
 from pyspeech.data.inputs import FeatureSet
 from pyspeech.kaldi.datadir import DataDir
 from pyspeech.kaldi.tables import read_transcripts

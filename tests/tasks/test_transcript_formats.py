@@ -4,7 +4,9 @@ import re
 import pytest
 
 from pyspeech import api
-from pyspeech.api import TimedWord, Transcript, UserError, Utterance
+from pyspeech.api import UserError
+from pyspeech.api.data import TimedWord
+from pyspeech.api.models import Transcript, Utterance
 
 
 def said(*words, recording="r", speaker="ann", end=4000.0, phones=()):

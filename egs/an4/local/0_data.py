@@ -4,11 +4,9 @@ import re
 import shutil
 from collections.abc import Mapping
 
-from pyspeech import textfile
-from pyspeech.errors import UserError
-from pyspeech.kaldi.datadir import DataDir
-from pyspeech.stages.data import DataStage
-from pyspeech.tasks.experiment import LOCAL
+from pyspeech.api import UserError
+from pyspeech.api.data import DataDir, read_lines
+from pyspeech.api.recipes import LOCAL, DataStage
 
 # AN4 has no development set, so these training speakers make one.
 DEV_SPEAKERS = {"fash", "flmm2", "fwxs", "mdcs2", "mjbh", "mmal", "mrjc2", "mtje"}
@@ -33,11 +31,11 @@ class An4(DataStage):
 
     def read(self, part: str) -> DataDir:
         corpus = self.corpus
-        listed = textfile.read_lines(corpus / f"etc/an4_{part}.fileids")
+        listed = read_lines(corpus / f"etc/an4_{part}.fileids")
         audio = {path.stem: path for path in (corpus / f"wav/{line}.wav" for _, line in listed)}
         transcription = corpus / f"etc/an4_{part}.transcription"
         utt2spk, text, wav = {}, {}, {}
-        for number, line in textfile.read_lines(transcription):
+        for number, line in read_lines(transcription):
             match = re.fullmatch(r"(.*)\(((\w+)-(\w+)-(\w+))\)", line)
             if not match or match[2] not in audio:
                 raise UserError(

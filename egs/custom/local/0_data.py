@@ -9,11 +9,9 @@ from pathlib import Path
 
 from pydantic import Field
 
-from pyspeech.errors import UserError, some
-from pyspeech.kaldi.datadir import DataDir, combine, hold_out_speakers
-from pyspeech.settings import Settings
-from pyspeech.stages.data import DataStage
-from pyspeech.tasks.experiment import DATA, LOCAL
+from pyspeech.api import UserError
+from pyspeech.api.data import DataDir, combine, hold_out_speakers
+from pyspeech.api.recipes import DATA, LOCAL, DataStage, Settings
 
 log = logging.getLogger("pyspeech.custom")
 
@@ -50,7 +48,7 @@ class Custom(DataStage):
             taken = {key for key, speaker in train.utt2spk.items() if speaker in moved}
             sets["dev"] = combine([sets["dev"], train.subset(taken)])
             sets["train"] = train.subset(train.utt2spk.keys() - taken)
-            log.info("dev has too few speakers, so it takes %s from train", some(moved))
+            log.info("dev has too few speakers, so it takes %s from train", ", ".join(moved))
         for name in sets:
             for extra in (corpus / name / file for file in ("ctm", "trials", "enrolment")):
                 if extra.is_file():

@@ -8,11 +8,9 @@ import soundfile
 from pydantic import Field
 
 from espeak import Synthesiser
-from pyspeech.errors import UserError
-from pyspeech.kaldi.datadir import DataDir
-from pyspeech.settings import Settings
-from pyspeech.stages.data import DataStage
-from pyspeech.tasks.experiment import LOCAL
+from pyspeech.api import UserError
+from pyspeech.api.data import DataDir
+from pyspeech.api.recipes import LOCAL, DataStage, Settings
 
 log = logging.getLogger("pyspeech.demo")
 

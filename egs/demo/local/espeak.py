@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyspeech.errors import UserError
+from pyspeech.api import UserError
 
 # From speak_lib.h.
 _SYNCHRONOUS, _RATE, _BY_CHARACTER, _UTF8, _END_PAUSE = 2, 1, 1, 1, 0x1000

@@ -3,11 +3,9 @@
 import re
 from collections.abc import Mapping
 
-from pyspeech import atomic
-from pyspeech.errors import UserError
-from pyspeech.kaldi.datadir import DataDir
-from pyspeech.stages.data import DataStage
-from pyspeech.tasks.experiment import LOCAL
+from pyspeech.api import UserError
+from pyspeech.api.data import DataDir
+from pyspeech.api.recipes import LOCAL, DataStage
 
 DIGITS = {
     "zero": "Z IH R OW",
@@ -39,7 +37,7 @@ class Fsdd(DataStage):
         if not utt2spk:
             raise UserError(f"{corpus} is not FSDD: it should hold recordings/0_george_0.wav")
         lexicon = "".join(f"{word} {phones}\n" for word, phones in DIGITS.items())
-        atomic.write_text(LOCAL / "lexicon.txt", lexicon)
+        (LOCAL / "lexicon.txt").write_text(lexicon)
         data = DataDir(utt2spk, text, wav)
         return {name: data.subset(utterances) for name, utterances in sets.items()}
 

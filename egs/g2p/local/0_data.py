@@ -1,6 +1,5 @@
-from pyspeech.graphs.lexicon import Lexicon
-from pyspeech.kaldi.datadir import DataDir
-from pyspeech.stages.data import DataStage
+from pyspeech.api.data import DataDir, Lexicon
+from pyspeech.api.recipes import DataStage
 
 
 class Words(DataStage):

@@ -6,17 +6,23 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, one_hot, pad
 from torch.nn.utils.rnn import pad_sequence
 
-from pyspeech.data.plans import Examples, LengthBuckets
-from pyspeech.engine.task import Dataset, Sum, Task
-from pyspeech.nn.attention_search import greedy
-from pyspeech.nn.settings import BlstmSettings, RecurrentDecoderSettings
-from pyspeech.tasks.text import TextSystem, Transcripts
+from pyspeech.api.tasks import TextSystem
+from pyspeech.api.training import (
+    Dataset,
+    Examples,
+    LengthBuckets,
+    Sum,
+    Task,
+    build_decoder,
+    build_encoder,
+    greedy_search,
+)
 
 Batch = namedtuple("Batch", "letters lengths phones")
 
 
 class Words(Dataset[Batch]):
-    def __init__(self, text: Transcripts, symbols: list[str]) -> None:
+    def __init__(self, text: dict[str, list[str]], symbols: list[str]) -> None:
         self.names = list(text)
         self.phones = [[*map(symbols.index, text[word]), 0] for word in text]  # 0 is the end.
         self.lengths = [len(word) + len(text[word]) for word in text]
@@ -35,8 +41,8 @@ def spell(words: list[str]) -> tuple[Tensor, Tensor]:
 class Model(nn.Module):
     def __init__(self, symbols: int) -> None:
         super().__init__()
-        self.encoder = BlstmSettings(layers=2, width=64).build(256)
-        self.decoder = RecurrentDecoderSettings(location_reach=3).build(self.encoder.width, symbols)
+        self.encoder = build_encoder("blstm", 256, layers=2, width=64)
+        self.decoder = build_decoder("recurrent", self.encoder.width, symbols, location_reach=3)
 
 
 class Pronounce(Task[Batch]):
@@ -66,4 +72,5 @@ class G2p(TextSystem):
     def predict(self, model: nn.Module, keys: list[str]) -> list[list[int]]:
         assert isinstance(model, Model)
         letters, lengths = spell(keys)
-        return greedy(model.decoder, model.encoder(letters, lengths), lengths, 3 * lengths + 5)
+        memory = model.encoder(letters, lengths)
+        return greedy_search(model.decoder, memory, lengths, 3 * lengths + 5)

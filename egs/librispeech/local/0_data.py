@@ -8,13 +8,9 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from pyspeech import textfile
-from pyspeech.errors import UserError
-from pyspeech.kaldi.datadir import DataDir, hold_out_speakers
-from pyspeech.settings import Settings
-from pyspeech.stages.data import DataStage
-from pyspeech.stages.download import download
-from pyspeech.stages.remembered import Remembered
+from pyspeech.api import UserError
+from pyspeech.api.data import DataDir, hold_out_speakers, read_lines
+from pyspeech.api.recipes import DataStage, Settings, download
 
 log = logging.getLogger("pyspeech.librispeech")
 
@@ -55,10 +51,7 @@ class LibriSpeechSettings(Settings):
 class LibriSpeech(DataStage):
     settings_class = LibriSpeechSettings
 
-    @property
-    def corpus(self) -> Path:
-        if Remembered.read(self.experiment.folder).corpus is not None:
-            return super().corpus
+    def fetch(self) -> Path:
         downloads, mirror = Path("downloads").absolute(), self.settings.mirror.rstrip("/")
         for subset in self.settings.subsets:
             download(f"{mirror}/{31 if subset in MINI else 12}/{subset}.tar.gz", downloads / subset)
@@ -78,7 +71,7 @@ class LibriSpeech(DataStage):
 def read(corpus: Path, *subsets: str) -> DataDir:
     utt2spk, text, wav = {}, {}, {}
     for chapter in (path for subset in subsets for path in find_chapters(corpus, subset)):
-        for number, line in textfile.read_lines(chapter):
+        for number, line in read_lines(chapter):
             name, *words = line.split()
             audio = chapter.parent / f"{name}.flac"
             if not (re.fullmatch(r"\d+-\d+-\d+", name) and audio.is_file()):

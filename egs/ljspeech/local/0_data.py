@@ -5,11 +5,9 @@ from pathlib import Path
 
 from pydantic import PositiveInt
 
-from pyspeech import textfile
-from pyspeech.errors import UserError
-from pyspeech.kaldi.datadir import DataDir
-from pyspeech.settings import Settings
-from pyspeech.stages.data import DataStage
+from pyspeech.api import UserError
+from pyspeech.api.data import DataDir, read_lines, split_words
+from pyspeech.api.recipes import DataStage, Settings
 
 SPEAKER = "LJ"
 
@@ -43,7 +41,7 @@ def read(corpus: Path) -> DataDir:
     if not found:
         raise UserError(f"{corpus} is not LJ Speech: it should hold metadata.csv and wavs")
     metadata, text, wav = found[0], {}, {}
-    for number, line in textfile.read_lines(metadata):
+    for number, line in read_lines(metadata):
         # Despite its name the file is no CSV: quotation marks are part of the text.
         fields, place = [field.strip() for field in line.split("|")], f"{metadata}, line {number}"
         if len(fields) != 3 or not all(fields):
@@ -54,7 +52,7 @@ def read(corpus: Path) -> DataDir:
             raise UserError(f"{place}: {name} is listed twice; remove one line")
         if not audio.is_file():
             raise UserError(f"{place}: there is no recording wavs/{name}.wav; unpack it again")
-        text[name], wav[name] = " ".join(textfile.words(normalised.lower())), str(audio)
+        text[name], wav[name] = " ".join(split_words(normalised.lower())), str(audio)
     return DataDir(dict.fromkeys(text, SPEAKER), text, wav)
 
 

@@ -5,12 +5,9 @@ import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from pyspeech import textfile
-from pyspeech.errors import UserError
-from pyspeech.kaldi.ctm import TimedWord, write_ctm
-from pyspeech.kaldi.datadir import DataDir, hold_out_speakers
-from pyspeech.stages.data import DataStage
-from pyspeech.tasks.experiment import DATA
+from pyspeech.api import UserError
+from pyspeech.api.data import DataDir, TimedWord, hold_out_speakers, read_lines, write_ctm
+from pyspeech.api.recipes import DATA, DataStage
 
 TYPES = ("laughter", "filler")
 HELD_OUT_SHARE = 0.2
@@ -36,7 +33,7 @@ def read(corpus: Path) -> tuple[DataDir, dict[str, list[TimedWord]]]:
     if not labels.is_file():
         raise UserError(f"{corpus} is not the SVC: it should hold labels.txt and data/")
     utt2spk, wav, times = {}, {}, {}
-    for number, line in textfile.read_lines(labels):
+    for number, line in read_lines(labels):
         fields = [field.strip() for field in next(csv.reader([line], skipinitialspace=True))]
         while fields and not fields[-1]:
             fields.pop()

@@ -8,12 +8,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
-from pyspeech import atomic, textfile
-from pyspeech.errors import UserError
-from pyspeech.kaldi.datadir import DataDir
-from pyspeech.settings import Settings
-from pyspeech.stages.data import DataStage
-from pyspeech.tasks.experiment import LOCAL
+from pyspeech.api import UserError
+from pyspeech.api.data import DataDir, read_lines, read_text
+from pyspeech.api.recipes import LOCAL, DataStage, Settings
 
 log = logging.getLogger("pyspeech.timit")
 
@@ -87,7 +84,7 @@ class Timit(DataStage):
                 log.warning("%s has %d utterances, but TIMIT's has %d", name, len(sets[name]), size)
         if phones:
             lexicon = "".join(f"{phone} {phone}\n" for phone in PHONES.split())
-            atomic.write_text(LOCAL / "lexicon.txt", lexicon)
+            (LOCAL / "lexicon.txt").write_text(lexicon)
         data = DataDir(utt2spk, text, wav)
         return {name: data.subset(utterances) for name, utterances in sets.items()}
 
@@ -104,7 +101,7 @@ def find_sentences(corpus: Path) -> dict[tuple[str, str, str], dict[str, Path]]:
 
 def read_phones(path: Path) -> str:
     phones = []
-    for number, line in textfile.read_lines(path):
+    for number, line in read_lines(path):
         match line.split():
             case [_, _, label] if label in FOLDED:
                 phones.append(FOLDED[label])
@@ -118,7 +115,7 @@ def read_phones(path: Path) -> str:
 
 def read_words(path: Path) -> str:
     """Keep letters, in lower case, and apostrophes. The sample numbers go with the punctuation."""
-    return " ".join(re.findall(r"'?[a-z][a-z']*", textfile.read_text(path).lower()))
+    return " ".join(re.findall(r"'?[a-z][a-z']*", read_text(path).lower()))
 
 
 if __name__ == "__main__":

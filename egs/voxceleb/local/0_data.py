@@ -7,12 +7,10 @@ from pathlib import Path
 
 from pydantic import Field
 
-from pyspeech.errors import UserError
-from pyspeech.kaldi.datadir import DataDir, hold_out_speakers
-from pyspeech.scoring.trials import Trials, utterance_id
-from pyspeech.settings import Settings
-from pyspeech.stages.data import DataStage
-from pyspeech.tasks.experiment import DATA, TEST
+from pyspeech.api import UserError
+from pyspeech.api.data import DataDir, hold_out_speakers
+from pyspeech.api.recipes import DATA, DataStage, Settings
+from pyspeech.api.scoring import Trials, utterance_id
 
 
 class VoxCelebSettings(Settings):
@@ -47,8 +45,8 @@ class VoxCeleb(DataStage):
                 "development set too, or set data.voxceleb2"
             )
         train, dev = hold_out_speakers(everything.subset(rest), settings.dev_share)
-        (DATA / TEST).mkdir()
-        trials.write(DATA / TEST / "trials")
+        (DATA / "test").mkdir()
+        trials.write(DATA / "test" / "trials")
         return {"train": train, "dev": dev, "test": everything.subset(trials.names)}
 
 

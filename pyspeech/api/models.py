@@ -1,12 +1,11 @@
-"""Trained models from Python. Faults in input raise `UserError`.
+"""Trained models. Importing this loads torch.
 
-from pyspeech.api import Transcriber
+from pyspeech.api.models import Transcriber
 model = Transcriber("exp/hybrid")
 print(model.transcribe("talk.mp3"))
 """
 
-from pyspeech.errors import UserError
-from pyspeech.kaldi.ctm import TimedWord
+from pyspeech.tasks.events.detector import Detector
 from pyspeech.tasks.recognition.aligner import Aligner
 from pyspeech.tasks.recognition.formats import (
     to_ctm,
@@ -18,14 +17,20 @@ from pyspeech.tasks.recognition.formats import (
 )
 from pyspeech.tasks.recognition.transcriber import Transcriber
 from pyspeech.tasks.recognition.transcript import Transcript, Utterance
+from pyspeech.tasks.speaker.embedder import Embedder
+from pyspeech.tasks.speaker.verifier import Verdict, Verifier
+from pyspeech.tasks.tts.voice import Voice
 
 __all__ = [
     "Aligner",
-    "TimedWord",
+    "Detector",
+    "Embedder",
     "Transcriber",
     "Transcript",
-    "UserError",
     "Utterance",
+    "Verdict",
+    "Verifier",
+    "Voice",
     "to_ctm",
     "to_json",
     "to_phone_ctm",

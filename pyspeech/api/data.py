@@ -1,0 +1,33 @@
+"""Kaldi's data directories, tables and archives, and the other files that a corpus has."""
+
+from pyspeech.graphs.lexicon import Lexicon
+from pyspeech.kaldi.archive import ArchiveWriter, read_archive, read_int_vector, read_matrix
+from pyspeech.kaldi.ctm import TimedWord, read_ctm, write_ctm
+from pyspeech.kaldi.datadir import DataDir, combine, hold_out_speakers
+from pyspeech.kaldi.htk import read_transcripts as read_mlf_transcripts
+from pyspeech.kaldi.layout import Segment
+from pyspeech.kaldi.tables import read_table, read_transcripts, write_table
+from pyspeech.textfile import read_lines, read_text
+from pyspeech.textfile import words as split_words
+
+__all__ = [
+    "ArchiveWriter",
+    "DataDir",
+    "Lexicon",
+    "Segment",
+    "TimedWord",
+    "combine",
+    "hold_out_speakers",
+    "read_archive",
+    "read_ctm",
+    "read_int_vector",
+    "read_lines",
+    "read_matrix",
+    "read_mlf_transcripts",
+    "read_table",
+    "read_text",
+    "read_transcripts",
+    "split_words",
+    "write_ctm",
+    "write_table",
+]
