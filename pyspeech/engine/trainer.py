@@ -73,7 +73,7 @@ class Trainer:
             self._start()
         self.ranks.on_leader(self._tidy)
         while not self.history.is_finished(self.schedule.max_iterations):
-            began, state = time.monotonic(), self.history.state
+            began, state = _clocks(), self.history.state
             tally = self._resume(state)
             done_before = tally.length
             if not self._train(state, tally, Pauses(self.settings, self._stop)):
@@ -84,7 +84,7 @@ class Trainer:
 
     def _start(self) -> None:
         """Iteration 0 saves and validates the untrained model."""
-        began, settings = time.monotonic(), self.settings
+        began, settings = _clocks(), self.settings
         if source := settings.init_from:
             copy_matching(self.ranks.on_leader(lambda: read_weights(source)), self.learner)
         state = self.rules.start(self.schedule, settings.learning_rate, settings.batch_size)
@@ -188,8 +188,9 @@ class Trainer:
             )
         return math.nan
 
-    def _commit(self, record: Record, began: float, length: int) -> None:
-        timing = Timing(record.iteration, time.monotonic() - began, length)
+    def _commit(self, record: Record, began: tuple[float, float], length: int) -> None:
+        wall, cpu = (now - then for now, then in zip(_clocks(), began, strict=True))
+        timing = Timing(record.iteration, wall, length, sum(self.ranks.gather(cpu)))
         self.ranks.on_leader(lambda: timing.add_to(self.folder))
         self.history = self.history.adding(record)
         self.ranks.on_leader(lambda: self.history.write(self.folder))
@@ -208,3 +209,7 @@ class Trainer:
         if len(best) > 1:
             figures = self._validate(len(self.history.records) - 1)
             log.info("mean of iterations %s | cv %s", sorted(best), listed(figures))
+
+
+def _clocks() -> tuple[float, float]:
+    return time.monotonic(), time.process_time()

@@ -17,6 +17,8 @@ class Timing:
     seconds: float
     length: int
     """The summed lengths of its examples: frames, for most tasks."""
+    cpu_seconds: float
+    """Over all processes and their threads."""
 
     def add_to(self, folder: Path) -> None:
         earlier = (timing for timing in read_timings(folder) if timing.iteration < self.iteration)
