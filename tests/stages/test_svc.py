@@ -9,6 +9,7 @@ import pytest
 import soundfile
 from scipy import signal
 
+from inline import run_inline
 from pyspeech import cli
 from pyspeech.errors import UserError
 from pyspeech.kaldi.ctm import read_ctm
@@ -30,7 +31,7 @@ TINY = (
     "train={optimizer: adam, learning_rate: 1e-2, batch_size: 600, steps: 80}",
     "schedule={name: cosine, steps: 240, max_iterations: 3}",
 )
-OPTIONS = ["--nj", 2, *(word for each in TINY for word in ("--set", each))]
+OPTIONS = [f"--set={each}" for each in TINY]
 
 
 def sound(events, seconds, random):
@@ -59,7 +60,9 @@ def write_corpus(folder):
 def recipe(tmp_path_factory):
     folder = tmp_path_factory.mktemp("svc")
     recipe = Recipe.copy("svc", folder / "ma recette é")
-    recipe.run("--corpus", write_corpus(folder / "corpus"), *OPTIONS)
+    recipe.run("--corpus", write_corpus(folder / "corpus"), "--stop-stage", 0)
+    conf = (recipe.folder / "conf/events.yaml").read_text()
+    run_inline(recipe.folder, "events", conf, *TINY, jobs=2)
     return recipe
 
 

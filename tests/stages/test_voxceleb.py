@@ -10,7 +10,9 @@ import pytest
 import soundfile
 
 import voices
+from inline import run_inline
 from pyspeech import cli
+from pyspeech.api.models import Verifier
 from pyspeech.errors import UserError
 from pyspeech.kaldi.archive import read_archive
 from pyspeech.kaldi.datadir import DataDir
@@ -43,8 +45,8 @@ def corpus(tmp_path_factory):
 def experiment(tmp_path_factory, corpus):
     recipe = Recipe.copy("voxceleb", tmp_path_factory.mktemp("ma recette"))
     (recipe.folder / "conf/xvector.yaml").write_text(TINY)
-    recipe.run("--corpus", corpus, "--nj", 1)
-    return recipe.folder / "exp/xvector"
+    recipe.run("--corpus", corpus, "--stop-stage", 0)
+    return run_inline(recipe.folder, "xvector", TINY, jobs=2)
 
 
 @pytest.fixture
@@ -109,6 +111,13 @@ def test_verify_gives_the_recipes_score_and_decides_at_devs_threshold(experiment
     for answer, pair in zip(answers[:2], questions[:2], strict=True):
         assert float(answer[2]) == pytest.approx(scores[tuple(pair)], abs=1e-4)
         assert float(answer[4]) == pytest.approx(figures["threshold"], abs=1e-4)
+
+
+def test_python_enrols_from_one_file_or_a_list_but_not_from_none(experiment, corpus):
+    verifier, (first, second, *_) = Verifier(str(experiment)), recordings(corpus, 6)
+    assert verifier.verify(first, second) == verifier.verify([Path(first)], second)
+    with pytest.raises(UserError, match="give a recording of the speaker"):
+        verifier.verify([], second)
 
 
 @pytest.mark.parametrize(

@@ -20,12 +20,14 @@ from pyspeech.tasks.system import Job
 
 
 def _submit(stage, work, jobs=1, *arguments, **options):
-    work = stage.worker if work.__name__ == "train" else work
+    # By name, as a job's script finds it.
+    name = "worker" if work.__name__ == "train" else work.__name__
+    work = getattr(stage if hasattr(stage, name) else stage.system, name)
     for number in range(1, jobs + 1):
         work(Job(number, jobs))
 
 
-def run_inline(recipe, name, conf, *assignments):
+def run_inline(recipe, name, conf, *assignments, jobs=1):
     """Build an experiment from the data directories in `recipe`/data, and return its folder."""
     values = yaml.safe_load(conf)
     for assignment in assignments:
@@ -39,7 +41,7 @@ def run_inline(recipe, name, conf, *assignments):
         (experiment.folder / "log").mkdir(parents=True, exist_ok=True)
         write_yaml(experiment.folder / CONFIG_FILE, experiment.config)
         for kind in (FeatureStage, TargetStage, TrainStage, InferStage, ScoreStage):
-            stage = kind(experiment, Resources())
+            stage = kind(experiment, Resources(nj=jobs))
             stage.system.check()
             stage.run()
     return recipe / experiment.folder

@@ -3,8 +3,7 @@ import re
 
 import pytest
 
-from pyspeech import api
-from pyspeech.api import UserError
+from pyspeech.api import UserError, models
 from pyspeech.api.data import TimedWord
 from pyspeech.api.models import Transcript, Utterance
 
@@ -16,15 +15,15 @@ def said(*words, recording="r", speaker="ann", end=4000.0, phones=()):
 
 def test_text_has_the_utterances_key_and_ctm_the_recordings():
     one = said(("été", 0.5, 1.25), phones=[("E", 0.5, 1.0)])
-    assert api.to_text(one, said()) == "u été\nu\n"
-    assert api.to_ctm(one, said()) == "r 1 0.500 0.750 été\n"
-    assert api.to_phone_ctm(one) == "r 1 0.500 0.500 E\n"
+    assert models.to_text(one, said()) == "u été\nu\n"
+    assert models.to_ctm(one, said()) == "r 1 0.500 0.750 été\n"
+    assert models.to_phone_ctm(one) == "r 1 0.500 0.500 E\n"
 
 
 def test_json_is_one_versioned_document():
     place = {"key": "u", "recording": "r", "speaker": "ann", "channel": 0, "start": 0, "end": 4000}
     words = {"text": '"a"', "timing": "hmm", "words": [{"word": '"a"', "start": 1, "end": 2}]}
-    assert json.loads(api.to_json(said(('"a"', 1, 2)))) == {
+    assert json.loads(models.to_json(said(('"a"', 1, 2)))) == {
         "format": "transcripts",
         "version": 1,
         "utterances": [place | words],
@@ -35,7 +34,7 @@ def test_subtitles_end_at_a_pause_a_full_line_or_six_seconds():
     x, y = "x" * 20, "y" * 21
     late = said(("d", 3599.9996, 3603), ("e", 3603, 3605), ("f", 3605, 3661.25))
     early = said(("a", 0.1, 1), ("b", 1.4, 2), (x, 2.5, 3), (y, 3, 4), ("c", 4, 5))
-    assert api.to_srt(late, early) == (
+    assert models.to_srt(late, early) == (
         "1\n00:00:00,100 --> 00:00:02,000\na b\n\n"
         f"2\n00:00:02,500 --> 00:00:04,000\n{x} {y}\n\n"
         "3\n00:00:04,000 --> 00:00:05,000\nc\n\n"
@@ -45,7 +44,7 @@ def test_subtitles_end_at_a_pause_a_full_line_or_six_seconds():
 
 
 def test_a_textgrid_tier_covers_the_recording_without_gap_or_overlap():
-    grid = api.to_textgrid(said(('"a"', 1, 2), end=2.5), said(("b", 1.5, 3), end=4))
+    grid = models.to_textgrid(said(('"a"', 1, 2), end=2.5), said(("b", 1.5, 3), end=4))
     assert grid.startswith('File type = "ooTextFile"\nObject class = "TextGrid"\n\nxmin = 0\n')
     intervals = re.findall(r"xmin = (.*)\s+xmax = (.*)\s+text = (.*)", grid)
     assert [(float(start), float(end), text) for start, end, text in intervals] == [
@@ -56,11 +55,11 @@ def test_a_textgrid_tier_covers_the_recording_without_gap_or_overlap():
 
 
 def test_each_speaker_has_tiers_of_their_own():
-    names = re.findall(r'name = "(.*)"', api.to_textgrid(said(), said(speaker="bo")))
+    names = re.findall(r'name = "(.*)"', models.to_textgrid(said(), said(speaker="bo")))
     assert names == ["ann - words", "ann - phones", "bo - words", "bo - phones"]
 
 
-@pytest.mark.parametrize("write", [api.to_srt, api.to_textgrid])
+@pytest.mark.parametrize("write", [models.to_srt, models.to_textgrid])
 def test_two_recordings_do_not_fit_a_format_for_one(write):
     with pytest.raises(UserError, match="one recording, not r, s"):
         write(said(), said(recording="s"))

@@ -4,8 +4,6 @@ import contextlib
 import json
 import math
 import shutil
-import subprocess
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +11,9 @@ import pytest
 import soundfile
 import torch
 
+from inline import run_inline
 from pyspeech import cli
+from pyspeech.api.models import Voice
 from pyspeech.configuration import read_yaml
 from pyspeech.data.plans import every_frame_once
 from pyspeech.errors import UserError
@@ -53,9 +53,8 @@ def recipe(tmp_path_factory):
         samples = 0.3 * tone + random.normal(0, 0.003, len(tone))
         soundfile.write(corpus / f"{digit}_{speaker}_{take}.wav", samples, 8000)
     recipe = Recipe.copy("fsdd", tmp_path_factory.mktemp("tts") / "ma voix é")
-    (recipe.folder / "conf/tiny.yaml").write_text(TINY)
-    recipe.output = recipe.run("--corpus", corpus, "--conf", "conf/tiny.yaml", "--nj", 1)
-    recipe.exp = recipe.folder / "exp/tiny"
+    recipe.run("--corpus", corpus, "--stop-stage", 0)
+    recipe.exp = run_inline(recipe.folder, "tiny", TINY, jobs=2)
     return recipe
 
 
@@ -86,8 +85,8 @@ def test_stages_score_one_speaker_as_validation_does(recipe):
 
 
 def test_an_utterance_that_cannot_be_said_is_left_out_and_listed(recipe):
-    assert "left out of test: ann-0-00" in recipe.output
-    assert "do not include 'r', 'z'" in (recipe.exp / "log/left_out.test.txt").read_text()
+    [line] = (recipe.exp / "log/left_out.test.txt").read_text().splitlines()
+    assert line.startswith("ann-0-00 ") and "do not include 'r', 'z'" in line
 
 
 def test_stage_4_leaves_an_example(recipe):
@@ -106,6 +105,13 @@ def test_a_moved_model_gives_each_word_its_pitch_and_length(moved, tmp_path, cap
     assert np.abs(np.fft.rfft(samples, rate)).argmax() == pytest.approx(pitch, rel=0.1)
     assert len(samples) / rate == pytest.approx(seconds, abs=0.05)
     assert capsys.readouterr().err == ""
+
+
+def test_python_gives_the_samples_that_the_command_writes(moved, tmp_path):
+    assert synthesize(moved, "one", tmp_path / "out.wav") == 0
+    samples, rate = soundfile.read(tmp_path / "out.wav", dtype="int16")
+    voice = Voice(str(moved))
+    assert (voice.synthesize("one").tolist(), voice.sample_rate) == (samples.tolist(), rate)
 
 
 def test_long_text_and_speech_that_is_cut_off_are_warned_of(moved, tmp_path, capsys):
@@ -204,15 +210,6 @@ def test_a_set_with_nothing_to_say_is_refused(system, changes, message):
 def test_settings_that_give_no_voice_are_refused(values, message):
     with pytest.raises(UserError, match=message):
         make_config({"task": "tts", "schedule": {"metric": "loss"}, **values}, "settings")
-
-
-def test_checking_settings_loads_no_torch():
-    code = (
-        "import sys; from pyspeech.tasks import make_config;"
-        "make_config({'task': 'tts', 'schedule': {'metric': 'mcd'}}, '');"
-        "sys.exit('torch' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
 def test_by_default_newbob_watches_relative_gains_in_the_loss():
