@@ -9,9 +9,9 @@ from pyspeech.nn.attention_search import greedy as greedy_search
 from pyspeech.nn.decoders import Decoder
 from pyspeech.nn.decoders import State as DecoderState
 from pyspeech.nn.encoders import Encoder
-from pyspeech.nn.settings import DECODERS, ENCODERS, DecoderSettings, EncoderSettings
+from pyspeech.nn.settings import AnyDecoder, AnyEncoder
 from pyspeech.nn.synthesis import Synthesiser
-from pyspeech.settings import find_class
+from pyspeech.settings import Settings
 
 __all__ = [
     "Dataset",
@@ -30,14 +30,21 @@ __all__ = [
 ]
 
 
+class _Encoding(Settings):
+    encoder: AnyEncoder
+
+
+class _Decoding(Settings):
+    decoder: AnyDecoder
+
+
 def build_encoder(name: str, features: int, **settings: Any) -> Encoder:
     """An encoder by its name and settings in YAML, for frames of so many features."""
-    kind = find_class(name, ENCODERS, EncoderSettings)  # type: ignore[type-abstract]
-    return validate(kind, {"name": name, **settings}, f"the encoder {name}").build(features)
+    chosen = validate(_Encoding, {"encoder": {"name": name, **settings}}, "build_encoder")
+    return chosen.encoder.build(features)
 
 
 def build_decoder(name: str, memory_width: int, vocabulary: int, **settings: Any) -> Decoder:
     """The same for a decoder. The vocabulary counts token 0, which begins and ends a sequence."""
-    kind = find_class(name, DECODERS, DecoderSettings)  # type: ignore[type-abstract]
-    chosen = validate(kind, {"name": name, **settings}, f"the decoder {name}")
-    return chosen.build(memory_width, vocabulary)
+    chosen = validate(_Decoding, {"decoder": {"name": name, **settings}}, "build_decoder")
+    return chosen.decoder.build(memory_width, vocabulary)

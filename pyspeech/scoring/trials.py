@@ -74,7 +74,7 @@ class Trials:
     def has_both_kinds(self) -> bool:
         return 0 < int(self.targets.sum()) < len(self.targets)
 
-    def naming(self, known: Iterable[str], source: Path, place: str) -> "Trials":
+    def respelt(self, known: Iterable[str], source: Path, place: str) -> "Trials":
         """Spell each name as it is among the known ones, and refuse any that is not there."""
         spellings = {name: name for name in known}
         found = [spellings.get(name) or spellings.get(utterance_id(name)) for name in self.names]

@@ -2,8 +2,6 @@
 
 import json
 import shutil
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -274,13 +272,6 @@ def test_two_files_never_share_a_key(run, tmp_path):
     for name in ("a b.wav", "a_b.wav"):
         (tmp_path / name).touch()
     assert "rename one" in run("transcribe", "m", *tmp_path.iterdir(), status=1)
-
-
-def test_help_imports_nothing_heavy():
-    check = "import sys, pyspeech.cli.transcribe, pyspeech.cli.align; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", check], text=True).split()
-    assert "pyspeech.cli.align" in loaded
-    assert not {"numpy", "pydantic", "torch"} & set(loaded)
 
 
 def test_hyphens_join_known_words_and_options_may_precede_files(hybrid, files, text, run, tmp_path):

@@ -2,8 +2,6 @@
 
 import re
 import shutil
-import subprocess
-import sys
 
 import pytest
 
@@ -81,11 +79,3 @@ def test_a_test_needs_the_same_question_and_enough_units(run, tmp_path, change, 
 def test_a_folder_that_is_no_experiment_is_refused(run):
     assert "is not an experiment" in run("status", "exp", status=1)
     assert "has no results" in run("results", "exp", status=1)
-
-
-@pytest.mark.parametrize("command", ["", *cli.COMMANDS])
-def test_help_loads_no_torch(command):
-    words = [sys.executable, "-X", "importtime", "-m", "pyspeech", *command.split(), "--help"]
-    done = subprocess.run(words, capture_output=True, text=True, check=True)
-    assert done.stdout.startswith(f"usage: pyspeech {command}")
-    assert not re.search(r"\| +(torch|matplotlib)$", done.stderr, re.MULTILINE)

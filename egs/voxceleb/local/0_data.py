@@ -36,7 +36,7 @@ class VoxCeleb(DataStage):
         listed = corpus / settings.trials
         if not listed.is_file():
             raise UserError(f"{listed} is missing; put the list there, or name it in data.trials")
-        trials = Trials.read(listed).naming(wav, listed, str(corpus))
+        trials = Trials.read(listed).respelt(wav, listed, str(corpus))
         tested = {everything.utt2spk[name] for name in trials.names}
         rest = [name for name, speaker in everything.utt2spk.items() if speaker not in tested]
         if not rest:
