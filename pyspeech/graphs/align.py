@@ -55,7 +55,7 @@ class _Node(NamedTuple):
     word: int | None  # the place in the transcript; None in optional silence
 
 
-class Aligner:
+class HmmAligner:
     """Aligns transcripts, choosing among pronunciations and allowing silence around any word."""
 
     def __init__(self, lexicon: Lexicon, states: States) -> None:

@@ -22,7 +22,7 @@ from pyspeech.configuration import read_yaml
 from pyspeech.errors import UserError, run_program
 from pyspeech.jobs.lifetime import die_with_parent
 from pyspeech.jobs.submit import JOB, JobFailed, submit
-from pyspeech.stages import events
+from pyspeech.stages import messages
 from pyspeech.stages.state import State
 from pyspeech.tasks import find_system, make_config
 from pyspeech.tasks.experiment import CONFIG_FILE, Experiment
@@ -118,7 +118,8 @@ class Stage(ABC):
             command += ["--job", JOB, "--jobs", str(jobs)]
         logs = self.experiment.folder / "log"
         log_file = logs / (f"{stem}.{JOB}.log" if jobs > 1 else f"{stem}.log")
-        with events.Follower(_events(self.experiment.folder), logs / f"{stem}.*") as follower:
+        inbox = messages.folder_of(self.experiment.folder)
+        with messages.Follower(inbox, logs / f"{stem}.*") as follower:
 
             def poll() -> None:
                 follower.poll()
@@ -167,15 +168,11 @@ class Stage(ABC):
         return status
 
 
-def _events(experiment: Path) -> Path:
-    return experiment / "log" / "events"
-
-
 def _report_to_submitter(experiment: Path, job: int) -> None:
     package = logging.getLogger("pyspeech")
     for handler in package.handlers:
         handler.setLevel(logging.INFO)
-    package.addHandler(events.Sender(_events(experiment) / str(job)))
+    package.addHandler(messages.Sender(messages.folder_of(experiment) / str(job)))
     if int(os.environ.get("RANK", 0)):
         package.setLevel(logging.WARNING)
     else:

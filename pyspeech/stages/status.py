@@ -9,7 +9,7 @@ from pyspeech.errors import UserError
 from pyspeech.report.figures import read_headlines
 from pyspeech.schedule.history import History
 from pyspeech.schedule.timings import read_timings
-from pyspeech.stages import events
+from pyspeech.stages import messages
 from pyspeech.stages.state import State
 from pyspeech.stages.train import TRAINING_LOCK
 from pyspeech.tasks.experiment import CONFIG_FILE, RESULTS_FILE
@@ -40,7 +40,7 @@ def _state(folder: Path) -> Iterator[str]:
     state = State.read(folder)
     if any(locks.is_held(folder / name) for name in ("lock", TRAINING_LOCK)):
         yield f"running {state.stage}" if state and not state.done else "running"
-        yield from events.progress_in(folder / "log" / "events")
+        yield from messages.progress_in(messages.folder_of(folder))
     elif state and not state.done:
         yield f"{'failed' if state.error else 'interrupted'} in {state.stage}"
         yield from (state.error or "run.sh goes on from there").splitlines()

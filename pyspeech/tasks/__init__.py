@@ -11,11 +11,11 @@ from pyspeech.tasks.settings import Config
 from pyspeech.tasks.system import System
 
 TASKS = {
-    "hybrid": "pyspeech.tasks.hybrid.system:Hybrid",
-    "asr": "pyspeech.tasks.asr.system:Asr",
-    "speaker": "pyspeech.tasks.speaker.system:Speaker",
-    "events": "pyspeech.tasks.events.system:Events",
-    "tts": "pyspeech.tasks.tts.system:Tts",
+    "hybrid": "pyspeech.tasks.hybrid.system:HybridSystem",
+    "asr": "pyspeech.tasks.asr.system:AsrSystem",
+    "speaker": "pyspeech.tasks.speaker.system:SpeakerSystem",
+    "events": "pyspeech.tasks.events.system:EventsSystem",
+    "tts": "pyspeech.tasks.tts.system:TtsSystem",
 }
 
 

@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 
 from pyspeech.errors import UserError
 from pyspeech.features import audio, containers, sound_files
-from pyspeech.features.pauses import Loudness
+from pyspeech.features.loudness import Loudness
 from pyspeech.features.recording import open_recording
 
 RATE = 8000

@@ -6,13 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pyspeech.errors import UserError
-from pyspeech.graphs.align import Aligner
+from pyspeech.graphs.align import HmmAligner
 from pyspeech.graphs.lexicon import Lexicon
 from pyspeech.graphs.states import Question, States
 
 LEXICON = Lexicon({"A": (("a",), ("b", "a")), "BB": (("b", "b"),), "C": (("c",),)})
 # Silence is state 0, a is 1 and b is 2.
-ALIGNER = Aligner(LEXICON, States.monophone("ab", 1, 1))
+ALIGNER = HmmAligner(LEXICON, States.monophone("ab", 1, 1))
 
 
 def favouring(states, margin=10.0):
@@ -98,7 +98,7 @@ def test_a_flat_start_spreads_states_over_speech(words, speech, expected):
 
 @given(st.lists(st.sampled_from(["A", "BB"]), max_size=3), st.text("x.", min_size=12, max_size=40))
 def test_a_flat_start_is_a_path_that_the_aligner_allows(words, speech):
-    aligner = Aligner(LEXICON, States.monophone("ab", 2, 3))
+    aligner = HmmAligner(LEXICON, States.monophone("ab", 2, 3))
     flat = aligner.flat(words, mask(speech))
     assert len(flat.states) == len(speech)
     again = aligner.align(words, np.eye(7)[flat.states])

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pyspeech.graphs.align import Aligner
+from pyspeech.graphs.align import HmmAligner
 from pyspeech.graphs.lexicon import Lexicon
 from pyspeech.graphs.states import States
 from pyspeech.graphs.tying import tie
@@ -15,7 +15,7 @@ SOUNDS = {"SIL": -20, "a": 20, "b": -5, "p": -6, "m": 5, "n": 6}
 def examples():
     """Forty frames a phone, in which `a` changes much after a nasal and a little before a stop."""
     words = ["ba", "pa", "ma", "na", "bab", "pap"]
-    aligner = Aligner(Lexicon({word: (tuple(word),) for word in words}), MONOPHONES)
+    aligner = HmmAligner(Lexicon({word: (tuple(word),) for word in words}), MONOPHONES)
     random = np.random.default_rng(0)
     made = []
     for word in words:

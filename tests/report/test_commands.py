@@ -46,8 +46,8 @@ def test_status_tells_finished_running_and_failed_runs_apart(run, tmp_path):
     assert re.findall("^exp.*", output, re.MULTILINE) == ["exp/bad: finished", "exp/good: finished"]
     assert "3 of at most 3 iterations; the best is 2" in output and "dev: wer 0.00" in output
 
-    (folder / "log/events").mkdir()
-    (folder / "log/events/1").write_text('{"text": "decoding dev", "done": 3, "total": 8}\n')
+    (folder / "log/messages").mkdir()
+    (folder / "log/messages/1").write_text('{"text": "decoding dev", "done": 3, "total": 8}\n')
     with pytest.raises(UserError), State("stage 4 (infer)").recorded(folder):
         with locks.claiming(folder / "lock"):
             running = run("status", "exp/good")

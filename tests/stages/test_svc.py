@@ -16,7 +16,7 @@ from pyspeech.kaldi.ctm import read_ctm
 from pyspeech.kaldi.tables import read_table
 from pyspeech.tasks import make_config
 from pyspeech.tasks.events import detector
-from pyspeech.tasks.events.system import Events
+from pyspeech.tasks.events.system import EventsSystem
 from pyspeech.tasks.experiment import Experiment
 from pyspeech.tasks.final import MODEL, MODEL_FILE
 from recipes import Recipe, history, results
@@ -141,7 +141,7 @@ def test_a_class_that_training_never_sees_is_refused(recipe, monkeypatch):
     monkeypatch.chdir(recipe.folder)
     config = make_config({"task": "events", "events": {"classes": ["LAUGHTER", "filler"]}}, "conf")
     with pytest.raises(UserError, match=r"never has LAUGHTER; .* such as other"):
-        Events(Experiment(Path("exp/wrong"), config)).make_targets(queue=None)
+        EventsSystem(Experiment(Path("exp/wrong"), config)).make_targets(queue=None)
 
 
 def test_a_moved_model_times_the_events_of_a_long_recording(recipe, tmp_path, capsys):

@@ -17,7 +17,7 @@ from pyspeech.errors import UserError
 from pyspeech.kaldi.archive import read_archive
 from pyspeech.kaldi.datadir import DataDir
 from pyspeech.stages.stage import open_experiment
-from pyspeech.tasks.speaker.system import Speaker
+from pyspeech.tasks.speaker.system import SpeakerSystem
 from recipes import Recipe, history, results
 
 TINY = """
@@ -52,7 +52,7 @@ def experiment(tmp_path_factory, corpus):
 @pytest.fixture
 def system(experiment, monkeypatch):
     monkeypatch.chdir(experiment.parents[1])
-    return Speaker(open_experiment(experiment))
+    return SpeakerSystem(open_experiment(experiment))
 
 
 def recordings(corpus, speaker):

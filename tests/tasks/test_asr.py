@@ -19,7 +19,7 @@ from pyspeech.kaldi.tables import read_transcripts
 from pyspeech.stages.stage import open_experiment
 from pyspeech.tasks import make_config
 from pyspeech.tasks.asr.model import AsrModel
-from pyspeech.tasks.asr.system import Asr
+from pyspeech.tasks.asr.system import AsrSystem
 from recipes import history, results
 from tones import CTC
 
@@ -89,7 +89,7 @@ def test_greedy_output_is_the_same_in_cv_batches_as_one_by_one(recipe, poor):
     assert (figures["wer"], figures["cer"]) == pytest.approx((scored["wer"], scored["cer"]))
     with chdir(recipe):
         experiment = open_experiment(poor)
-        task = Asr(experiment).build_task()
+        task = AsrSystem(experiment).build_task()
         [everything] = every_frame_once(task.cv_set.lengths, 10**6)
         model = AsrModel.load(poor / "final/model.pt", experiment.config)
         found = task.greedy_output(model, task.cv_set.load(everything))

@@ -11,7 +11,7 @@ from pyspeech.kaldi.tables import write_table
 from pyspeech.tasks import labels, make_config
 from pyspeech.tasks.experiment import Experiment
 from pyspeech.tasks.hybrid import own_targets
-from pyspeech.tasks.hybrid.system import Hybrid
+from pyspeech.tasks.hybrid.system import HybridSystem
 from pyspeech.tasks.system import Job
 
 
@@ -31,7 +31,7 @@ def recipe(tmp_path, monkeypatch):
 def make_targets(lengths, texts=None, features=None, **targets):
     """Run stage 2 with the same utterances, u000 and so on, in train and dev."""
     config = make_config({"targets": targets, "features": features}, "test", Path.cwd())
-    system = Hybrid(Experiment(Path("exp"), config))
+    system = HybridSystem(Experiment(Path("exp"), config))
     for name in ("train", "dev"):
         for folder in (Path("data", name), system.experiment.features / name):
             toy.write_set(folder, lengths)

@@ -21,7 +21,7 @@ from pyspeech.tasks import make_config
 from pyspeech.tasks.experiment import Experiment
 from pyspeech.tasks.tts.sentences import Sentences
 from pyspeech.tasks.tts.settings import DecodeSettings
-from pyspeech.tasks.tts.system import EXAMPLE, Tts
+from pyspeech.tasks.tts.system import EXAMPLE, TtsSystem
 from pyspeech.tokens.vocabulary import Vocabulary
 from recipes import Recipe, history, results
 
@@ -62,7 +62,7 @@ def recipe(tmp_path_factory):
 def system(recipe):
     config = make_config(read_yaml(recipe.exp / "config.yaml"), "config.yaml")
     with contextlib.chdir(recipe.folder):
-        yield Tts(Experiment(recipe.exp, config))
+        yield TtsSystem(Experiment(recipe.exp, config))
 
 
 @pytest.fixture

@@ -21,7 +21,7 @@ from pyspeech.tasks.final import MODEL_FILE, WEIGHTS_FILE, open_final
 from pyspeech.tasks.recognition.graph_search import install_graph
 from pyspeech.tasks.recognition.language_model import LanguageModel, check_coverage
 from pyspeech.tasks.recognition.scoring import Scorer
-from pyspeech.tasks.recognition.system import Hypotheses, Recognise, Recogniser
+from pyspeech.tasks.recognition.system import Hypotheses, Recognise, RecogniserSystem
 from pyspeech.tasks.system import Job, Queue
 from pyspeech.tokens.vocabulary import TOKENS_FILE, Vocabulary
 
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-class Asr(Recogniser[AsrConfig]):
+class AsrSystem(RecogniserSystem[AsrConfig]):
     config_class = AsrConfig
     max_decoded_frames = 12_000
 

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-class Events(System[EventsConfig]):
+class EventsSystem(System[EventsConfig]):
     config_class = EventsConfig
 
     def _text(self, name: str) -> dict[str, list[str]]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pyspeech.data.inputs import Matrix
-from pyspeech.graphs.align import Aligner, Span
+from pyspeech.graphs.align import HmmAligner, Span
 from pyspeech.graphs.lexicon import Lexicon
 from pyspeech.graphs.states import States
 from pyspeech.tasks.final import WEIGHTS_FILE
@@ -34,7 +34,7 @@ class HybridAligner(ForcedAligner):
         return any(map(self._states.covers, variants))
 
     def align(self, words: Sequence[str], inputs: Matrix, loud: Loud) -> list[list[Span]] | None:
-        aligner = Aligner(self._lexicon.for_words(words), self._states)
+        aligner = HmmAligner(self._lexicon.for_words(words), self._states)
         if not (alignment := aligner.align(words, self._model.log_likelihoods(inputs))):
             return None
         step, phones = self._model.frames_per_label, alignment.phones

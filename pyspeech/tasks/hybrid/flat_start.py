@@ -19,7 +19,7 @@ from pyspeech.engine.passes import Tally, TrainingPass
 from pyspeech.engine.ranks import Ranks
 from pyspeech.engine.settings import TrainSettings
 from pyspeech.errors import UserError
-from pyspeech.graphs.align import Aligner, Alignment
+from pyspeech.graphs.align import Alignment, HmmAligner
 from pyspeech.graphs.lexicon import Lexicon
 from pyspeech.graphs.states import States
 from pyspeech.graphs.tying import tie
@@ -69,7 +69,7 @@ class FlatStart:
         states = States.monophone(
             self._lexicon.phones, settings.states_per_phone, settings.silence_states
         )
-        aligner = Aligner(self._lexicon, states)
+        aligner = HmmAligner(self._lexicon, states)
         spread = {
             name: aligner.flat(words, _looks_like_speech(self._project(name)[:, 0]))
             for name, words in self._transcripts.items()
@@ -97,7 +97,7 @@ class FlatStart:
         assert isinstance(model, AcousticModel)
         if earlier:
             model.encoder.load_state_dict(earlier.encoder.state_dict())
-        aligner = Aligner(self._lexicon, states)
+        aligner = HmmAligner(self._lexicon, states)
         for _ in range(rounds):
             self._round += 1
             self._train(learner)
@@ -137,7 +137,7 @@ class FlatStart:
             pass
 
     def _realign(
-        self, aligner: Aligner, model: AcousticModel, names: Sequence[str]
+        self, aligner: HmmAligner, model: AcousticModel, names: Sequence[str]
     ) -> Iterator[tuple[str, Alignment | None]]:
         for name in names:
             scores = model.log_likelihoods(self._inputs[name])

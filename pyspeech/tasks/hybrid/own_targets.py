@@ -13,7 +13,7 @@ from pyspeech import atomic
 from pyspeech.data.inputs import FeatureSet
 from pyspeech.errors import UserError, some
 from pyspeech.graphs import arpa
-from pyspeech.graphs.align import Aligner
+from pyspeech.graphs.align import HmmAligner
 from pyspeech.graphs.graph import build_graph
 from pyspeech.graphs.lexicon import Lexicon
 from pyspeech.graphs.states import States
@@ -132,7 +132,7 @@ class OwnTargets:
         settings = network_settings(self.experiment.config.targets)
         model = AcousticModel.load(self.folder / "aligner.pt", settings)
         lexicon = Lexicon.read(self.folder / "lexicon.txt")
-        aligner = Aligner(lexicon, self.states())
+        aligner = HmmAligner(lexicon, self.states())
         features = FeatureSet(self.experiment.features / name, INPUT)
         share = job.share(list(self._transcripts(name, lexicon).items()))
         progress = Progress(f"aligning {name}", len(share))

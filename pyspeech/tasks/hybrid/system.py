@@ -20,7 +20,7 @@ from pyspeech.tasks.hybrid.kaldi_targets import KaldiTargets
 from pyspeech.tasks.hybrid.own_targets import OwnTargets
 from pyspeech.tasks.hybrid.settings import HybridConfig
 from pyspeech.tasks.recognition.graph_search import GRAPH, GraphSearch, install_graph
-from pyspeech.tasks.recognition.system import Hypotheses, Recognise, Recogniser
+from pyspeech.tasks.recognition.system import Hypotheses, Recognise, RecogniserSystem
 from pyspeech.tasks.system import Job, Queue
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-class Hybrid(Recogniser[HybridConfig]):
+class HybridSystem(RecogniserSystem[HybridConfig]):
     config_class = HybridConfig
     max_decoded_frames = 60_000
 

@@ -12,7 +12,7 @@ from pyspeech.data.inputs import Matrix, network_input
 from pyspeech.data.typical_speaker import TypicalSpeaker
 from pyspeech.errors import UserError
 from pyspeech.features import cmvn
-from pyspeech.features.pauses import Loudness
+from pyspeech.features.loudness import Loudness
 from pyspeech.features.recording import Recording, open_recording
 from pyspeech.graphs.align import Span
 from pyspeech.kaldi.ctm import TimedWord
@@ -21,7 +21,7 @@ from pyspeech.tasks import find_system
 from pyspeech.tasks.audio_input import AudioInput
 from pyspeech.tasks.final import open_final_of
 from pyspeech.tasks.recognition.settings import RecogniserConfig
-from pyspeech.tasks.recognition.system import Recogniser
+from pyspeech.tasks.recognition.system import RecogniserSystem
 from pyspeech.tasks.recognition.timing import Loud
 from pyspeech.tasks.recognition.transcript import Utterance
 
@@ -75,7 +75,7 @@ class Listener:
         """With `cut`, long clips come in pieces; without it, they are refused."""
         self.folder, config = open_final_of(RecogniserConfig, model, "words")
         system = find_system(config.task)
-        assert issubclass(system, Recogniser)
+        assert issubclass(system, RecogniserSystem)
         self.system, self.config = system, config
         self._cut = cut
         self._input = AudioInput(model, config.features, system.max_decoded_frames, channel)

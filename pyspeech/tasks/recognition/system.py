@@ -42,7 +42,7 @@ def _write_search(search: SearchSettings, model: Path) -> None:
     _SEARCH.write(model / _SEARCH_FILE, search.model_dump(mode="json"))
 
 
-class Recogniser(System[R]):
+class RecogniserSystem(System[R]):
     max_decoded_frames: int
     """Decoding holds a whole utterance's scores, so a longer one is refused."""
 

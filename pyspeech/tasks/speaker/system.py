@@ -36,7 +36,7 @@ SCORES_FILE = "scores.txt"
 IDENTIFIED_FILE = "identified.txt"
 
 
-class Speaker(System[SpeakerConfig]):
+class SpeakerSystem(System[SpeakerConfig]):
     config_class = SpeakerConfig
 
     def _utt2spk(self, name: str) -> dict[str, str]:

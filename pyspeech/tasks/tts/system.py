@@ -36,7 +36,7 @@ EXAMPLE = Format("synthesis example", 1)
 EXAMPLE_FILE = "example.json"
 
 
-class Tts(System[TtsConfig]):
+class TtsSystem(System[TtsConfig]):
     config_class = TtsConfig
 
     def _sentences(self, name: str) -> Sentences:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from pyspeech.features.pauses import Loudness
+from pyspeech.features.loudness import Loudness
 from pyspeech.features.recording import Recording
 
 

@@ -19,6 +19,11 @@ log = logging.getLogger(__name__)
 _MAX_WARNINGS = 10
 
 
+def folder_of(experiment: Path) -> Path:
+    """It holds a file for each job, while they run."""
+    return experiment / "log" / "messages"
+
+
 class Sender(logging.Handler):
     """A job's end."""
 
@@ -27,11 +32,11 @@ class Sender(logging.Handler):
         self._path = path
 
     def emit(self, record: logging.LogRecord) -> None:
-        event = {"level": record.levelno, "text": record.getMessage()}
-        event |= {name: vars(record)[name] for name in ("done", "total") if name in vars(record)}
+        message = {"level": record.levelno, "text": record.getMessage()}
+        message |= {name: vars(record)[name] for name in ("done", "total") if name in vars(record)}
         try:
             with self._path.open("a") as file:
-                file.write(json.dumps(event) + "\n")
+                file.write(json.dumps(message) + "\n")
         except OSError:
             pass  # Nobody follows a job that is rerun by hand, and its log holds the same.
 
@@ -42,9 +47,9 @@ def progress_in(folder: Path) -> list[str]:
     for path in folder.glob("*"):
         with suppress(OSError, ValueError, IndexError):
             latest.append(json.loads(path.read_bytes().splitlines()[-1]))
-    if not (counting := [event for event in latest if "done" in event]):
+    if not (counting := [message for message in latest if "done" in message]):
         return []
-    done, total = (sum(event[name] for event in counting) for name in ("done", "total"))
+    done, total = (sum(message[name] for message in counting) for name in ("done", "total"))
     return [f"{counting[0]['text']}: {done} of {total}"]
 
 
@@ -85,33 +90,33 @@ class Follower:
 
     def _receive(self, path: Path, line: bytes) -> None:
         try:
-            event = json.loads(line)
+            message = json.loads(line)
         except ValueError:
             return  # A network file system may tear lines that several nodes append at once.
-        if "done" in event:
-            self._progress[path] = event
-        elif event["level"] >= logging.ERROR:
-            self.error = self.error or event["text"]
-        elif event["text"] not in self._warnings:
-            if event["level"] == logging.WARNING:
-                self._warnings.add(event["text"])
+        if "done" in message:
+            self._progress[path] = message
+        elif message["level"] >= logging.ERROR:
+            self.error = self.error or message["text"]
+        elif message["text"] not in self._warnings:
+            if message["level"] == logging.WARNING:
+                self._warnings.add(message["text"])
                 if len(self._warnings) > _MAX_WARNINGS:
                     return
             self._progress.pop(path, None)
             self._hide_bar()
-            log.log(event["level"], "%s", event["text"])
+            log.log(message["level"], "%s", message["text"])
 
     def _draw_bar(self) -> None:
         if not self._progress:
             return
-        events = list(self._progress.values())
-        label = events[0]["text"]
+        messages = list(self._progress.values())
+        label = messages[0]["text"]
         if self._bar is None or self._bar.desc != label:
             self._hide_bar()
             self._bar = tqdm(desc=label, leave=False, disable=None)
             self._bar.desc = label
-        self._bar.total = sum(event["total"] for event in events)
-        self._bar.n = sum(event["done"] for event in events)
+        self._bar.total = sum(message["total"] for message in messages)
+        self._bar.n = sum(message["done"] for message in messages)
         self._bar.refresh()
 
     def _hide_bar(self) -> None:
