@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -22,11 +21,8 @@ class Master:
     def __init__(self, learner: Learner[Any], ranks: Ranks) -> None:
         self._parameters = learner.parameters
         sizes = [parameter.numel() for parameter in self._parameters]
-        path = ranks.on_leader(lambda: _reserve(4 * (2 + sum(sizes))))
-        self._lock = os.open(path, os.O_RDONLY)
-        memory = torch.from_file(path, shared=True, size=2 + sum(sizes), dtype=torch.float32)
-        ranks.gather(None)  # Once all have it open, the file needs no name.
-        ranks.on_leader(lambda: os.unlink(path))
+        with ranks.sharing(2 + sum(sizes)) as (memory, path):
+            self._lock = os.open(path, os.O_RDONLY)
         self.taken, self.paused = memory[:2].view(torch.int32)
         parts = zip(memory[2:].split(sizes), self._parameters, strict=True)
         self._weights = [part.view_as(parameter) for part, parameter in parts]
@@ -49,13 +45,6 @@ class Master:
     def push(self) -> None:
         for parameter, weights in zip(self._parameters, self._weights, strict=True):
             weights.copy_(parameter.detach())
-
-
-def _reserve(size: int) -> str:
-    """Write the file out: a full disk must fail here, not as a bus error in mapped memory."""
-    with tempfile.NamedTemporaryFile(prefix="pyspeech-master-", delete=False) as file:
-        file.write(bytes(size))
-    return file.name
 
 
 class AsynchronousPass(TrainingPass):

@@ -65,8 +65,9 @@ class Learner(Generic[Batch]):
         self._gradient, self._totals, self._counts, self._pause = self._buffer.split(
             [sum(sizes), _MAX_LOSSES, _MAX_LOSSES, 1]
         )
-        for parameter, part in zip(self.parameters, self._gradient.split(sizes), strict=True):
-            parameter.grad = part.view_as(parameter)
+        parts = zip(self._gradient.split(sizes), self.parameters, strict=True)
+        self._places = [part.view_as(parameter) for part, parameter in parts]
+        self._collect()
         self.scaler.scale(self._pause)  # The scaler starts on first use; an idle rank has none.
         self.begin(1)
 
@@ -116,13 +117,16 @@ class Learner(Generic[Batch]):
                     f"train.loss_weights: this task has no {name}; {suggest(name, counts)}"
                 )
         self._seed_dropout(seed)
-        self._buffer.zero_()
+        self._buffer[len(self._gradient) :].zero_()
+        for parameter in self.parameters:
+            parameter.grad = None
         for batch in batches:
             self._accumulate(moved(batch, self.device), counts)
+        self._collect()
         self._pause.fill_(pause)
         ranks.add_up(self._buffer)
         self.scaler.unscale_(self.optimizer)
-        norm = self._gradient.norm().unsqueeze(0)
+        norm = self._gradient.dot(self._gradient).sqrt().unsqueeze(0)  # faster than norm()
         known = [norm, self._pause, self._totals[: len(counts)], self._counts[: len(counts)]]
         size, pauses, *figures = torch.cat(known).tolist()
         totals, found = figures[: len(counts)], figures[len(counts) :]
@@ -141,6 +145,15 @@ class Learner(Generic[Batch]):
             self._counts[index] += losses[name].count
             means.append(self._loss_weights.get(name, 1.0) * losses[name].total / max(count, 1))
         self.scaler.scale(torch.stack(means).sum()).backward()
+
+    def _collect(self) -> None:
+        """Move the gradients into the buffer, which is cheaper than adding them to zeros there."""
+        for parameter, place in zip(self.parameters, self._places, strict=True):
+            if parameter.grad is None:
+                place.zero_()
+            else:
+                place.copy_(parameter.grad)
+            parameter.grad = place
 
     def _seed_dropout(self, seed: int) -> None:
         """Seed each step afresh, so that a checkpoint needs no generator state."""

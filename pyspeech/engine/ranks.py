@@ -2,9 +2,10 @@
 
 import logging
 import os
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar, cast
 
 import torch
@@ -18,6 +19,8 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
+_SHARED_VALUES = 2**21
+
 
 @dataclass(frozen=True)
 class Ranks:
@@ -26,15 +29,31 @@ class Ranks:
     rank: int = 0
     size: int = 1
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
+    shared_rows: Tensor | None = None
+    """On the CPUs of one machine: memory that all see, a row for each rank and one for sums."""
 
     @property
     def leads(self) -> bool:
         return self.rank == 0
 
-    def add_up(self, tensor: Tensor) -> None:
-        """Replace a tensor by its sum over all ranks."""
-        if self.size > 1:
-            dist.all_reduce(tensor)
+    def add_up(self, vector: Tensor) -> None:
+        """Replace a vector by its sum over all ranks."""
+        if self.size == 1:
+            return
+        if self.shared_rows is None:
+            dist.all_reduce(vector)
+            return
+        # Several times faster than gloo's sockets. Each rank sums some of the columns.
+        for piece in vector.split(self.shared_rows.shape[1]):
+            rows = self.shared_rows[:, : len(piece)]
+            rows[self.rank].copy_(piece)
+            dist.barrier()
+            first, second, *others, total = rows.tensor_split(self.size, dim=1)[self.rank]
+            torch.add(first, second, out=total)
+            for other in others:
+                total += other
+            dist.barrier()
+            piece.copy_(rows[-1])
 
     def gather(self, value: T) -> list[T]:
         """Every rank's value, in the order of ranks."""
@@ -54,12 +73,31 @@ class Ranks:
             dist.broadcast_object_list(box, src=0)
         return cast(T, box[0])
 
+    @contextmanager
+    def sharing(self, values: int) -> Iterator[tuple[Tensor, str]]:
+        """Give the ranks of one machine the same zeros, and the file behind them.
+
+        The memory outlasts the block, but the file's name does not.
+        """
+        path = self.on_leader(lambda: _reserve(4 * values))
+        yield torch.from_file(path, shared=True, size=values, dtype=torch.float32), path
+        self.gather(None)
+        self.on_leader(lambda: os.unlink(path))
+
+
+def _reserve(size: int) -> str:
+    """Write the file out: a full disk must fail here, not as a bus error in mapped memory."""
+    with tempfile.NamedTemporaryFile(prefix="pyspeech-shared-", delete=False) as file:
+        file.write(bytes(size))
+    return file.name
+
 
 @contextmanager
 def joining(need_gpu: bool = False) -> Iterator[Ranks]:
     """Join the processes that our launcher or torchrun started: by NCCL on GPUs, else by gloo."""
     rank, size = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
-    device = _choose_device(need_gpu)
+    local_size = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    device = _choose_device(local_size, need_gpu)
     if size == 1:
         yield Ranks(device=device)
         return
@@ -69,14 +107,17 @@ def joining(need_gpu: bool = False) -> Iterator[Ranks]:
         rank=rank,
         world_size=size,
     )
-    yield Ranks(rank, size, device)
+    ranks = Ranks(rank, size, device)
+    if device.type == "cpu" and local_size == size:
+        with ranks.sharing((size + 1) * _SHARED_VALUES) as (memory, _):
+            ranks = replace(ranks, shared_rows=memory.view(size + 1, -1))
+    yield ranks
     # Not after an error: this would wait for ranks that are themselves waiting for this one.
     dist.barrier()
     dist.destroy_process_group()
 
 
-def _choose_device(need_gpu: bool) -> torch.device:
-    processes = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+def _choose_device(processes: int, need_gpu: bool) -> torch.device:
     gpus = torch.cuda.device_count()
     if gpus >= processes:
         device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))

@@ -80,6 +80,9 @@ def padded(matrices: Sequence[Matrix]) -> tuple[Tensor, Tensor]:
     """Join (frames, features) matrices into (batch, frames, features), and give their lengths."""
     lengths = [len(matrix) for matrix in matrices]
     batch = np.zeros((len(matrices), max(lengths), matrices[0].shape[1]), np.float32)
-    for row, matrix in enumerate(matrices):
-        batch[row, : len(matrix)] = matrix
-    return torch.from_numpy(batch), torch.tensor(lengths)
+    if min(lengths) == max(lengths):  # as single frames are, where a loop would be felt
+        np.concatenate(matrices, out=batch.reshape(-1, batch.shape[2]))
+    else:
+        for row, matrix in enumerate(matrices):
+            batch[row, : len(matrix)] = matrix
+    return torch.from_numpy(batch), torch.from_numpy(np.array(lengths))

@@ -46,6 +46,12 @@ def test_any_number_of_processes_gives_the_same_gradient_and_cv(toy_corpus, batc
     assert (0 in shares) == (batch_size == 2)
 
 
+@pytest.mark.parametrize(("size", "through_memory"), [(2, True), (2**21 + 5, True), (7, False)])
+def test_a_vector_of_any_length_is_summed_over_ranks(size, through_memory):
+    for found in workers.run(3, scenarios.add_up, size, through_memory):
+        assert (found == np.arange(size) % 1000 * 6).all()
+
+
 def test_whole_runs_agree_on_one_and_three_processes(toy_corpus, tmp_path):
     # With a batch of two, one rank has no work at any step of the first iteration.
     settings = {"optimizer": "sgd", "batch_size": 2}

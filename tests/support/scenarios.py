@@ -20,6 +20,14 @@ from pyspeech.engine.validation import cross_validate
 from pyspeech.errors import UserError, describe
 
 
+def add_up(ranks, size, through_memory):
+    assert ranks.shared_rows is not None
+    ranks = ranks if through_memory else replace(ranks, shared_rows=None)
+    vector = torch.arange(size, dtype=torch.float32) % 1000 * (ranks.rank + 1)
+    ranks.add_up(vector)
+    return vector.numpy()
+
+
 def gradient_and_cv(ranks, corpus, batch_size, max_frames):
     task = toy.make_task(corpus, chunk=100)
     learner = Learner(task, TrainSettings(max_frames=max_frames), 0, ranks.device)

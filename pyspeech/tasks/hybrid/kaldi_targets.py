@@ -13,7 +13,7 @@ from pyspeech.features.speed import name_at
 from pyspeech.graphs.graph import GRAPH_FILE, WORDS_FILE
 from pyspeech.kaldi.alignments import count_pdfs, read_pdf_alignments
 from pyspeech.kaldi.archive import read_archive
-from pyspeech.kaldi.tables import read_table
+from pyspeech.kaldi.tables import read_lengths, read_table
 from pyspeech.tasks import labels
 from pyspeech.tasks.experiment import DATA, DEV, TRAIN, Experiment
 from pyspeech.tasks.hybrid.settings import HybridConfig
@@ -83,8 +83,7 @@ class KaldiTargets:
 
     def _checked(self, name: str, states: int | None) -> Iterator[tuple[str, NDArray[np.int32]]]:
         source = self.sources[name]
-        table = read_table(self.experiment.features / name / "utt2num_frames")
-        frames = {utterance: int(count) for utterance, count in table.items()}
+        frames = read_lengths(self.experiment.features / name / "utt2num_frames")
         seen: set[str] = set()
         misfits = []
         for utterance, pdfs in read_pdf_alignments(source):

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from pyspeech.data.inputs import Matrix
+from pyspeech.data.plans import Integers
 from pyspeech.nn.settings import EncoderSettings
 from pyspeech.stored import Format
 from pyspeech.tasks.network import Network
@@ -46,24 +47,24 @@ class AcousticModel(Network):
         logits: Tensor = self.output(hidden).reshape(len(features), -1, self.states)
         return logits[:, : -(-features.shape[1] // self.frames_per_label)]
 
-    def surround(self, start: int, end: int) -> tuple[int, int]:
-        """Widen a range of labels so that, within the range, the output is the whole utterance's.
+    def surround(self, starts: Integers, ends: Integers) -> tuple[Integers, Integers]:
+        """Widen ranges of labels so that, within each, the output is the whole utterance's.
 
-        The end may lie beyond the utterance.
+        An end may lie beyond the utterance.
         """
         stride = self.subsampling // self.frames_per_label
         reach = _UNBOUNDED_REACH if self.encoder.reach is None else self.encoder.reach
         margin = -(-reach // self.frames_per_label) + stride
-        return max(0, start - margin) // stride * stride, end + margin
+        return np.maximum(0, starts - margin) // stride * stride, ends + margin
 
     @torch.no_grad()
     def log_likelihoods(self, features: Matrix) -> Matrix:
         """One utterance's log posteriors less log priors: (labels, states)."""
         step, device = self.frames_per_label, self.mean.device
         scores = np.empty((-(-len(features) // step), self.states), np.float32)
-        for start in range(0, len(scores), _WINDOW_FRAMES):
-            end = start + _WINDOW_FRAMES
-            first, last = self.surround(start, end)
+        starts = np.arange(0, len(scores), _WINDOW_FRAMES)
+        ends = starts + _WINDOW_FRAMES
+        for start, end, first, last in zip(starts, ends, *self.surround(starts, ends), strict=True):
             window = torch.tensor(features[None, first * step : last * step], device=device)
             logits = self(window, torch.tensor([window.shape[1]], device=device))
             inner = logits[0, start - first : end - first]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from pyspeech.data.inputs import FeatureSet, Matrix
-from pyspeech.data.plans import Examples, ShuffledChunks
+from pyspeech.data.plans import Examples, Integers, ShuffledChunks
 from pyspeech.data.settings import AugmentSettings, ChunkSettings
 from pyspeech.engine.task import Dataset, Sum, Task
 from pyspeech.nn.settings import EncoderSettings
@@ -45,8 +45,9 @@ class LabelledFrames(Dataset[Frames]):
         corpus: Corpus,
         frames_per_label: int,
         buffer: int,
-        surround: Callable[[int, int], tuple[int, int]] = lambda start, end: (start, end),
+        surround: Callable[[Integers, Integers], tuple[Integers, Integers]] = lambda *ends: ends,
     ) -> None:
+        """`surround` widens ranges of labels to those that the network is to see."""
         self.names, self.lengths = list(corpus.labels.lengths), list(corpus.labels.lengths.values())
         self._corpus, self._step, self._surround = corpus, frames_per_label, surround
         # A step may span two buffers, and each may overrun by an utterance.
@@ -66,18 +67,21 @@ class LabelledFrames(Dataset[Frames]):
         return self._held[item]
 
     def load(self, examples: Examples) -> Frames:
-        pieces = []
-        ends = examples.starts + examples.lengths
-        for item, start, end in np.stack([examples.items, examples.starts, ends], 1).tolist():
-            features, labels = self.utterance(item)
-            first, last = self._surround(start, end)
-            inputs = features[first * self._step : last * self._step]
-            pieces.append((inputs, start - first, labels[start:end]))
+        starts, ends = examples.starts, examples.starts + examples.lengths
+        firsts, lasts = self._surround(starts, ends)
+        places = np.stack(
+            [examples.items, starts, ends, firsts * self._step, lasts * self._step], 1
+        )
+        inputs, labels = [], []
+        for item, start, end, first_frame, last_frame in places.tolist():
+            features, states = self.utterance(item)
+            inputs.append(features[first_frame:last_frame])
+            labels.append(states[start:end])
 
-        batch, lengths = padded([inputs for inputs, _, _ in pieces])
-        targets = np.full((len(pieces), -(-batch.shape[1] // self._step)), IGNORED)
-        for row, (_, offset, labels) in enumerate(pieces):
-            targets[row, offset : offset + len(labels)] = labels
+        batch, lengths = padded(inputs)
+        columns = firsts[:, None] + np.arange(-(-batch.shape[1] // self._step))
+        targets = np.full(columns.shape, IGNORED)
+        targets[(columns >= starts[:, None]) & (columns < ends[:, None])] = np.concatenate(labels)
         return Frames(batch, lengths, torch.from_numpy(targets), int(examples.lengths.sum()))
 
 

@@ -1,0 +1,141 @@
+"""Train the classic sigmoid network on AN4 beside Kaldi's nnet1 and a bare torch loop.
+
+Our cost is a whole iteration of stage 3: loading the model, a pass over the archives, saving, and
+cross-validation. Kaldi's is its training and cross-validation programs. The bare loop only takes
+steps, on spliced frames that are already in memory.
+"""
+
+import argparse
+import itertools
+import shlex
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from measure import Cost, compare, of_call, of_command
+from torch import nn
+
+from pyspeech.data.inputs import FeatureSet
+from pyspeech.data.settings import InputSettings
+from pyspeech.kaldi import programs
+from pyspeech.schedule.timings import read_timings
+from pyspeech.tasks.labels import Labels, read_counts
+
+BINS, SPLICE, WIDTH, LAYERS = 40, 5, 512, 4
+SMALL_BATCH, LARGE_BATCH = 256, 1024
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A copy of `egs/an4`, whose `conf/dnn.yaml` learns Kaldi's alignments."""
+
+    folder: Path
+    alignments: Path
+
+    def run(self, *options: str | Path) -> None:
+        settings = (f"targets.alignments={self.alignments}", "schedule.max_iterations=1")
+        command = [self.folder / "run.sh", "--conf=conf/dnn.yaml", *options]
+        of_command([*command, *(f"--set={each}" for each in settings)], self.folder / "run.log")
+
+    def iteration(self, batch_size: int, processes: int = 1) -> Cost:
+        options = (f"--nproc={processes}", f"--set=train.batch_size={batch_size}")
+        self.run("--stage=3", "--stop-stage=3", "--retrain=true", *options)
+        timing = read_timings(self.folder / "exp/dnn")[1]
+        return Cost(timing.seconds, timing.cpu_seconds)
+
+    def features(self, name: str) -> Path:
+        return next(self.folder.glob(f"data/fbank-*/{name}"))
+
+    def labels(self, name: str) -> Path:
+        return next(self.folder.glob(f"data/targets/*/{name}"))
+
+    def layer_sizes(self) -> list[tuple[int, int]]:
+        sizes = [BINS * (2 * SPLICE + 1), *[WIDTH] * LAYERS, len(read_counts(self.labels("train")))]
+        return list(itertools.pairwise(sizes))
+
+
+def kaldi_iteration(recipe: Recipe) -> Cost:
+    def run(program: str, *arguments: str) -> Cost:
+        command = [programs.find(program), *arguments]
+        return of_command(command, recipe.folder / "kaldi.log", folder=recipe.folder)
+
+    def one_pass(name: str, *arguments: str) -> Cost:
+        data = recipe.features(name)
+        tables = (f"--utt2spk=ark:{data}/utt2spk", f"scp:{data}/cmvn.scp", f"scp:{data}/feats.scp")
+        cmvn = shlex.join([str(programs.find("apply-cmvn")), "--norm-vars", *tables, "ark:-"])
+        run("ali-to-post", f"scp:{recipe.labels(name)}/ali.scp", "ark:posteriors")
+        options = ("--use-gpu=no", f"--minibatch-size={SMALL_BATCH}", "--feature-transform=splice")
+        return run("nnet-train-frmshuff", *options, f"ark:{cmvn} |", "ark:posteriors", *arguments)
+
+    sizes = recipe.layer_sizes()
+    layers = "".join(
+        f"<AffineTransform> <InputDim> {inputs} <OutputDim> {outputs} <ParamStddev> 0.1\n"
+        f"<{'Sigmoid' if number < LAYERS else 'Softmax'}> "
+        f"<InputDim> {outputs} <OutputDim> {outputs}\n"
+        for number, (inputs, outputs) in enumerate(sizes)
+    )
+    splice = (
+        f"<Splice> <InputDim> {BINS} <OutputDim> {sizes[0][0]} "
+        f"<BuildVector> {-SPLICE}:{SPLICE} </BuildVector>\n"
+    )
+    for name, prototype in (("untrained", layers), ("splice", splice)):
+        (recipe.folder / f"{name}.proto").write_text(prototype)
+        run("nnet-initialize", f"{name}.proto", name)
+    training = one_pass("train", "--learn-rate=0.008", "untrained", "trained")
+    validation = one_pass("dev", "--cross-validate=true", "--randomize=false", "trained")
+    return Cost(training.wall + validation.wall, training.cpu + validation.cpu)
+
+
+def bare_pass(recipe: Recipe) -> Cost:
+    features = FeatureSet(recipe.features("train"), InputSettings(splice=SPLICE))
+    labels = Labels.open(recipe.labels("train"))
+    inputs = torch.tensor(np.vstack([features.read(key)[:n] for key, n in labels.lengths.items()]))
+    targets = torch.tensor(np.hstack([labels.read(key) for key in labels.lengths])).long()
+    layers = [part for size in recipe.layer_sizes() for part in (nn.Linear(*size), nn.Sigmoid())]
+    model = nn.Sequential(*layers[:-1])
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.08, momentum=0.9, fused=True)
+
+    def train() -> None:
+        for batch in torch.randperm(len(inputs)).split(SMALL_BATCH):
+            optimizer.zero_grad()
+            nn.functional.cross_entropy(model(inputs[batch]), targets[batch]).backward()
+            optimizer.step()
+
+    torch.set_num_threads(1)
+    return of_call(train)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path, help="AN4, with etc/ and wav/")
+    parser.add_argument("alignments", type=Path, help="Kaldi's alignments of its training set")
+    parser.add_argument("--repeats", type=int, default=1, help="take the fastest of so many runs")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        recipe = Recipe(Path(scratch, "an4"), arguments.alignments.absolute())
+        new = [sys.executable, "-m", "pyspeech", "new", "an4", recipe.folder]
+        of_command(new, Path(scratch, "new.log"))
+        recipe.run("--corpus", arguments.corpus.absolute(), "--stop-stage=2")
+        frames = int(read_counts(recipe.labels("train")).sum())
+        contests = {
+            f"batch {SMALL_BATCH}, one thread": {
+                "pyspeech": lambda: recipe.iteration(SMALL_BATCH),
+                "nnet-train-frmshuff": lambda: kaldi_iteration(recipe),
+                "bare torch loop": lambda: bare_pass(recipe),
+            },
+            f"batch {LARGE_BATCH}, a thread each": {
+                "two processes": lambda: recipe.iteration(LARGE_BATCH, 2),
+                "one process": lambda: recipe.iteration(LARGE_BATCH),
+            },
+        }
+        for title, runs in contests.items():
+            rounds = [{name: run() for name, run in runs.items()} for _ in range(arguments.repeats)]
+            best = {name: min((r[name] for r in rounds), key=lambda c: c.wall) for name in runs}
+            compare(title, best, frames)
+
+
+if __name__ == "__main__":
+    main()
