@@ -12,7 +12,8 @@ from pyspeech.data.settings import InputSettings
 from pyspeech.errors import UserError
 from pyspeech.features import cmvn
 from pyspeech.kaldi.archive import read_matrix
-from pyspeech.kaldi.tables import read_table
+from pyspeech.kaldi.indexed import IndexedTable
+from pyspeech.kaldi.tables import read_lengths
 
 Matrix = NDArray[np.float32]
 
@@ -65,16 +66,15 @@ def _repeat_edges(features: Matrix, context: int) -> Matrix:
 
 
 class FeatureSet:
-    """The utterances of a data directory with features. Only its tables are held in memory."""
+    """The utterances of a data directory with features. Only their lengths are in memory."""
 
     def __init__(self, folder: Path, settings: InputSettings) -> None:
         self.folder = folder
         self.settings = settings
-        self._locations = read_table(folder / "feats.scp")
-        self._speakers = read_table(folder / "utt2spk")
-        self._cmvn = read_table(folder / "cmvn.scp")
-        counts = read_table(folder / "utt2num_frames")
-        self.frames = {utterance: int(count) for utterance, count in counts.items()}
+        self.frames = read_lengths(folder / "utt2num_frames")
+        self.utt2spk = IndexedTable(folder / "utt2spk")
+        self._locations = IndexedTable(folder / "feats.scp")
+        self._cmvn = IndexedTable(folder / "cmvn.scp")
         self._statistics = functools.lru_cache(maxsize=4096)(self._read_statistics)
 
     def _read_statistics(self, speaker: str) -> NDArray[np.float64]:
@@ -90,7 +90,7 @@ class FeatureSet:
                 f"{self.frames[utterance]} when stage 1 ran; run from --stage 1"
             )
         by_speaker = self.settings.cmvn == "speaker"
-        statistics = self._statistics(self._speakers[utterance]) if by_speaker else None
+        statistics = self._statistics(self.utt2spk[utterance]) if by_speaker else None
         return network_input(features, self.settings, statistics)
 
     def length(self, utterance: str) -> int:
@@ -110,6 +110,5 @@ class FeatureSet:
         )
         mean, square = total[:, :-1] / total[0, -1]
         deviation = np.sqrt(np.maximum(square - mean**2, 1e-8))
-        return np.tile(mean, copies).astype(np.float32), np.tile(deviation, copies).astype(
-            np.float32
-        )
+        mean, deviation = np.tile([mean, deviation], copies).astype(np.float32)
+        return mean, deviation

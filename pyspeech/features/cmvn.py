@@ -14,7 +14,10 @@ def statistics(matrix: np.ndarray) -> np.ndarray:
     The first row holds the sums and then the frame count; the second, the sums of squares and 0.
     """
     values = matrix.astype(np.float64)
-    return np.array([[*values.sum(axis=0), len(values)], [*np.square(values).sum(axis=0), 0]])
+    sums = np.zeros((2, values.shape[1] + 1))
+    sums[0, :-1], sums[0, -1] = values.sum(axis=0), len(values)
+    sums[1, :-1] = np.square(values).sum(axis=0)
+    return sums
 
 
 def normalise(matrix: np.ndarray, statistics: np.ndarray, *, variance: bool) -> np.ndarray:

@@ -75,7 +75,7 @@ def _read_grammar(arpa: Path, spell: Callable[[set[str]], Spellings]) -> tuple[F
 
 
 def _lay_out(grammar: Fst, spellings: Spellings) -> tuple[Builder, np.ndarray, np.ndarray]:
-    """Begin a graph with the words and the back-offs, and give its states before and after words."""
+    """Begin a graph with words and back-offs, and give its states before and after words."""
     builder = Builder()
     before, after = (builder.add_states(len(grammar.finals)) for _ in range(2))
     sources, backoffs = _backoffs(grammar)

@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 _LONGEST_KEY = 4096
 _KEY = re.compile(r"[^\0- \x7f]+")
+_PLAIN_KEY = re.compile(rb"[!-~]{1,255} ")
 _KEY_ON_ITS_LINE = re.compile(rb"(?:\A|[\n\r])[ \t]*\S+[ \t]\Z")
 
 Entries = Iterator[tuple[str, np.ndarray]]
@@ -164,6 +165,8 @@ def read_ark(source: Path | str, *, permissive: bool = False) -> Entries:
 
 def _read_key(stream: io.BufferedReader) -> str:
     """Read a key and the space after it, or give "" at the end of the archive."""
+    if whole := _PLAIN_KEY.match(stream.peek(1)):
+        return stream.read(whole.end())[:-1].decode()
     word = b""
     while (byte := stream.peek(1)[:1]) and len(word) < _LONGEST_KEY:
         if word and byte.isspace():

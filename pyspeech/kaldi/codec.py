@@ -40,8 +40,7 @@ def describe(array: np.ndarray) -> str:
 
 def check_finite(array: np.ndarray) -> None:
     """Refuse NaN and infinity, saying where the first one is."""
-    finite = np.isfinite(array)
-    if not finite.all():
+    if array.dtype.kind == "f" and not (finite := np.isfinite(array)).all():
         first = np.argwhere(~finite)[0]
         place = "row {}, column {}" if array.ndim == 2 else "index {}"
         raise UserError(f"found {array[tuple(first)]} at {place.format(*first)}")
@@ -120,7 +119,7 @@ def _take(
 def _read_integers(stream: io.BufferedReader) -> np.ndarray:
     shape = _read_shape(stream, 1)
     items = _take(stream, shape[0], _SIZED_INT, shape)
-    if (items["size"] != 4).any():
+    if items["size"].tobytes().strip(b"\4"):
         raise UserError("found a damaged vector of integers")
     # Posteriors begin just as integers do, but go on where the next key should be.
     if stream.peek(1)[:1] == b"\4":
@@ -200,8 +199,8 @@ def encode(array: np.ndarray, *, text: bool = False, compression: int | None = N
 
 def _storable(array: np.ndarray) -> np.ndarray:
     if array.dtype.kind in "iu" and array.ndim == 1:
-        narrow = array.astype("<i4")
-        if (narrow != array).any():
+        narrow = array.astype("<i4", copy=False)
+        if narrow is not array and (narrow != array).any():
             raise UserError("found integers that do not fit in 32 bits")
         return narrow
     if array.dtype.kind != "f" or array.ndim not in (1, 2):

@@ -9,11 +9,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-from pyspeech import atomic
 from pyspeech.errors import UserError, some
 from pyspeech.kaldi import layout
 from pyspeech.kaldi.layout import Segment as Segment
-from pyspeech.kaldi.tables import format_table, read_parsed
+from pyspeech.kaldi.tables import format_lines, read_parsed, write_table
 
 log = logging.getLogger(__name__)
 
@@ -70,10 +69,12 @@ class DataDir:
         """Write the tables and spk2utt into a folder, leaving its other files as they are."""
         spk2utt = {speaker: " ".join(group) for speaker, group in self.spk2utt.items()}
         tables = {**self._tables(), "spk2utt": spk2utt}
-        texts = {name: format_table(path / name, table) for name, table in tables.items()}
+        for name, table in tables.items():
+            for _ in format_lines(path / name, table):
+                pass  # Whatever is refused, is refused before anything is written.
         path.mkdir(parents=True, exist_ok=True)
-        for name, text in texts.items():
-            atomic.write_text(path / name, text)
+        for name, table in tables.items():
+            write_table(path / name, table)
 
     @property
     def utterances(self) -> list[str]:
@@ -89,7 +90,7 @@ class DataDir:
 
     def subset(self, utterances: Iterable[str]) -> Self:
         """Keep these utterances, with only the speakers and recordings that they use."""
-        wanted = sorted(set(utterances))
+        wanted = dict.fromkeys(sorted(utterances))
         if unknown := [utterance for utterance in wanted if utterance not in self.utt2spk]:
             raise UserError(f"no such utterances in the data directory: {some(unknown)}")
         expected = self._expected_keys({utterance: self.utt2spk[utterance] for utterance in wanted})

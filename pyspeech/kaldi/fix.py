@@ -11,7 +11,7 @@ from pyspeech import atomic, textfile
 from pyspeech.errors import UserError
 from pyspeech.kaldi import layout
 from pyspeech.kaldi.layout import examples
-from pyspeech.kaldi.tables import format_table, read_rows
+from pyspeech.kaldi.tables import format_lines, read_rows
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,8 @@ def fix(folder: Path) -> Repair:
         tables["utt2spk"] = _invert_spk2utt(folder)
     kept = _shared_utterances(folder, tables)
     texts = {
-        name: format_table(folder / name, table) for name, table in _prune(tables, kept).items()
+        name: "".join(format_lines(folder / name, table))
+        for name, table in _prune(tables, kept).items()
     }
     changed = sorted(name for name, text in texts.items() if not _holds(folder / name, text))
     backup = _back_up(folder, [*names, "spk2utt"]) if changed else None

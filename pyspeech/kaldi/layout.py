@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from sys import intern
 from typing import Literal, Self
 
 from pyspeech import textfile
@@ -15,8 +16,6 @@ Kind = Literal["utterance", "speaker", "recording"]
 _TABLE_NAME = re.compile(
     r"utt2spk|text|segments|(wav|feats|cmvn|vad)\.scp|(?!utt2spk|spk2utt)(utt|spk|reco)2\w+"
 )
-
-
 _SPEED_PREFIX = re.compile(r"^sp\d\.\d+-")
 
 
@@ -155,7 +154,7 @@ def _speaker(value: str) -> str:
     fields = textfile.words(value)
     if len(fields) != 1:
         raise ValueError(f"expected 2 columns, `utterance speaker`, found {len(fields) + 1}")
-    return fields[0]
+    return intern(fields[0])
 
 
 def _transcript(value: str) -> str:

@@ -82,6 +82,9 @@ class Location:
 
     @classmethod
     def parse(cls, text: str) -> "Location":
+        source, _, offset = text.rpartition(":")
+        if source and offset.isascii() and offset.isdigit():  # The usual form, without a search.
+            return cls(source.lstrip(), int(offset), None)
         match = _LOCATION.fullmatch(text.strip())
         assert match
         source, offset, ranges = match.groups()

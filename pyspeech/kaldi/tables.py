@@ -1,7 +1,10 @@
 """Kaldi's text tables: a line for each key, and the rest of the line as its value."""
 
+from array import array
 from collections.abc import Callable, Iterator, Mapping
+from functools import cache
 from pathlib import Path
+from sys import intern
 from typing import TypeVar
 
 from pyspeech import atomic, textfile
@@ -26,19 +29,22 @@ def read_rows(path: Path) -> Iterator[tuple[int, str, str]]:
 def read_parsed(path: Path, parse: Callable[[str], Value]) -> dict[str, Value]:
     """Read a table, sorted by key. `parse` refuses a value by raising ValueError."""
     table: dict[str, Value] = {}
-    numbers: dict[str, int] = {}
+    numbers = array("q")
     for number, key, value in read_rows(path):
         if key in table:
+            first = numbers[list(table).index(key)]
             raise UserError(
-                f"{path}, lines {numbers[key]} and {number}: {key} is listed twice; remove one"
+                f"{path}, lines {first} and {number}: {key} is listed twice; remove one"
             )
         try:
-            table[key] = parse(value)
+            # A directory's tables have the same keys, which may be millions: hold them once.
+            table[intern(key)] = parse(value)
         except ValueError as error:
             raise UserError(f"{path}, line {number}: {error}") from None
-        numbers[key] = number
+        numbers.append(number)
     # Code points sort as their UTF-8 bytes do, which is Kaldi's order (LC_ALL=C).
-    return {key: table[key] for key in sorted(table)}
+    keys = sorted(table)
+    return table if keys == list(table) else {key: table[key] for key in keys}
 
 
 def read_table(path: Path) -> dict[str, str]:
@@ -48,22 +54,26 @@ def read_table(path: Path) -> dict[str, str]:
 
 def read_transcripts(path: Path) -> dict[str, list[str]]:
     """Read a table such as `text` as key -> words, sorted by key."""
-    return read_parsed(path, textfile.words)
+    return read_parsed(path, lambda value: list(map(intern, textfile.words(value))))
 
 
-def format_table(path: Path, table: Mapping[str, object]) -> str:
-    """Give the sorted text of the table for `path`, refusing what would not read back."""
-    lines = []
+def read_lengths(path: Path) -> dict[str, int]:
+    """Read a table such as `utt2num_frames` as key -> whole number, sorted by key."""
+    return read_parsed(path, cache(int))
+
+
+def format_lines(path: Path, table: Mapping[str, object]) -> Iterator[str]:
+    """Give the sorted lines of the table for `path`, refusing what would not read back."""
     for key in sorted(table):
         value = str(table[key])
         if key.split() != [key]:
             raise UserError(f"{path}: the id {key!r} is empty or holds a space; rename it")
         if "\n" in value or "\r" in value:
             raise UserError(f"{path}: the value of {key}, {value!r}, holds a line break; remove it")
-        lines.append(f"{key} {value}\n" if value else f"{key}\n")
-    return "".join(lines)
+        yield f"{key} {value}\n" if value else f"{key}\n"
 
 
 def write_table(path: Path, table: Mapping[str, object]) -> None:
     """Write a table, sorted by key, whole or not at all."""
-    atomic.write_text(path, format_table(path, table))
+    with atomic.writing(path) as file:
+        file.writelines(line.encode(errors="surrogateescape") for line in format_lines(path, table))

@@ -2,7 +2,6 @@
 
 import gzip
 import re
-import sys
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -187,7 +186,7 @@ def _check_utt2spk(table: _Table) -> dict[str, str]:
 
     def check(utterance: str, value: str) -> None:
         try:
-            utt2spk[utterance] = sys.intern(parse(value))
+            utt2spk[utterance] = parse(value)
         except ValueError:
             # Count the utterance all the same, lest every other table be blamed for having it.
             utt2spk[utterance] = "".join(textfile.words(value)[:1])

@@ -1,30 +1,25 @@
 """Stage 1: features, their lengths and CMVN statistics, in a data directory for each set."""
 
-import hashlib
 import logging
 import os
-import re
 import shlex
 import shutil
-from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from pyspeech import atomic, locks, stamps
 from pyspeech.errors import UserError, some
-from pyspeech.features import cmvn, external
+from pyspeech.features import external
 from pyspeech.features.extract import choose_sample_rate, extract
 from pyspeech.features.settings import FeatureSettings
 from pyspeech.features.speed import perturb_tables
-from pyspeech.kaldi.archive import ArchiveWriter, read_matrix
 from pyspeech.kaldi.datadir import DataDir
 from pyspeech.kaldi.layout import is_perturbed
-from pyspeech.kaldi.tables import read_table, write_table
+from pyspeech.kaldi.specifiers import Location
+from pyspeech.kaldi.tables import read_rows, read_table
 from pyspeech.stages.stage import Stage
+from pyspeech.stages.survey import Survey, add_up_statistics, check_statistics, survey_part
 from pyspeech.stamps import Stamp
 from pyspeech.tasks.experiment import DATA, TRAIN
 from pyspeech.tasks.system import Job
@@ -58,7 +53,7 @@ class FeatureStage(Stage):
         }
         if self.config.features.extractor == "existing":
             tables = [path for path in (source / "feats.scp", source / "cmvn.scp") if path.exists()]
-            locations = (place for path in tables for place in read_table(path).values())
+            locations = (place for path in tables for _, _, place in read_rows(path))
             inputs["archives"] = stamps.digest_dates(_files(locations))
         return inputs
 
@@ -141,7 +136,8 @@ class FeatureStage(Stage):
         folder = self.experiment.features / name
         (folder / stamps.FILE_NAME).unlink(missing_ok=True)
         shutil.rmtree(folder, ignore_errors=True)
-        parts = data.split(min(self.width, len(data.utt2spk)))
+        needed = replace(data, text=None, cmvn=None, other={})
+        parts = needed.split(min(self.width, len(data.utt2spk)))
         for number, part in enumerate(parts, 1):
             part.write(folder / "split" / str(number))
         return len(parts)
@@ -158,30 +154,28 @@ class FeatureStage(Stage):
                 archive = folder / f"feats.{job.number}.ark"
                 extract(data, settings, self._speeds(name), archive, part / "made.scp")
             feats = data.feats or read_table(part / "made.scp")
-            _survey(
-                feats, perturb_tables(data, self._speeds(name)).utt2spk, part, settings.skip_bad
-            )
+            utt2spk = perturb_tables(data, self._speeds(name)).utt2spk
+            survey_part(feats, utt2spk, part, settings.skip_bad)
 
     def _gather(self, name: str, source: DataDir) -> dict[str, Any]:
         folder = self.experiment.features / name
         parts = sorted((folder / "split").iterdir())
-        survey = {key: row.split() for p in parts for key, row in read_table(p / "survey").items()}
-        if not survey:
-            raise UserError(f"{DATA / name}: every utterance was skipped")
-        dimension = _common_dimension({key: int(row[1]) for key, row in survey.items()}, name)
-        data = perturb_tables(source, self._speeds(name)).subset(survey)
-        made = (read_table(part / "made.scp") for part in parts if data.feats is None)
+        survey = Survey.join(parts, DATA / name)
+        frames, dimension = survey.frames, survey.dimension
+        data = perturb_tables(source, self._speeds(name))
+        if len(frames) < len(data.utt2spk):
+            data = data.subset(frames)
+        made = (read_table(part / "made.scp") for part in parts)
         feats = data.feats or {key: place for table in made for key, place in table.items()}
-        frames = {key: row[0] for key, row in survey.items()}
-        statistics = data.cmvn or _add_up_statistics(parts, folder.absolute())
-        _check_statistics(statistics, dimension)
+        given = check_statistics(data.cmvn or {}, dimension)
+        statistics = data.cmvn or add_up_statistics(parts, folder.absolute())
         other = {**data.other, "utt2num_frames": frames}
         replace(data, feats=feats, cmvn=statistics, other=other).write(folder)
         shutil.rmtree(folder / "split")
         total = sum(map(int, frames.values()))
         log.info("%s: %d utterances, %s frames of %d", folder, len(frames), f"{total:,}", dimension)
-        given = [_checksum(read_matrix(*entry)) for entry in (data.cmvn or {}).items()]
-        content = stamps.digest([survey, data.utt2spk, data.text, *given])
+        tables = stamps.digest_files([folder / "utt2spk", folder / "text"])
+        content = stamps.digest([survey.fingerprint, tables, *given])
         return {"content": content, "dimension": dimension}
 
 
@@ -197,62 +191,5 @@ def _files(locations: Iterable[str]) -> set[str]:
             base = words[1] if words[0] == "cd" and len(words) > 1 else ""
             files.update(os.path.join(base, word) for word in words if word not in (base, "."))
         else:
-            files.add(re.sub(r"(:\d+)?(\[[\d:,]*\])?$", "", location))
+            files.add(Location.parse(location).source)
     return files
-
-
-def _survey(feats: Mapping[str, str], utt2spk: Mapping[str, str], part: Path, skip: bool) -> None:
-    """Read every matrix once: to check it, to fingerprint it, and for its speaker's statistics."""
-    rows = {}
-    sums: dict[str, np.ndarray] = {}
-    for utterance, location in feats.items():
-        try:
-            matrix = read_matrix(utterance, location)
-            if not matrix.size:
-                raise UserError(f"{utterance} at {location}: the matrix is empty")
-        except UserError as error:
-            if not skip:
-                raise
-            log.warning("skipped %s", error)
-            continue
-        rows[utterance] = f"{len(matrix)} {matrix.shape[1]} {_checksum(matrix)}"
-        statistics = cmvn.statistics(matrix)
-        total = sums.setdefault(utt2spk[utterance], np.zeros_like(statistics))
-        if total.shape == statistics.shape:  # An odd size is reported once all sizes are known.
-            total += statistics
-    write_table(part / "survey", rows)
-    with ArchiveWriter(part / "sums.ark", part / "sums.scp") as writer:
-        for speaker, total in sums.items():
-            writer.write(speaker, total)
-
-
-def _checksum(matrix: np.ndarray) -> str:
-    return hashlib.blake2b(matrix.tobytes(), digest_size=8).hexdigest()
-
-
-def _common_dimension(dimensions: Mapping[str, int], name: str) -> int:
-    [(usual, _)] = Counter(dimensions.values()).most_common(1)
-    if odd := [f"{key} ({size})" for key, size in dimensions.items() if size != usual]:
-        raise UserError(f"{DATA / name}: most features have {usual} columns, but not {some(odd)}")
-    return usual
-
-
-def _add_up_statistics(parts: Sequence[Path], folder: Path) -> dict[str, str]:
-    locations = defaultdict(list)
-    for part in parts:
-        for speaker, location in read_table(part / "sums.scp").items():
-            locations[speaker].append(location)
-    with ArchiveWriter(folder / "cmvn.ark", folder / "cmvn.scp") as writer:
-        for speaker, places in sorted(locations.items()):
-            writer.write(speaker, np.sum([read_matrix(speaker, place) for place in places], axis=0))
-    return read_table(folder / "cmvn.scp")
-
-
-def _check_statistics(statistics: Mapping[str, str], dimension: int) -> None:
-    for speaker, location in statistics.items():
-        matrix = read_matrix(speaker, location)
-        if matrix.shape != (2, dimension + 1) or matrix[0, -1] <= 0:
-            raise UserError(
-                f"cmvn.scp: {speaker} at {location} is not statistics of {dimension} features; "
-                "remove cmvn.scp, and stage 1 computes them"
-            )

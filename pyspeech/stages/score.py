@@ -23,26 +23,28 @@ class ScoreStage(Stage):
         # Output with no stamp at all came from a stage 4 of the user's own.
         if inference.stamp_file.exists():
             inference.finished()
-        if Stamp.if_current(folder / "5_score.json", self._inputs()):
+        stamp_file, inputs = folder / "5_score.json", self._inputs()
+        if Stamp.if_current(stamp_file, {**inputs, "texts": self._texts()}):
             self.say("finished earlier")
         else:
             self.say(f"writing {folder / RESULTS_FILE}")
             self.submit(self.score)
             outputs = [RESULTS_FILE, SUMMARY_FILE, REPORT_FILE]
-            Stamp(self._inputs(), outputs=outputs).write(folder / "5_score.json")
+            Stamp({**inputs, "texts": self._texts()}, outputs=outputs).write(stamp_file)
         print((folder / SUMMARY_FILE).read_text(encoding="utf-8"), end="")
         print(f"Report: {folder / REPORT_FILE}")
 
     def _inputs(self) -> dict[str, object]:
-        sets = {
-            name: stamps.digest_files(
-                [*(DATA / name).glob("*"), *(self.experiment.folder / name).glob("*.txt")]
-            )
-            for name in self.experiment.evaluated
-        }
+        evaluated = self.experiment.evaluated
+        sets = {name: stamps.digest_files((DATA / name).glob("*")) for name in evaluated}
         trained = stamps.digest_files([self.experiment.folder / history.FILE_NAME])
         scoring = self.system.scoring_inputs()
         return {"sets": sets, "history": trained, "code": self.own_code(), **scoring}
+
+    def _texts(self) -> dict[str, str]:
+        """Fingerprints of each set's output, and of the details that scoring writes beside it."""
+        folder, evaluated = self.experiment.folder, self.experiment.evaluated
+        return {name: stamps.digest_files((folder / name).glob("*.txt")) for name in evaluated}
 
     def score(self, job: Job) -> None:
         from pyspeech.report.page import write_report

@@ -1,6 +1,7 @@
 """Stage 2: what the network is trained to give."""
 
 import shutil
+from pathlib import Path
 from typing import Any
 
 from pyspeech import locks, stamps
@@ -14,11 +15,17 @@ from pyspeech.tasks.experiment import DATA
 class TargetStage(Stage):
     number, name = 2, "targets"
 
+    @property
+    def _stamp_file(self) -> Path:
+        return self.system.targets / stamps.FILE_NAME
+
     def finished(self) -> Stamp:
-        folder = self.system.targets
-        return Stamp.if_current(folder / stamps.FILE_NAME, self._inputs()) or self.out_of_date(
-            folder
-        )
+        stamp = Stamp.if_current(self._stamp_file, self._inputs())
+        return stamp or self.out_of_date(self.system.targets)
+
+    def recorded(self) -> Stamp:
+        """What the targets were made from, without reading that again to see if it has changed."""
+        return Stamp.read(self._stamp_file) or self.out_of_date(self.system.targets)
 
     def _inputs(self) -> dict[str, Any]:
         features = FeatureStage(self.experiment, self.resources)
@@ -35,7 +42,7 @@ class TargetStage(Stage):
     def run(self) -> None:
         folder, inputs = self.system.targets, self._inputs()
         with locks.waiting_for(folder):
-            if Stamp.if_current(folder / stamps.FILE_NAME, inputs):
+            if Stamp.if_current(self._stamp_file, inputs):
                 self.say(f"{folder} finished earlier")
             else:
                 locks.refuse_while_read(folder)
@@ -44,11 +51,11 @@ class TargetStage(Stage):
                 content = stamps.digest_files(self.system.make_targets(self))
                 files = (path for path in folder.rglob("*") if path.is_file())
                 outputs = [str(path.relative_to(folder)) for path in files if path.name != "lock"]
-                Stamp(inputs, {"content": content}, outputs).write(folder / stamps.FILE_NAME)
+                Stamp(inputs, {"content": content}, outputs).write(self._stamp_file)
             self.system.prepare_inference(self)
 
     def _clear(self) -> None:
-        (self.system.targets / stamps.FILE_NAME).unlink(missing_ok=True)
+        self._stamp_file.unlink(missing_ok=True)
         for path in self.system.targets.iterdir():
             if path.is_dir():
                 shutil.rmtree(path)

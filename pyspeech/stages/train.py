@@ -13,7 +13,7 @@ from pyspeech.engine.launch import launch
 from pyspeech.engine.pauses import StopRequest
 from pyspeech.errors import UserError, some
 from pyspeech.jobs import REQUEUE_STATUS
-from pyspeech.kaldi.tables import read_table
+from pyspeech.kaldi.tables import read_rows, read_table
 from pyspeech.report.refresher import Refresher
 from pyspeech.schedule.history import FILE_NAME, History
 from pyspeech.stages.features import FeatureStage
@@ -40,7 +40,7 @@ class TrainStage(Stage):
 
     def finished(self) -> dict[str, object]:
         """What identifies the final model, for later stages."""
-        data = self._check_data()
+        data = self._check_data(self._targets.finished())
         history = History.read(self.experiment.folder)
         if not self._is_exported(history):
             self.out_of_date(self.experiment.final)
@@ -58,9 +58,12 @@ class TrainStage(Stage):
         exported = MODEL.read(path)
         return all(exported.get(key) == value for key, value in self._origin(history).items())
 
-    def _check_data(self) -> dict[str, str]:
+    @property
+    def _targets(self) -> TargetStage:
+        return TargetStage(self.experiment, self.resources)
+
+    def _check_data(self, targets: Stamp) -> dict[str, str]:
         """Refuse to go on with a model that learned from other data, and identify today's."""
-        targets = TargetStage(self.experiment, self.resources).finished()
         data = {f"the {name} set": targets.inputs[name] for name in (TRAIN, DEV)}
         data["the targets"] = targets.facts["content"]
         before = Stamp.read(self.experiment.folder / _STAMP)
@@ -74,7 +77,7 @@ class TrainStage(Stage):
 
     def run(self) -> None:
         folder = self.experiment.folder
-        self._check_data()
+        self._check_data(self._targets.finished())
         self._warn_of_other_code()
         history = History.read(folder)
         if self._is_exported(history):
@@ -130,8 +133,8 @@ class TrainStage(Stage):
                 )
 
     def _warn_of_overlap(self) -> None:
-        train, dev = (read_table(DATA / name / "utt2spk") for name in (TRAIN, DEV))
-        if shared := sorted(train.keys() & dev.keys()):
+        dev = read_table(DATA / DEV / "utt2spk")
+        if shared := sorted(key for _, key, _ in read_rows(DATA / TRAIN / "utt2spk") if key in dev):
             log.warning("CV will flatter the model: these are in train and dev: %s", some(shared))
 
     def _submit_training(self) -> None:
@@ -173,7 +176,8 @@ class TrainStage(Stage):
                 atomic.remove_unfinished(folder)
                 # Here, so that a launch by hand does it too.
                 (folder / "log").mkdir(exist_ok=True)
-                Stamp(self._check_data(), self.own_code()).write(folder / _STAMP)
+                data = self._check_data(self._targets.recorded())
+                Stamp(data, self.own_code()).write(folder / _STAMP)
             ranks.gather(None)
             task = self.system.build_task()
             trainer = Trainer(task, config.train, config.schedule, config.seed, folder, ranks)

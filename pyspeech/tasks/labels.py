@@ -1,7 +1,9 @@
 """Labels as stage 2 stores them: Kaldi archives of state or token ids, in a folder per set."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+import operator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +11,14 @@ from numpy.typing import NDArray
 
 from pyspeech.errors import UserError
 from pyspeech.kaldi.archive import ArchiveWriter, read_int_vector
-from pyspeech.kaldi.tables import read_table, write_table
+from pyspeech.kaldi.indexed import IndexedTable
+from pyspeech.kaldi.tables import read_lengths, read_table, write_table
 from pyspeech.stored import Format
 
 _COUNTS = Format("label counts", 1)
+_LOCATIONS, _LENGTHS, _REPEATS = "ali.scp", "utt2num_labels", "utt2num_repeats"
+
+Labelled = tuple[str, NDArray[np.int32]]
 
 
 @dataclass(frozen=True)
@@ -21,39 +27,61 @@ class Labels:
 
     lengths: Mapping[str, int]
     read: Callable[[str], NDArray[np.int32]]
+    repeats: Mapping[str, int] = field(default_factory=dict)
+    """For tokens: how many equal the one before, in those utterances where any does."""
 
     @classmethod
     def open(cls, folder: Path) -> "Labels":
-        locations = read_table(folder / "ali.scp")
-        lengths = {name: int(n) for name, n in read_table(folder / "utt2num_labels").items()}
-        return cls(lengths, lambda name: read_int_vector(name, locations[name]))
+        locations, lengths = IndexedTable(folder / _LOCATIONS), read_lengths(folder / _LENGTHS)
+        repeats = read_lengths(folder / _REPEATS) if (folder / _REPEATS).exists() else {}
+        return cls(lengths, lambda name: read_int_vector(name, locations[name]), repeats)
 
 
-def write_part(folder: Path, job: int, labels: Iterable[tuple[str, NDArray[np.int32]]]) -> None:
+def write_part(folder: Path, job: int, labels: Iterable[Labelled]) -> None:
+    """Write one job's archive, and its share of each table."""
     folder.mkdir(exist_ok=True)
-    with ArchiveWriter(folder / f"ali.{job}.ark", folder / f"ali.{job}.scp") as writer:
-        for utterance, states in labels:
-            writer.write(utterance, states)
+    lengths, counts = {}, Counter[int]()
+    with ArchiveWriter(folder / f"ali.{job}.ark", folder / f"{_LOCATIONS}.{job}") as writer:
+        for utterance, sequence in labels:
+            writer.write(utterance, sequence)
+            lengths[utterance] = len(sequence)
+            counts.update(sequence.tolist())
+    write_table(folder / f"{_LENGTHS}.{job}", lengths)
+    write_table(folder / f"counts.{job}", {str(label): n for label, n in counts.items()})
 
 
 def join_parts(folder: Path, states: int) -> None:
-    """Make one table of the jobs' tables, and count each label."""
-    parts = sorted(folder.glob("ali.*.scp"))
-    locations = {name: place for part in parts for name, place in read_table(part).items()}
-    if not locations:
-        raise UserError(
-            f"no utterance of the {folder.name} set could be labelled; see the warnings"
-        )
-    counts, lengths = np.zeros(states, np.int64), {}
-    for utterance, location in locations.items():
-        labels = read_int_vector(utterance, location)
-        lengths[utterance] = len(labels)
-        counts += np.bincount(labels, minlength=states)
-    write_table(folder / "ali.scp", locations)
-    write_table(folder / "utt2num_labels", lengths)
-    _COUNTS.write(folder / "counts.json", {"counts": counts.tolist()})
-    for part in parts:
+    """Join the jobs' tables, for a model with so many outputs."""
+    for name in (_LOCATIONS, _LENGTHS):
+        if not (table := dict(_take_parts(folder, name))):
+            raise UserError(
+                f"no utterance of the {folder.name} set could be labelled; see the warnings"
+            )
+        write_table(folder / name, table)
+    counts = [0] * states
+    for label, count in _take_parts(folder, "counts"):
+        counts[int(label)] += int(count)
+    _COUNTS.write(folder / "counts.json", {"counts": counts})
+
+
+def _take_parts(folder: Path, name: str) -> Iterator[tuple[str, str]]:
+    for part in sorted(folder.glob(f"{name}.[0-9]*")):
+        yield from read_table(part).items()
         part.unlink()
+
+
+def write_tokens(folder: Path, sentences: Iterable[tuple[str, Sequence[int]]], size: int) -> None:
+    """Write a whole set's tokens, from a vocabulary of this size."""
+    repeats = {}
+
+    def note_repeats(utterance: str, tokens: Sequence[int]) -> Labelled:
+        if count := sum(map(operator.eq, tokens, tokens[1:])):
+            repeats[utterance] = count
+        return utterance, np.array(tokens, np.int32)
+
+    write_part(folder, 1, (note_repeats(*sentence) for sentence in sentences))
+    join_parts(folder, size)
+    write_table(folder / _REPEATS, repeats)
 
 
 def read_counts(folder: Path) -> NDArray[np.int64]:

@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-import numpy as np
-
 from pyspeech import stamps
 from pyspeech.graphs.lexicon import Lexicon
 from pyspeech.tasks import labels
@@ -33,6 +31,5 @@ def learn_vocabulary(tokens: TokenSettings, sentences: Iterable[Sequence[str]]) 
 def write_labels(vocabulary: Vocabulary, text: Mapping[str, Sequence[str]], folder: Path) -> None:
     """An utterance with a word that the lexicon lacks is left out."""
     encoded = ((key, vocabulary.encode(words)) for key, words in text.items())
-    known = ((key, np.array(ids, np.int32)) for key, ids in encoded if ids is not None)
-    labels.write_part(folder, 1, known)
-    labels.join_parts(folder, vocabulary.size)
+    known = ((key, ids) for key, ids in encoded if ids is not None)
+    labels.write_tokens(folder, known, vocabulary.size)

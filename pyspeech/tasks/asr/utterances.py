@@ -75,8 +75,7 @@ def _fault(name: str, features: FeatureSet, labels: Labels, config: AsrConfig) -
         return f"{length} frames are over batches.max_length"
     frames = -(-length // config.model.subsampling)
     # CTC needs a frame for each token, and a blank between equal neighbours.
-    if config.has_ctc and frames < 2 * tokens:
-        needed = tokens + np.count_nonzero(np.diff(labels.read(name)) == 0)
-        if frames < needed:
-            return f"CTC needs {needed} frames after subsampling, but it has {frames}"
+    needed = tokens + labels.repeats.get(name, 0)
+    if config.has_ctc and frames < needed:
+        return f"CTC needs {needed} frames after subsampling, but it has {frames}"
     return None

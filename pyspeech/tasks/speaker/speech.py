@@ -24,7 +24,6 @@ class SpeechSet(FeatureSet):
 
     def __init__(self, folder: Path, config: SpeakerConfig) -> None:
         super().__init__(folder, config.input)
-        self.utt2spk = self._speakers
         self._config, self._stored = config, FeatureSet(folder, InputSettings(cmvn="corpus"))
 
     def read(self, utterance: str) -> Matrix:
