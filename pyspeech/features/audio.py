@@ -111,8 +111,7 @@ def stream_audio(
     with open_sound(key, location) as (sound, whole):
         length, peak = 0, 0.0
         kind = "int16" if sound.subtype == "PCM_16" else "float32"
-        size = min(_BLOCK, sound.frames + 1)
-        while len(block := sound.read(size, kind, always_2d=True)):
+        while len(block := sound.read(_BLOCK, kind, always_2d=True)):
             if kind == "float32":
                 if not np.isfinite(block).all():
                     raise UserError("the audio holds NaN or infinite samples")

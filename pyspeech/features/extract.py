@@ -47,8 +47,8 @@ def compute(samples: np.ndarray, settings: FeatureSettings) -> np.ndarray:
 
 def extract(
     data: DataDir, settings: FeatureSettings, speeds: Sequence[float], ark: Path, scp: Path
-) -> list[str]:
-    """Write the features of every utterance at every speed, and list the utterances skipped.
+) -> None:
+    """Write the features of every utterance at every speed.
 
     Entries come in the order of their recordings. An utterance has all its copies or none.
     """
@@ -59,7 +59,6 @@ def extract(
             matrices = _compute_all([samples for _, samples in batch], settings)
             for (key, _), matrix in zip(batch, matrices, strict=True):
                 writer.write(key, matrix)
-    return sorted(clips.skipped)
 
 
 def _check_settings(settings: FeatureSettings) -> None:
@@ -110,7 +109,6 @@ class _Clips:
     """The samples of each utterance at each speed, with each recording read once."""
 
     def __init__(self, data: DataDir, settings: FeatureSettings, speeds: Sequence[float]) -> None:
-        self.skipped: list[str] = []
         self._settings, self._speeds = settings, speeds
         self._locations = _recordings(data)
         self._noted: set[str] = set()
@@ -161,6 +159,5 @@ class _Clips:
             raise UserError(
                 f"{fault}\nTo leave out such utterances, use --set features.skip_bad=true"
             ) from None
-        self.skipped += utterances
         for utterance in utterances:
             log.warning(f"skipped {utterance}: {fault}")

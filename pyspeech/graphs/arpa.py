@@ -109,8 +109,3 @@ class Model:
                 )
         if (END,) not in self.probabilities:
             raise UserError(f"{path}: {END} is not among the 1-grams, so no sentence can end")
-
-
-def vocabulary(path: Path) -> set[str]:
-    """The words of an ARPA file, without the sentence marks."""
-    return Model.read(path).words

@@ -9,7 +9,7 @@ import numpy as np
 from pyspeech import textfile
 from pyspeech.errors import UserError
 from pyspeech.kaldi import archive, htk
-from pyspeech.kaldi.transitions import pdf_of_transition as pdf_of_transition
+from pyspeech.kaldi.transitions import pdf_of_transition
 
 _JOB_ARCHIVE = re.compile(r"ali\.[0-9]+\.gz")
 _STATE_LISTS = ("states.list", "state.list", "statelist")

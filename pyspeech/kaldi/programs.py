@@ -37,7 +37,7 @@ def find(name: str) -> Path:
     )
 
 
-def run(*commands: Sequence[str], stdin: bytes = b"", cwd: Path | None = None) -> bytes:
+def run(*commands: Sequence[str], stdin: bytes = b"") -> bytes:
     """Run Kaldi programs as a pipeline, without a shell, and return the last one's output.
 
     Each command is a program's name and its arguments. Their warnings go to the log.
@@ -55,7 +55,6 @@ def run(*commands: Sequence[str], stdin: bytes = b"", cwd: Path | None = None) -
                 stdin=source,
                 stdout=subprocess.PIPE,
                 stderr=stderr,
-                cwd=cwd,
             )
             stack.enter_context(process)
             stack.callback(process.kill)

@@ -11,6 +11,7 @@ from pyspeech.features.extract import choose_sample_rate, compute, extract
 from pyspeech.features.settings import FeatureSettings
 from pyspeech.kaldi.archive import read_archive
 from pyspeech.kaldi.datadir import DataDir, Segment
+from pyspeech.kaldi.layout import unperturbed
 
 NOISE = np.random.default_rng(0).normal(0, 1000, (16000, 2)).astype(np.int16)
 
@@ -39,8 +40,10 @@ def sound(folder):
 def features(folder):
     def run(data, speeds=(1.0,), skipped=(), **fields):
         ark, scp = folder / "feats.ark", folder / "feats.scp"
-        assert extract(data, FeatureSettings(**fields), speeds, ark, scp) == list(skipped)
-        return dict(read_archive(f"scp:{scp}"))
+        extract(data, FeatureSettings(**fields), speeds, ark, scp)
+        made = dict(read_archive(f"scp:{scp}"))
+        assert data.utt2spk.keys() - set(map(unperturbed, made)) == set(skipped)
+        return made
 
     return run
 

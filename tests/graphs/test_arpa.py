@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from pyspeech.errors import UserError
-from pyspeech.graphs.arpa import Model, vocabulary
+from pyspeech.graphs.arpa import Model
 
 ARPA = r"""\data\
 ngram 1=3
@@ -63,6 +63,6 @@ def test_faults_are_named(saved, old, new, message):
 
 
 def test_vocabulary_of_an4(an4):
-    words = vocabulary(an4 / "etc/an4.lm")
+    words = Model.read(an4 / "etc/an4.lm").words
     assert len(words) == 105
     assert {"<UNK>", "A", "ZERO"} <= words

@@ -108,6 +108,18 @@ def test_decoding_finds_the_best_of_all_sentences(build, scale, penalty):
         assert costs[found] == pytest.approx(min(costs.values()), abs=0.01)
 
 
+def test_words_share_their_beginnings_with_their_probability_and_their_endings(saved, tmp_path):
+    lexicon = Lexicon({"X": (tuple("abaab"),), "Y": (tuple("abbab"),)})
+    arpa = saved("\\data\\\nngram 1=3\n\\1-grams:\n-1 </s>\n-1 X\n-2 Y\n\\end\\")
+    build_graph(lexicon, STATES, arpa, tmp_path)
+    graph = Fst.read(tmp_path / "HCLG.fst")
+    spoken = graph.arcs[(graph.arcs["input"] > 1) & (graph.arcs["target"] != graph.sources)]
+    # a b, then a or b, then a from either, and one last b.
+    assert len(spoken) == 2 + 2 + 2 + 1
+    costs = sorted(spoken["cost"][abs(spoken["cost"]) > 1e-6])
+    assert costs == pytest.approx([-log(10 / 11), -log(0.11), -log(1 / 11)])
+
+
 def test_a_history_that_nothing_continues_still_pays_its_backoff(saved, tmp_path):
     unigrams = "-99 <s> -1\n-1 </s>\n-1 X -2\n-1 Y\n"
     arpa = f"\\data\\\nngram 1=4\nngram 2=1\n\\1-grams:\n{unigrams}\\2-grams:\n-1 Y X\n\\end\\"

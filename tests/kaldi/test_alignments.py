@@ -4,7 +4,8 @@ import subprocess
 import pytest
 
 from pyspeech.errors import UserError
-from pyspeech.kaldi.alignments import count_pdfs, pdf_of_transition, read_pdf_alignments
+from pyspeech.kaldi.alignments import count_pdfs, read_pdf_alignments
+from pyspeech.kaldi.transitions import pdf_of_transition
 
 # One phone whose self-loop (transition 1) has pdf 1, and whose way out (transition 2) has pdf 0.
 CHAIN_MODEL = """<TransitionModel> <Topology> <TopologyEntry> <ForPhones> 1 </ForPhones>

@@ -56,7 +56,7 @@ class OwnTargets:
 
         settings = self.experiment.config.targets
         if given := self.language_model.given:
-            arpa.vocabulary(given)  # A faulty file is found before the work.
+            arpa.Model.read(given)  # A faulty file is found before the work.
         lexicon = self._lexicon_of_transcripts()
         lexicon.write(self.folder / "lexicon.txt")
         features = FeatureSet(self.experiment.features / TRAIN, INPUT)

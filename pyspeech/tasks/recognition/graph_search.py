@@ -8,7 +8,7 @@ from pyspeech import atomic
 from pyspeech.data.inputs import Matrix
 from pyspeech.graphs.decode import Decoder
 from pyspeech.graphs.graph import GRAPH_FILE, WORDS_FILE
-from pyspeech.kaldi.alignments import pdf_of_transition
+from pyspeech.kaldi.transitions import pdf_of_transition
 from pyspeech.tasks.recognition.settings import SearchSettings
 
 GRAPH = "graph"
