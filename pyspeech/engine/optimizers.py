@@ -6,6 +6,7 @@ from typing import Any
 
 from torch import nn, optim
 
+from pyspeech.engine.muon import Muon
 from pyspeech.engine.settings import TrainSettings
 from pyspeech.errors import UserError, suggest
 
@@ -35,6 +36,8 @@ def build_optimizer(model: nn.Module, settings: TrainSettings) -> optim.Optimize
             return optim.Adam(groups, betas=(momentum, 0.999), fused=True)
         case "adamw":
             return optim.AdamW(groups, betas=(momentum, 0.999), fused=True)
+        case "muon":
+            return Muon(groups, momentum)
         case "radam":
             return optim.RAdam(groups, betas=(momentum, 0.999))
         case "rmsprop":
@@ -48,15 +51,17 @@ def build_plain_sgd(model: nn.Module, settings: TrainSettings) -> optim.Optimize
 def _groups(model: nn.Module, settings: TrainSettings) -> list[dict[str, Any]]:
     factors = settings.rate_factors
     _check_parts(model, factors, "train.rate_factors")
-    groups: dict[tuple[float, float], list[nn.Parameter]] = defaultdict(list)
+    linear = {module.weight for module in model.modules() if isinstance(module, nn.Linear)}
+    groups: dict[tuple[float, float, bool], list[nn.Parameter]] = defaultdict(list)
     for name, parameter in model.named_parameters():
         if parameter.requires_grad:
             # Biases and normalisation gains are not decayed.
             decay = settings.weight_decay if parameter.ndim > 1 else 0.0
-            groups[factors.get(_innermost(factors, name), 1.0), decay].append(parameter)
+            factor = factors.get(_innermost(factors, name), 1.0)
+            groups[factor, decay, parameter in linear].append(parameter)
     return [
-        {"params": members, "rate_factor": factor, "weight_decay": decay}
-        for (factor, decay), members in groups.items()
+        {"params": members, "rate_factor": factor, "weight_decay": decay, "linear": is_linear}
+        for (factor, decay, is_linear), members in groups.items()
     ]
 
 

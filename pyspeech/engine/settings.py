@@ -32,12 +32,12 @@ class TrainSettings(Settings):
     """Examples in a step of the first iteration, over all processes."""
     learning_rate: float = Field(0.08, gt=0)
     """The rate that the schedule starts from, for a mean loss."""
-    optimizer: Literal["sgd", "nesterov", "adam", "adamw", "radam", "rmsprop"] = "sgd"
+    optimizer: Literal["sgd", "nesterov", "adam", "adamw", "muon", "radam", "rmsprop"] = "sgd"
     """The rule that turns gradients into updates."""
     momentum: float = Field(0.9, ge=0, lt=1)
     """The momentum, or the first beta of Adam and its kin."""
     weight_decay: float = Field(0.0, ge=0)
-    """The L2 penalty, or with `adamw` the decoupled decay."""
+    """The L2 penalty, or with `adamw` and `muon` the decoupled decay."""
     clip_norm: float | None = Field(None, gt=0)
     """A gradient with a larger norm is scaled down to this."""
     rate_factors: dict[str, PositiveFloat] = Field(default_factory=dict)

@@ -93,6 +93,16 @@ class Lexicon:
         """Add the word that stands for all unknown ones, unless it is there."""
         return self if word in self else Lexicon({**self.pronunciations, word: ((GARBAGE,),)})
 
+    def with_own_phones(self, words: Iterable[str]) -> "Lexicon":
+        """Set these words apart from any that sound alike: the OW of OH becomes OW:OH."""
+        wanted = {word.casefold() for word in words}
+        apart = {
+            word: tuple(tuple(f"{phone}:{word}" for phone in phones) for phones in variants)
+            for word, variants in self.pronunciations.items()
+            if word.casefold() in wanted
+        }
+        return Lexicon({**self.pronunciations, **apart})
+
     @cached_property
     def _caseless(self) -> dict[str, tuple[Pronunciation, ...]]:
         merged: dict[str, tuple[Pronunciation, ...]] = {}

@@ -56,6 +56,26 @@ def test_optimisers_move_as_torchs_own(task, optimizer, kind, options):
     torch.testing.assert_close(learner.model.output.weight, twin)
 
 
+def test_muon_moves_matrices_as_torchs_muon_and_the_rest_as_adamw(task):
+    learner = make_learner(task, optimizer="muon", momentum=0.8, weight_decay=0.5)
+    layer = learner.model.output
+    start, twin = copy.deepcopy(layer), copy.deepcopy(layer)
+    like_ours = {"ns_steps": 4, "adjust_lr_fn": "match_rms_adamw"}
+    references = [
+        torch.optim.Muon([twin.weight], 0.01, weight_decay=0.5, momentum=0.8, **like_ours),
+        torch.optim.AdamW([twin.bias], 0.01, betas=(0.8, 0.999), weight_decay=0),
+    ]
+    for iteration in (1, 2, 3):
+        gradients = step(learner, iteration, 0.01)[0]
+        twin.weight.grad, twin.bias.grad = gradients["output.weight"], gradients["output.bias"]
+        for reference in references:
+            reference.step()
+        learner.restore(copy.deepcopy(learner.state()))
+    torch.testing.assert_close(layer.bias, twin.bias)
+    # torch's works in bfloat16.
+    assert (layer.weight - twin.weight).norm() < 0.05 * (twin.weight - start.weight).norm()
+
+
 def test_the_innermost_rate_factor_applies(task):
     gradients, changes = step(make_learner(task, rate_factors={"output": 3, "output.bias": 0.5}))
     for name, gradient in gradients.items():

@@ -104,6 +104,18 @@ def test_or_their_utterances_are_left_out():
     assert list(flat_start([60] * 3, TEXTS, unknown_word=None)[0].lengths) == ["u000"]
 
 
+def test_a_word_with_its_own_phones_shares_no_state():
+    found, folder = flat_start([60] * 2, ["ab ab", "ba ba"], own_phones=["BA"], max_states=1)
+    assert (folder / "lexicon.txt").read_text() == "ab A B\nba B:ba A:ba\n"
+    silence = 0
+    assert set(found.read("u000")) & set(found.read("u001")) <= {silence}
+
+
+def test_own_phones_need_a_pronunciation():
+    with pytest.raises(UserError, match=r"targets\.own_phones: .*lexicon\.txt lacks zz"):
+        flat_start([60], ["ab"], own_phones=["zz"])
+
+
 def test_a_lexicon_of_another_language_is_refused():
     with pytest.raises(UserError, match="is it the right lexicon"):
         flat_start([60], ["zz yy ab"])

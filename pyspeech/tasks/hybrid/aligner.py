@@ -17,7 +17,7 @@ class HybridAligner(ForcedAligner):
     timing = "hmm"
 
     def __init__(self, config: HybridConfig, folder: Path) -> None:
-        self._strip_stress = config.targets.strip_stress
+        self._settings = config.targets
         self._model = AcousticModel.load(folder / WEIGHTS_FILE, config.model)
         self._states = States.read(folder / "states.json")
         self._lexicon = Lexicon({})
@@ -26,7 +26,8 @@ class HybridAligner(ForcedAligner):
             self._lexicon = self._lexicon.with_unknown(config.targets.unknown_word)
 
     def add_lexicon(self, path: Path) -> None:
-        more = Lexicon.read(path, strip_stress=self._strip_stress)
+        more = Lexicon.read(path, strip_stress=self._settings.strip_stress)
+        more = more.with_own_phones(self._settings.own_phones)
         self._lexicon = Lexicon({**self._lexicon.pronunciations, **more.pronunciations})
 
     def knows(self, word: str) -> bool:

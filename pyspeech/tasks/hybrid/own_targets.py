@@ -48,8 +48,12 @@ class OwnTargets:
         return States.read(self.folder / "states.json")
 
     def _full_lexicon(self) -> Lexicon:
-        strip_stress = self.experiment.config.targets.strip_stress
-        return Lexicon.read(self.lexicon_file, strip_stress=strip_stress)
+        settings = self.experiment.config.targets
+        lexicon = Lexicon.read(self.lexicon_file, strip_stress=settings.strip_stress)
+        found = lexicon.for_words(settings.own_phones)
+        if missing := [word for word in settings.own_phones if word not in found]:
+            raise UserError(f"targets.own_phones: {self.lexicon_file} lacks {some(missing)}")
+        return lexicon.with_own_phones(settings.own_phones)
 
     def flat_start(self) -> None:
         from pyspeech.tasks.hybrid.flat_start import INPUT, FlatStart

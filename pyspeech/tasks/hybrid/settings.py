@@ -31,6 +31,8 @@ class TargetSettings(Settings):
     """By default, the one that stage 0 left in data/local/lexicon.txt."""
     strip_stress: bool = False
     """Read CMUdict's AH0, AH1 and AH2 as one phone."""
+    own_phones: tuple[str, ...] = ()
+    """Frequent words that share no state with others, so that homophones can be told apart."""
     unknown_word: str | None = "<UNK>"
     """Stands for words that the lexicon lacks. With null, their utterances are left out."""
     subsampling: int = Field(1, ge=1, le=8)
