@@ -15,7 +15,7 @@ _FORMS = "'command PROGRAM FLAGS', 'option NAME=VALUE FLAGS' or 'default NAME=VA
 
 
 @dataclass(frozen=True)
-class Config:
+class SiteConfig:
     source: str
     command: list[str]
     flags: dict[str, dict[str, list[str]]]
@@ -39,7 +39,7 @@ class Config:
         return command
 
 
-def load(named: str | None, usual: Path, built_in: str) -> Config:
+def load(named: str | None, usual: Path, built_in: str) -> SiteConfig:
     """Read the file that --config names, or else the usual one, or else the built-in text."""
     if named is None and not usual.exists():
         return _parse(f"the built-in {usual.name}", enumerate(built_in.splitlines(), 1))
@@ -47,7 +47,7 @@ def load(named: str | None, usual: Path, built_in: str) -> Config:
     return _parse(str(path), read_lines(path))
 
 
-def _parse(source: str, lines: Iterable[tuple[int, str]]) -> Config:
+def _parse(source: str, lines: Iterable[tuple[int, str]]) -> SiteConfig:
     command: list[str] = []
     flags: dict[str, dict[str, list[str]]] = {}
     defaults = {}
@@ -67,7 +67,7 @@ def _parse(source: str, lines: Iterable[tuple[int, str]]) -> Config:
             raise UserError(f"{source}, line {number}: cannot read '{line}': {error}") from None
     if not command:
         raise UserError(f"{source} needs a line such as 'command sbatch' or 'command qsub'")
-    return Config(source, command, flags, defaults)
+    return SiteConfig(source, command, flags, defaults)
 
 
 def _split(text: str) -> list[str]:

@@ -36,7 +36,7 @@ class Config(Settings):
     data: dict[str, Any] = Field(default_factory=dict)
     """Settings of the recipe's own stage 0, which checks them."""
     more_dev_sets: tuple[SetName, ...] = ()
-    """Further data directories under data/, which are scored and, but by a hybrid, validated on."""
+    """Further data directories under data/, which are validated on and scored."""
     more_test_sets: tuple[SetName, ...] = ()
     """Further ones that are only scored."""
     features: FeatureSettings = Field(default_factory=FeatureSettings)

@@ -79,6 +79,18 @@ def test_utterances_without_alignments_are_listed(caplog):
     assert "left out of train, for want of alignments: u000" in caplog.text
 
 
+def test_further_dev_sets_are_labelled_and_validated_on():
+    source = alignments(("u000", [0, 1]), ("u001", [2, 3]))
+    settings = {"targets": {"alignments": source}, "more_dev_sets": ["noisy"]}
+    system = HybridSystem(Experiment(Path("exp"), make_config(settings, "test", Path.cwd())))
+    for name, lengths in {"train": [2, 2], "dev": [2, 2], "noisy": [2]}.items():
+        for folder in (Path("data", name), system.experiment.features / name):
+            toy.write_set(folder, lengths)
+    system.targets.mkdir(parents=True)
+    system.make_targets(InThisProcess())
+    assert system.build_task().more_cv_sets["noisy"].names == ["u000"]
+
+
 def test_alignments_of_other_ids_are_refused():
     with pytest.raises(UserError, match="has no utterance of the train set, such as u000"):
         make_targets([2], alignments=alignments(("x", [0, 1])))

@@ -15,7 +15,7 @@ from pyspeech.kaldi.alignments import count_pdfs, read_pdf_alignments
 from pyspeech.kaldi.archive import read_archive
 from pyspeech.kaldi.tables import read_lengths, read_table
 from pyspeech.tasks import labels
-from pyspeech.tasks.experiment import DATA, DEV, TRAIN, Experiment
+from pyspeech.tasks.experiment import DATA, TRAIN, Experiment
 from pyspeech.tasks.hybrid.settings import HybridConfig
 
 log = logging.getLogger(__name__)
@@ -37,8 +37,8 @@ class KaldiTargets:
 
     @property
     def sources(self) -> dict[str, Path]:
-        dev = self.experiment.config.targets.dev_alignments
-        return {TRAIN: self.alignments, DEV: dev or self.alignments}
+        dev = self.experiment.config.targets.dev_alignments or self.alignments
+        return {**dict.fromkeys(self.experiment.labelled, dev), TRAIN: self.alignments}
 
     @property
     def files(self) -> list[Path]:
@@ -113,7 +113,7 @@ class KaldiTargets:
     def _report_unaligned(self, name: str, frames: Mapping[str, int], aligned: set[str]) -> None:
         source = self.sources[name]
         if not aligned:
-            remedy = "targets.dev_alignments" if name == DEV else "targets.alignments"
+            remedy = "targets.alignments" if name == TRAIN else "targets.dev_alignments"
             raise UserError(
                 f"{source} has no utterance of the {name} set, such as {next(iter(frames))}; "
                 f"set {remedy} to alignments that do"

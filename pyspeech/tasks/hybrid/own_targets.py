@@ -18,9 +18,8 @@ from pyspeech.graphs.graph import build_graph
 from pyspeech.graphs.lexicon import Lexicon
 from pyspeech.graphs.states import States
 from pyspeech.kaldi.tables import read_table, read_transcripts
-from pyspeech.progress import Progress
 from pyspeech.tasks import labels
-from pyspeech.tasks.experiment import DATA, DEV, TRAIN, Experiment
+from pyspeech.tasks.experiment import DATA, TRAIN, Experiment
 from pyspeech.tasks.hybrid.settings import HybridConfig
 from pyspeech.tasks.recognition.language_model import LanguageModel, check_coverage, find_lexicon
 from pyspeech.tasks.system import Job
@@ -73,7 +72,7 @@ class OwnTargets:
     def _lexicon_of_transcripts(self) -> Lexicon:
         """Keep the words that training and CV need, and report those that the lexicon lacks."""
         unknown_word = self.experiment.config.targets.unknown_word
-        texts = (read_transcripts(DATA / name / "text") for name in (TRAIN, DEV))
+        texts = (read_transcripts(DATA / name / "text") for name in self.experiment.labelled)
         counts = Counter(word for text in texts for words in text.values() for word in words)
         full = self._full_lexicon()
         lexicon = full.for_words(counts)
@@ -126,7 +125,7 @@ class OwnTargets:
         return sorted(names[: max(1, int(np.searchsorted(totals, limit, "right")))])
 
     def align(self, job: Job) -> None:
-        for name in (TRAIN, DEV):
+        for name in self.experiment.labelled:
             labels.write_part(self.folder / name, job.number, self._align_set(name, job))
 
     def _align_set(self, name: str, job: Job) -> Iterator[tuple[str, NDArray[np.int32]]]:
@@ -138,10 +137,8 @@ class OwnTargets:
         lexicon = Lexicon.read(self.folder / "lexicon.txt")
         aligner = HmmAligner(lexicon, self.states())
         features = FeatureSet(self.experiment.features / name, INPUT)
-        share = job.share(list(self._transcripts(name, lexicon).items()))
-        progress = Progress(f"aligning {name}", len(share))
-        for done, (utterance, words) in enumerate(share):
-            progress.reach(done)
+        transcripts = list(self._transcripts(name, lexicon).items())
+        for utterance, words in job.work_through(transcripts, f"aligning {name}"):
             frames = features.frames[utterance]
             if frames > MAX_ALIGNED_FRAMES:
                 log.warning(

@@ -50,7 +50,7 @@ class TargetSettings(Settings):
     alignments: InputPath | None = None
     """Kaldi's alignment directory, a pdf archive or an HTK MLF, in place of all the above."""
     dev_alignments: InputPath | None = None
-    """The dev set's alignments, if `alignments` does not hold them."""
+    """The dev sets' alignments, if `alignments` does not hold them."""
     num_pdfs: int | None = Field(None, ge=1)
     """The size of the output layer, if nothing beside the alignments gives it."""
 

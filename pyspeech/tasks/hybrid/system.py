@@ -64,12 +64,13 @@ class HybridSystem(RecogniserSystem[HybridConfig]):
         used = (
             {"alignments", "dev_alignments", "num_pdfs"} if self.config.targets.alignments else None
         )
-        return self.config.targets.model_dump(mode="json", include=used, exclude_defaults=True)
+        given = self.config.targets.model_dump(mode="json", include=used, exclude_defaults=True)
+        return {**given, "more_dev_sets": list(self.config.more_dev_sets)}
 
     def target_inputs(self) -> Mapping[str, str]:
         # Transcripts align the training set, and choose the decoding weights on dev.
         self.require_transcripts(
-            *((TRAIN, DEV) if not self._kaldi else (DEV,) if self._graph else ())
+            *(self.experiment.labelled if not self._kaldi else (DEV,) if self._graph else ())
         )
         if self._kaldi:
             return {"alignments": stamps.digest_dates(self._kaldi.files)}
@@ -81,9 +82,9 @@ class HybridSystem(RecogniserSystem[HybridConfig]):
         else:
             queue.submit(self.flat_start)
             queue.submit(self.align, queue.width)
-            for name in (TRAIN, DEV):
+            for name in self.experiment.labelled:
                 labels.join_parts(self.targets / name, self._own.states().count)
-        return [self.targets / name / "counts.json" for name in (TRAIN, DEV)]
+        return [self.targets / name / "counts.json" for name in self.experiment.labelled]
 
     def import_alignments(self, job: Job) -> None:
         assert self._kaldi
@@ -109,17 +110,17 @@ class HybridSystem(RecogniserSystem[HybridConfig]):
         from pyspeech.tasks.hybrid.task import Corpus, HybridTask
 
         config = self.config
-        train, dev = (
-            Corpus(
+        sets = {
+            name: Corpus(
                 FeatureSet(self.experiment.features / name, config.input),
                 labels.Labels.open(self.targets / name),
             )
-            for name in (TRAIN, DEV)
-        )
+            for name in self.experiment.labelled
+        }
+        train, dev = sets.pop(TRAIN), sets.pop(DEV)
         counts = labels.read_counts(self.targets / TRAIN)
-        return HybridTask(
-            train, dev, counts, config.model, config.frames_per_label, config.chunks, config.augment
-        )
+        settings = config.model, config.frames_per_label, config.chunks, config.augment
+        return HybridTask(train, dev, counts, *settings, sets)
 
     def save_model(self, model: "nn.Module", folder: Path) -> None:
         from pyspeech.tasks.hybrid.model import AcousticModel

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -95,13 +96,19 @@ class HybridTask(Task[Frames]):
         frames_per_label: int,
         chunks: ChunkSettings,
         augment: AugmentSettings,
+        more_dev: Mapping[str, Corpus] = MappingProxyType({}),
     ) -> None:
         """`counts` holds the training frames of each state."""
         self._encoder, self._step, self._counts = encoder, frames_per_label, counts
         frames = LabelledFrames(train, frames_per_label, chunks.buffer)
         self._normalisation = Normalisation(train.features, frames.names)
         self.training_set = self._normalisation.masked(frames, augment)
-        self.cv_set = LabelledFrames(dev, frames_per_label, 0, self.build_model().surround)
+        surround = self.build_model().surround
+        self.cv_set = LabelledFrames(dev, frames_per_label, 0, surround)
+        self.more_cv_sets = {
+            name: LabelledFrames(corpus, frames_per_label, 0, surround)
+            for name, corpus in more_dev.items()
+        }
         self.plan = ShuffledChunks(np.array(frames.lengths), chunks.length, chunks.buffer)
 
     def build_model(self) -> AcousticModel:
