@@ -12,7 +12,7 @@ from pyspeech.nn.ctc_search import LogProbs, average_posteriors, best_cells
 from pyspeech.nn.decoders import END, Decoder
 
 
-@torch.no_grad()
+@torch.inference_mode()
 def greedy(
     decoder: Decoder, memory: Tensor, lengths: Tensor, max_lengths: Tensor
 ) -> list[list[int]]:
@@ -32,7 +32,7 @@ def greedy(
     return [[token for token in row if token != END] for row in torch.stack(steps, 1).tolist()]
 
 
-@torch.no_grad()
+@torch.inference_mode()
 def beam_search(
     models: Sequence[tuple[Decoder, Tensor]],
     ctc_log_probs: LogProbs | None,

@@ -67,6 +67,8 @@ def with_blank_prior(log_probs: LogProbs, prior: float) -> LogProbs:
 
 def average_posteriors(log_probs: Sequence[LogProbs]) -> LogProbs:
     """The log of the mean of several models' posteriors, which have one shape."""
+    if len(log_probs) == 1:
+        return log_probs[0]
     mean: LogProbs = np.logaddexp.reduce(np.stack(log_probs), axis=0)
     mean -= np.log(len(log_probs))
     return mean

@@ -30,7 +30,7 @@ class State:
 
     def select(self, rows: Tensor) -> "State":
         """Keep, repeat and reorder the hypotheses of one utterance."""
-        return State(self.fixed, tuple(part[rows] for part in self.carried))
+        return State(self.fixed, tuple(part.index_select(0, rows) for part in self.carried))
 
 
 class Decoder(nn.Module, ABC):
@@ -154,7 +154,7 @@ class TransformerDecoder(Decoder):
         """Take several steps at once: (batch, steps) to (batch, steps, vocabulary)."""
         real, *sources = state.fixed
         done, steps = state.carried[0].shape[1], tokens.shape[1]
-        earlier = real.new_ones(steps, done + steps).tril(done)
+        earlier = real.new_ones(steps, done + steps).tril(done) if steps > 1 else None
         hidden = add_positions(self.embed(tokens), first=done)
         pasts = []
         for block, past, source in zip(self.blocks, state.carried, sources, strict=True):
@@ -174,7 +174,7 @@ class _Block(nn.Module):
         self.dropout = Dropout(settings.dropout)
 
     def forward(
-        self, hidden: Tensor, past: Tensor, earlier: Tensor, source: Tensor, real: Tensor
+        self, hidden: Tensor, past: Tensor, earlier: Tensor | None, source: Tensor, real: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Give the new `hidden`, (batch, steps, width), and `past` extended by these steps.
 

@@ -45,6 +45,13 @@ def test_multi_head_attention_equals_torchs():
     torch.testing.assert_close(ours(hidden, ours.key_value(source), real[:, None, None]), expected)
 
 
+def test_rows_that_share_a_source_attend_as_if_each_had_a_copy():
+    attention, hidden = MultiHeadAttention(8, 2, 8), torch.randn(3, 2, 8)
+    source, real = torch.randn(1, 4, 16), torch.tensor([[[[True, True, True, False]]]])
+    expected = attention(hidden, source.repeat(3, 1, 1), real)
+    torch.testing.assert_close(attention(hidden, source, real), expected)
+
+
 @pytest.mark.parametrize("rotary", [False, True])
 def test_only_rotary_attention_notices_order(rotary):
     attention, mask = MultiHeadAttention(8, 2, 8, rotary=rotary), torch.ones(5, 5, dtype=bool)
