@@ -205,6 +205,11 @@ class RecurrentDecoderSettings(DecoderSettings):
     location_reach: PositiveInt = 25
     """Encoder frames, on either side, that the location filters see: more than a token lasts."""
 
+    @model_validator(mode="after")
+    def _fit_together(self) -> Self:
+        self.refuse_unless(self.attention == "location", "location attention", "location_reach")
+        return self
+
     def build(self, memory_width: int, vocabulary: int) -> "Decoder":
         from pyspeech.nn.decoders import RecurrentDecoder
 

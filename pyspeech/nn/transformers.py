@@ -1,5 +1,6 @@
 """Encoders built on self-attention. Each branch normalises its input, which eases the warm-up."""
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -66,6 +67,8 @@ class _ConformerBlock(nn.Module):
         self.second_half = feed_forward(settings.width, settings.inner_width, nn.SiLU())
         self.norm = nn.LayerNorm(settings.width)
         self.dropout = Dropout(settings.dropout)
+        for branch in self.first_half, self.attend, self.convolve, self.second_half:
+            _start_quiet(branch)
 
     def forward(self, hidden: Tensor, real: Tensor) -> Tensor:
         """hidden: (batch, frames, width); real: (batch, frames), false at padding."""
@@ -75,6 +78,17 @@ class _ConformerBlock(nn.Module):
         hidden = hidden.add(self.dropout(self.second_half(hidden)), alpha=0.5)
         normalised: Tensor = self.norm(hidden)
         return normalised
+
+
+@torch.no_grad()
+def _start_quiet(branch: nn.Module) -> None:
+    """Shrink a residual branch's last layer, so that an untrained block passes its input on.
+
+    At full size the branches drown the speech, and CTC gives only blanks for several more epochs.
+    """
+    *_, last = (module for module in branch.modules() if isinstance(module, nn.Linear))
+    last.weight.mul_(0.05)
+    last.bias.zero_()
 
 
 class _SelfAttention(nn.Module):

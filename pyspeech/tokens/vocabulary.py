@@ -24,7 +24,7 @@ SPACE = "<space>"
 FILE_NAME = "vocabulary.json"
 TOKENS_FILE = "tokens.txt"
 
-_UNKNOWN_ID = 1
+UNKNOWN_ID = 1
 _NOISE = re.compile(r"<[^<>]+>|\[[^\[\]]+\]")
 _FORMAT = stored.Format("vocabulary", 1)
 
@@ -136,7 +136,7 @@ class Vocabulary:
         return {
             word: known
             for word in sorted(words)
-            if (known := [ids for ids in self._spell(word) if _UNKNOWN_ID not in ids])
+            if (known := [ids for ids in self._spell(word) if UNKNOWN_ID not in ids])
         }
 
     @cached_property
@@ -148,12 +148,12 @@ class Vocabulary:
         if self.lexicon:
             variants = self.lexicon.for_words([word]).pronunciations.get(word, ())
         elif _is_reserved(word):
-            return [(_UNKNOWN_ID,)]
+            return [(UNKNOWN_ID,)]
         elif self.kind in ("words", "phones") or _NOISE.fullmatch(word):
             variants = [[word]]
         else:
             variants = [self.subwords.split(word) if self.subwords else word]
-        return [tuple(self._ids.get(token, _UNKNOWN_ID) for token in each) for each in variants]
+        return [tuple(self._ids.get(token, UNKNOWN_ID) for token in each) for each in variants]
 
     def _as_text(self, token: str) -> str:
         if token == SPACE:

@@ -61,6 +61,13 @@ def test_an_unbounded_encoder_sees_the_whole_utterance(name):
     assert frames_seen(encoder, 20, 40) == (0, 39)
 
 
+def test_an_untrained_conformer_passes_its_input_on():
+    encoder = small("conformer").build(13).eval()
+    batch = torch.randn(1, 20, 13), torch.tensor([20])
+    heard = F.layer_norm(encoder.front_end(*batch)[0], [16])
+    assert F.cosine_similarity(encoder(*batch), heard, dim=-1).min() > 0.98
+
+
 @pytest.mark.parametrize("name", ENCODERS)
 def test_an_encoder_overfits_a_few_utterances(name):
     transcripts = [[1, 2, 3], [3, 3], [2, 1]]

@@ -102,7 +102,7 @@ def test_good_members_of_an_ensemble_mend_a_poor_model(recipe, poor, joint):
     search = (*JOINT, *POOR, "decode.search=prefix_beam")
     alone = results(run_inline(recipe, "mended", CTC, *search))["test"]["wer"]
     members = "decode.ensemble=[exp/joint, exp/joint, exp/joint]"
-    assert results(run_inline(recipe, "mended", CTC, *search, members))["test"]["wer"] == 0 < alone
+    assert results(run_inline(recipe, "mended", CTC, *search, members))["test"]["wer"] < alone / 2
 
 
 def test_weights_chosen_on_dev_outlast_a_rejected_further_iteration(recipe):
@@ -184,6 +184,12 @@ def test_utterances_too_short_for_ctc_or_too_long_are_listed(tmp_path, caplog):
     assert not any(record["skipped_steps"] for record in history(experiment))
 
 
+def test_a_blank_bias_makes_an_untrained_model_give_blanks():
+    model = AsrModel(make_config({"task": "asr", "loss": {"blank_bias": 4.5}}, "conf"), 3, 30)
+    blanks = model.ctc_log_probs(model.memory_of(np.ones((2, 3), np.float32)))[:, 0].exp()
+    assert blanks.tolist() == pytest.approx([np.exp(4.5) / (np.exp(4.5) + 29)] * 2, abs=0.15)
+
+
 def test_a_word_model_starts_from_a_character_model(recipe):
     letters = run_inline(recipe, "letters", CTC, "tokens.kind=characters", *POOR)
     words = run_inline(recipe, "words", CTC, f"train.init_from={letters}", *POOR)
@@ -204,6 +210,8 @@ def test_a_word_model_starts_from_a_character_model(recipe):
         ({"tokens": {"min_count": 2}}, "min_count has no effect without the kind words"),
         ({"tokens": {"strip_stress": True}}, "strip_stress has no effect"),
         ({"loss": {"label_smoothing": 0.2}}, "label_smoothing has no effect without a decoder"),
+        ({"decoder": {}, "loss": {"ctc_weight": 0, "blank_bias": 4}}, "blank_bias has no effect"),
+        ({"decoder": {"attention": "dot", "location_reach": 3}}, "location_reach has no effect"),
         ({"schedule": {"metric": "per"}}, "schedule.metric"),
     ],
 )

@@ -14,9 +14,8 @@ from pyspeech.graphs.lexicon import Lexicon
 from pyspeech.tasks.asr.model import AsrModel
 from pyspeech.tasks.asr.settings import AsrConfig, DecodeSettings
 from pyspeech.tasks.final import WEIGHTS_FILE
-from pyspeech.tasks.network import padded
 from pyspeech.tasks.recognition.timing import ForcedAligner, Loud, widen
-from pyspeech.tokens.vocabulary import Vocabulary
+from pyspeech.tokens.vocabulary import UNKNOWN_ID, Vocabulary
 
 
 class CtcAligner(ForcedAligner):
@@ -39,17 +38,14 @@ class CtcAligner(ForcedAligner):
         self._vocabulary = replace(self._vocabulary, lexicon=merged)
 
     def knows(self, word: str) -> bool:
-        return word == self._unknown or bool(self._vocabulary.spellings([word]))
-
-    @property
-    def _unknown(self) -> str:
-        return self._vocabulary.tokens[1]
+        unknown = self._vocabulary.tokens[UNKNOWN_ID]
+        return word == unknown or bool(self._vocabulary.spellings([word]))
 
     @torch.no_grad()
     def align(self, words: Sequence[str], inputs: Matrix, loud: Loud) -> list[list[Span]] | None:
         known = self._vocabulary.spellings(set(words))
-        spellings = [known.get(word, [(1,)]) for word in words]
-        log_probs = self._model.ctc_log_probs(self._model(*padded([inputs]))[0])[0].numpy()
+        spellings = [known.get(word, [(UNKNOWN_ID,)]) for word in words]
+        log_probs = self._model.ctc_log_probs(self._model.memory_of(inputs)).numpy()
         if (peaks := align_tokens(spellings, self._vocabulary.separator, log_probs)) is None:
             return None
         step, names = self._config.input.skip * self._model.subsampling, self._vocabulary.tokens

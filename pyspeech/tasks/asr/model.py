@@ -4,9 +4,11 @@ from pathlib import Path
 
 from torch import Tensor, nn
 
+from pyspeech.data.inputs import Matrix
+from pyspeech.nn.ctc_search import BLANK
 from pyspeech.stored import Format
 from pyspeech.tasks.asr.settings import AsrConfig
-from pyspeech.tasks.network import Network
+from pyspeech.tasks.network import Network, padded
 from pyspeech.tasks.weights import Weights
 
 FORMAT = Format("end-to-end model", 1)
@@ -19,14 +21,21 @@ class AsrModel(Network):
         super().__init__(config.model, features)
         self.tokens, width = tokens, self.encoder.width
         self.ctc = nn.Linear(width, tokens) if config.has_ctc else None
+        if self.ctc is not None:
+            # Otherwise the encoder makes the blank likely, by giving all frames one large vector.
+            self.ctc.bias.detach()[BLANK] += config.loss.blank_bias
         self.decoder = config.decoder.build(width, tokens) if config.decoder else None
 
     def forward(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         """The memory, (batch, frames, width), and its lengths."""
         return self.encode(features, lengths), -(-lengths // self.subsampling)
 
+    def memory_of(self, inputs: Matrix) -> Tensor:
+        """One utterance's (frames, features) to its memory, (frames, width)."""
+        return self.encode(*padded([inputs]))[0]
+
     def ctc_log_probs(self, memory: Tensor) -> Tensor:
-        """(batch, frames, tokens)"""
+        """(..., frames, width) to (..., frames, tokens)."""
         assert self.ctc is not None
         logits: Tensor = self.ctc(memory)
         return logits.float().log_softmax(-1)

@@ -11,7 +11,6 @@ from pyspeech.nn import attention_search, ctc_search
 from pyspeech.tasks.asr.model import AsrModel
 from pyspeech.tasks.asr.settings import AsrConfig, DecodeSettings
 from pyspeech.tasks.final import WEIGHTS_FILE, open_final
-from pyspeech.tasks.network import padded
 from pyspeech.tasks.recognition.graph_search import GraphSearch
 from pyspeech.tokens.vocabulary import Vocabulary
 
@@ -28,9 +27,9 @@ class Search:
             self._models.append(AsrModel.load(member / WEIGHTS_FILE, settings))
         self._graph = GraphSearch(folder, searches) if searches[0].search == "graph" else None
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def __call__(self, inputs: Matrix) -> list[list[str]]:
-        encoded = [(model, model(*padded([inputs]))[0][0]) for model in self._models]
+        encoded = [(model, model.memory_of(inputs)) for model in self._models]
         posteriors = [m.ctc_log_probs(memory).numpy() for m, memory in encoded if m.ctc is not None]
         ctc = ctc_search.average_posteriors(posteriors) if posteriors else None
         return [self._words(search, encoded, ctc) for search in self._searches]
@@ -46,12 +45,11 @@ class Search:
         decoders = [(m.decoder, memory) for m, memory in encoded if m.decoder is not None]
         if decoders and search.search in ("greedy", "beam"):
             greedy = search.search == "greedy"
-            weight = 0.0 if greedy else search.ctc_weights[0]
             tokens = attention_search.beam_search(
                 decoders,
-                ctc if weight else None,
+                ctc,
                 beam=1 if greedy else search.hypotheses,
-                ctc_weight=weight,
+                ctc_weight=0.0 if greedy else search.ctc_weights[0],
                 max_length=math.ceil(search.max_length_ratio * len(decoders[0][1])),
                 token_bonus=0.0 if greedy else search.token_bonuses[0],
             )

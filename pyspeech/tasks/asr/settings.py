@@ -19,10 +19,13 @@ class LossSettings(Settings):
     """The loss is this share of CTC's and the rest of the decoder's."""
     label_smoothing: float = Field(0.1, ge=0, lt=1)
     """The share of the decoder's target that is spread over all tokens."""
+    blank_bias: float = 0.0
+    """Added to the untrained CTC layer's blank logit, which shortens CTC's opening plateau."""
 
     @model_validator(mode="after")
     def _fit_together(self) -> Self:
         self.refuse_unless(self.ctc_weight < 1, "a decoder", "label_smoothing")
+        self.refuse_unless(self.ctc_weight > 0, "CTC", "blank_bias")
         return self
 
 

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from pyspeech.data.plans import Examples, LengthBuckets
 from pyspeech.engine.task import Sum, Task
 from pyspeech.nn import attention_search, ctc_search
+from pyspeech.nn.decoders import END
 from pyspeech.scoring.wer import count_edits
 from pyspeech.tasks.asr.model import AsrModel
 from pyspeech.tasks.asr.settings import AsrConfig
@@ -59,7 +60,7 @@ class TokenTask(Task[Batch]):
         """The losses, and the decoder's logits or else CTC's log probabilities."""
         assert isinstance(model, AsrModel)
         memory, lengths = model(batch.features, batch.lengths)
-        tokens = batch.tokens.clamp(min=0)
+        tokens = batch.tokens.masked_fill(batch.tokens == IGNORED, END)
         totals = []
         if model.ctc is not None:
             scores = model.ctc_log_probs(memory)
@@ -68,7 +69,7 @@ class TokenTask(Task[Batch]):
                 F.ctc_loss(scores.transpose(0, 1), tokens, frames, counts, reduction="sum")
             )
         if model.decoder is not None:
-            scores = model.decoder(memory, lengths, F.pad(tokens[:, :-1], (1, 0)))
+            scores = model.decoder(memory, lengths, F.pad(tokens[:, :-1], (1, 0), value=END))
             totals.append(
                 F.cross_entropy(
                     scores.flatten(0, 1),
@@ -91,10 +92,9 @@ class TokenTask(Task[Batch]):
             correct = (scores.argmax(-1) == batch.tokens).sum()
             return {**losses, "accuracy": Sum(100 * correct, count + len(batch.token_counts))}
         rows = zip(batch.tokens.tolist(), batch.token_counts, strict=True)
+        references = [self._vocabulary.symbols(row[:length]) for row, length in rows]
         found = _best_paths(scores, _memory_lengths(model, batch))
-        errors = _errors(
-            [list(map(str, row[:n])) for row, n in rows], [list(map(str, f)) for f in found]
-        )
+        errors = _errors(references, [self._vocabulary.symbols(tokens) for tokens in found])
         return {**losses, "accuracy": Sum(100 * count - errors.total, count)}
 
     def combine(self, figures: dict[str, float]) -> dict[str, float]:
@@ -128,6 +128,7 @@ class AsrTask(TokenTask):
 
 
 def _memory_lengths(model: AsrModel, batch: Batch) -> list[int]:
+    """As the model gives them, but on the host."""
     return [-(-frames // model.subsampling) for frames in batch.frame_counts]
 
 

@@ -12,6 +12,7 @@ from pyspeech.data.inputs import FeatureSet
 from pyspeech.data.plans import Examples
 from pyspeech.engine.task import Dataset
 from pyspeech.errors import UserError
+from pyspeech.nn.decoders import END
 from pyspeech.tasks import left_out
 from pyspeech.tasks.asr.settings import AsrConfig
 from pyspeech.tasks.labels import Labels
@@ -21,7 +22,7 @@ from pyspeech.tasks.network import IGNORED, padded
 class Batch(NamedTuple):
     features: Tensor  # (batch, frames, features)
     lengths: Tensor  # (batch,)
-    tokens: Tensor  # (batch, tokens + 1): the tokens, the end symbol 0, then IGNORED
+    tokens: Tensor  # (batch, tokens + 1): the tokens, END, then IGNORED
     # On the host too, so that no GPU is waited for.
     frame_counts: list[int]
     token_counts: list[int]
@@ -47,7 +48,7 @@ class Utterances(Dataset[Batch]):
         counts = self.token_counts[examples.items].tolist()
         tokens = np.full((len(names), max(counts) + 1), IGNORED)
         for row, name in enumerate(names):
-            tokens[row, : counts[row] + 1] = np.append(self._labels.read(name), 0)
+            tokens[row, : counts[row] + 1] = np.append(self._labels.read(name), END)
         references = [self._references.get(name, ()) for name in names]
         return Batch(
             features, lengths, torch.from_numpy(tokens), lengths.tolist(), counts, references
