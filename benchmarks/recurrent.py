@@ -1,10 +1,10 @@
 """Time a bidirectional layer, forward and backward on one thread, against torch's packed LSTM."""
 
 import argparse
-import time
 from collections.abc import Callable
 
 import torch
+from measure import of_call
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
@@ -18,12 +18,8 @@ def microseconds_per_frame(layer: Callable[[Tensor, Tensor], Tensor], frames: in
     """The least CPU time for each real frame of a batch whose shortest example is 3/4 as long."""
     lengths = torch.linspace(frames, 0.75 * frames, BATCH).long()
     features = torch.randn(BATCH, frames, WIDTH, requires_grad=True)
-    seconds = []
-    for _ in range(REPEATS):
-        began = time.process_time()
-        layer(features, lengths).sum().backward()
-        seconds.append(time.process_time() - began)
-    return 1e6 * min(seconds) / int(lengths.sum())
+    costs = [of_call(lambda: layer(features, lengths).sum().backward()) for _ in range(REPEATS)]
+    return 1e6 * min(cost.cpu for cost in costs) / int(lengths.sum())
 
 
 def ours(cell: type[nn.LSTM] | type[nn.GRU]) -> Callable[[Tensor, Tensor], Tensor]:

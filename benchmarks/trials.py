@@ -4,11 +4,9 @@ import argparse
 import resource
 import sys
 import tempfile
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
+import measure
 import numpy as np
 
 from pyspeech import cli
@@ -16,14 +14,6 @@ from pyspeech.scoring.backend import Backend, BackendSettings
 from pyspeech.scoring.trials import Trials
 
 SPEAKERS, UTTERANCES, SIZE = 1000, 20, 256
-
-
-@contextmanager
-def timed(work: str) -> Iterator[None]:
-    elapsed, used = time.perf_counter(), time.process_time()
-    yield
-    elapsed, used = time.perf_counter() - elapsed, time.process_time() - used
-    print(f"{work}: {elapsed:.1f} s elapsed, {used:.1f} s of CPU time")
 
 
 def main() -> None:
@@ -43,12 +33,20 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         listed, scores = Path(folder, "trials"), Path(folder, "scores")
         Trials.among(utt2spk, count).write(listed)
-        with timed("Reading the trials, scoring them and writing the scores"):
+
+        def score() -> None:
             trials = Trials.read(listed)
             enrolled = backend.enrol(embeddings[name][None] for name in trials.names)
             trials.write_scores(scores, backend.score(enrolled, trials.pairs))
-        with timed("pyspeech score eer"):
-            cli.main(["score", "eer", str(listed), str(scores)])
+
+        costs = {
+            "Reading the trials, scoring them and writing the scores": measure.of_call(score),
+            "pyspeech score eer": measure.of_call(
+                lambda: cli.main(["score", "eer", str(listed), str(scores)])
+            ),
+        }
+    for work, cost in costs.items():
+        print(f"{work}: {cost.wall:.1f} s elapsed, {cost.cpu:.1f} s of CPU time")
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     print(f"{peak * (1 if sys.platform == 'darwin' else 1024) / 1e6:.0f} MB at the peak")
 

@@ -1,13 +1,12 @@
 """Time `pyspeech data validate` on a large synthetic data directory, and give its peak memory."""
 
 import argparse
-import resource
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
+
+import measure
 
 PER_RECORDING = 50
 PER_SPEAKER = 200
@@ -49,14 +48,13 @@ def main() -> None:
             with Path(folder, name).open("w", encoding="utf-8") as stream:
                 stream.writelines(rows(name, count))
         size = sum(path.stat().st_size for path in Path(folder).iterdir())
-        start = time.perf_counter()
-        subprocess.run([sys.executable, "-m", "pyspeech", "data", "validate", folder], check=True)
-        seconds = time.perf_counter() - start
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        log = Path(folder, "log")
+        command = [sys.executable, "-m", "pyspeech", "data", "validate", folder]
+        cost = measure.of_command(command, log)
+        print(log.read_text(), end="")
     print(
-        f"{size / 1e6:.0f} MB of tables: {seconds:.1f} s elapsed, "
-        f"{usage.ru_utime + usage.ru_stime:.1f} s of CPU time, {peak / 1e6:.0f} MB at the peak"
+        f"{size / 1e6:.0f} MB of tables: {cost.wall:.1f} s elapsed, {cost.cpu:.1f} s of CPU time, "
+        f"{cost.megabytes:.0f} MB at the peak"
     )
 
 
