@@ -66,6 +66,12 @@ def test_yaml_reads_alike_however_it_was_saved(tmp_path, content):
         ("targets: {lexicon: none.txt}", "targets.lexicon: none.txt does not exist"),
         ("targets: {subsampling: 2}", r"model.subsampling \(1\) must be a multiple"),
         ("decode: {decoder: kaldi}", "set targets.alignments too"),
+        ("targets: {num_pdfs: 9}", "num_pdfs has no effect without alignments"),
+        ("features: {num_ceps: 20}", "num_ceps has no effect without the kind mfcc"),
+        ("features: {kind: mfcc, use_power: false}", "use_power has no effect"),
+        ("input: {cmvn: corpus, variance: false}", "variance has no effect"),
+        ("train: {weight_noise_from: 3}", "has no effect without weight_noise"),
+        ("version: 2\nnews: 1", "settings of version 2, .* upgrade pyspeech"),
         ("features: {kind: plp}", "only Kaldi computes PLP"),
         ("features: {frame_shift: 20}\ntargets: {alignments: .}", "a frame every 10 ms"),
         ("seed: 1\ntrain: {}\nseed: 2", "a.yaml, line 3: seed is set twice"),
@@ -77,6 +83,11 @@ def test_yaml_reads_alike_however_it_was_saved(tmp_path, content):
 def test_a_fault_names_its_setting(tmp_path, text, message):
     with pytest.raises(UserError, match=message):
         load(tmp_path, text.encode())
+
+
+def test_a_hybrid_may_watch_a_further_dev_set(tmp_path):
+    config = load(tmp_path, b"more_dev_sets: [noisy]", "schedule.metric=noisy/loss")
+    assert config.schedule.metric == "noisy/loss"
 
 
 def test_set_overrides_one_setting_and_keeps_its_neighbours(tmp_path):

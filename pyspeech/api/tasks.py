@@ -3,7 +3,7 @@
 from pyspeech.data.inputs import FeatureSet
 from pyspeech.data.settings import InputSettings
 from pyspeech.nn.settings import AnyDecoder, AnyEncoder, DecoderSettings, EncoderSettings
-from pyspeech.nn.synthesis_settings import SynthesiserSettings
+from pyspeech.nn.synthesis_settings import SynthesizerSettings
 from pyspeech.scoring.chance import Tallies
 from pyspeech.settings import InputPath, Settings
 from pyspeech.tasks.exhibits import AlignedErrors, DetCurve, Image, Table
@@ -30,7 +30,7 @@ __all__ = [
     "Queue",
     "Result",
     "Settings",
-    "SynthesiserSettings",
+    "SynthesizerSettings",
     "System",
     "Table",
     "Tallies",

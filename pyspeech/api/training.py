@@ -10,7 +10,7 @@ from pyspeech.nn.decoders import Decoder
 from pyspeech.nn.decoders import State as DecoderState
 from pyspeech.nn.encoders import Encoder
 from pyspeech.nn.settings import AnyDecoder, AnyEncoder
-from pyspeech.nn.synthesis import Synthesiser
+from pyspeech.nn.synthesis import Synthesizer
 from pyspeech.settings import Settings
 
 __all__ = [
@@ -22,7 +22,7 @@ __all__ = [
     "LengthBuckets",
     "ShuffledChunks",
     "Sum",
-    "Synthesiser",
+    "Synthesizer",
     "Task",
     "build_decoder",
     "build_encoder",

@@ -35,7 +35,7 @@ class GroupSettings(Settings):
     """Speakers in a group. A training set with fewer has them all in every group."""
     utterances: PositiveInt = 4
     """Utterances of each."""
-    centre: bool = False
+    center: bool = False
     """Subtract each group's mean embedding before the loss, as the back end will the corpus's.
 
     Like batch normalisation it speeds up training, but it is the same on any number of processes.

@@ -1,8 +1,8 @@
 """The `input`, `chunks`, `batches` and `augment` settings."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from pyspeech.settings import Settings
 
@@ -22,6 +22,11 @@ class InputSettings(Settings):
     """Frames in a row that are joined into one."""
     skip: int = Field(1, ge=1, le=32)
     """A frame of input is taken every so many frames."""
+
+    @model_validator(mode="after")
+    def _fit_together(self) -> Self:
+        self.refuse_unless(self.cmvn != "corpus", "speaker or utterance CMVN", "variance")
+        return self
 
     @property
     def copies(self) -> int:

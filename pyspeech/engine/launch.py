@@ -11,6 +11,7 @@ from pathlib import Path
 
 from pyspeech.engine.pauses import STOP_VARIABLE, StopRequest
 from pyspeech.errors import UserError
+from pyspeech.jobs.local import core_count
 
 STORE_VARIABLE = "PYSPEECH_STORE"
 
@@ -34,7 +35,7 @@ def launch(script: Sequence[str], processes: int) -> bool:
     with tempfile.TemporaryDirectory(prefix="pyspeech-") as scratch:
         stop = StopRequest.listen(Path(scratch, "stop"))
         environment = {
-            "OMP_NUM_THREADS": str(max(1, _cores() // processes)),
+            "OMP_NUM_THREADS": str(max(1, core_count() // processes)),
             **_KEEP_MEMORY,
             **os.environ,
             STOP_VARIABLE: str(stop.file),
@@ -60,10 +61,6 @@ def launch(script: Sequence[str], processes: int) -> bool:
                 worker.kill()
                 worker.wait()
         return not stop.is_made()
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def environment_on_one_machine(rank: int, processes: int, scratch: str) -> Mapping[str, str]:

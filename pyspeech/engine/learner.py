@@ -152,7 +152,7 @@ class Learner(Generic[Batch]):
             if parameter.grad is None:
                 place.zero_()
             else:
-                place.copy_(parameter.grad)
+                place.copy_(parameter.grad.to_dense())
             parameter.grad = place
 
     def _seed_dropout(self, seed: int) -> None:

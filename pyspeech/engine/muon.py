@@ -36,7 +36,9 @@ def _muon(gradient: Tensor, state: dict[str, Any], momentum: float) -> Tensor:
     if not state:
         state.update(mean=torch.zeros_like(gradient))
     ahead = gradient.lerp(state["mean"].lerp_(gradient, 1 - momentum), momentum)
-    return orthogonalised(ahead).mul_(_UPDATE_SIZE * max(gradient.shape) ** 0.5)
+    # An unused matrix stays: its fading momentum would be scaled back up to full steps.
+    used = gradient.abs().max() > 0
+    return orthogonalised(ahead).mul_(used * (_UPDATE_SIZE * max(gradient.shape) ** 0.5))
 
 
 def _adam(gradient: Tensor, state: dict[str, Any], momentum: float) -> Tensor:

@@ -13,6 +13,7 @@ import torch.distributed as dist
 from torch import Tensor
 
 from pyspeech.engine.launch import STORE_VARIABLE
+from pyspeech.engine.pauses import STOP_VARIABLE
 from pyspeech.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -87,9 +88,19 @@ class Ranks:
 
 def _reserve(size: int) -> str:
     """Write the file out: a full disk must fail here, not as a bus error in mapped memory."""
-    with tempfile.NamedTemporaryFile(prefix="pyspeech-shared-", delete=False) as file:
-        file.write(bytes(size))
-    return file.name
+    # The launcher clears its own folder, however the workers end.
+    folder = os.path.dirname(os.environ.get(STOP_VARIABLE, "")) or None
+    descriptor, path = tempfile.mkstemp(prefix="pyspeech-shared-", dir=folder)
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(bytes(size))
+    except OSError as error:
+        os.unlink(path)
+        raise UserError(
+            f"{path}: {error.strerror}. The training processes share {size / 2**20:.0f} MB there; "
+            "set TMPDIR to a folder with room"
+        ) from None
+    return path
 
 
 @contextmanager

@@ -29,7 +29,7 @@ Curve = Annotated[
 
 class TrainSettings(Settings):
     batch_size: int = Field(256, ge=1)
-    """Examples in a step of the first iteration, over all processes."""
+    """The size of the first iteration's steps, in the task's unit and over all processes."""
     learning_rate: float = Field(0.08, gt=0)
     """The rate that the schedule starts from, for a mean loss."""
     optimizer: Literal["sgd", "nesterov", "adam", "adamw", "muon", "radam", "rmsprop"] = "sgd"
@@ -126,6 +126,7 @@ class TrainSettings(Settings):
             raise ValueError("give both sgd_from and sgd_learning_rate, or neither")
         if self.histograms and not self.tensorboard:
             raise ValueError("histograms go to TensorBoard; set train.tensorboard too")
+        self.refuse_unless(self.weight_noise, "weight_noise", "weight_noise_from")
         return self
 
 

@@ -13,6 +13,9 @@ from pyspeech.errors import UserError
 
 log = logging.getLogger(__name__)
 
+_VERSION = 1
+"""That of checkpoints and of every task's weights."""
+
 
 def read_weights(source: Path) -> Mapping[str, Tensor]:
     """The weights of an experiment, a model folder, a model's file or a checkpoint."""
@@ -27,6 +30,11 @@ def read_weights(source: Path) -> Mapping[str, Tensor]:
     weights = record.get("weights", record.get("model")) if isinstance(record, dict) else None
     if not isinstance(weights, dict):
         raise UserError(f"train.init_from: {path} is neither a pyspeech model nor a checkpoint")
+    if record.get("version") != _VERSION:
+        raise UserError(
+            f"train.init_from: {path} is of format {record.get('version')}, but this pyspeech "
+            f"reads format {_VERSION}; upgrade pyspeech"
+        )
     return weights
 
 

@@ -52,7 +52,7 @@ class _Analyser:
         self._cosines = _liftered_cosines(settings).astype(np.float32)
         self._centred, self._emphasised = np.empty((2, _BLOCK, len(self._window)), np.float32)
         self._shaped = np.zeros((_BLOCK, size), np.float32)
-        self._transform = np.empty((_BLOCK, size // 2 + 1), np.complex64)
+        self._transform: np.ndarray = np.empty((_BLOCK, size // 2 + 1), np.complex64)
         self._spectrum = np.empty(self._transform.shape, np.float32)
 
     def features(self, frames: np.ndarray) -> np.ndarray:

@@ -168,6 +168,9 @@ class FeatureSettings(Settings):
             raise ValueError(f"num_ceps {self.num_ceps} exceeds lpc_order {self.lpc_order} + 1")
         if self.kind == "plp" and self.cepstral_lifter % 1:
             raise ValueError("cepstral_lifter must be a whole number for PLP")
+        for kind, options in KALDI_OPTIONS.items():
+            foreign = (name for name in options if name not in KALDI_OPTIONS[self.kind])
+            self.refuse_unless(kind == self.kind, f"the kind {kind}", *foreign)
         if len(set(self.speeds)) < len(self.speeds):
             raise ValueError(f"speeds {list(self.speeds)} holds a speed twice")
         if self.sample_rate and (misfit := self.misfit()):

@@ -1,7 +1,7 @@
 """An n-gram model as an acceptor of words."""
 
 from collections.abc import Mapping
-from math import log
+from math import isfinite, log
 
 import kaldifst
 
@@ -37,6 +37,7 @@ def grammar_of(model: Model, labels: Mapping[str, int]) -> Fst | None:
         for history in histories
         if history and (backoff := backoffs.get(history, 0.0)) > NEVER
     ]
+    arcs = [each for each in arcs if isfinite(each[3])]  # A back-off weight may be -inf.
     finals = {ids[ngram[:-1]]: _COST_OF_LOG10 * p for ngram, p in ngrams if ngram[-1] == END}
     grammar = kaldifst.StdVectorFst(Fst.of_arcs(arcs, finals).to_openfst())
     kaldifst.connect(grammar)

@@ -97,7 +97,7 @@ class Lexicon:
         """Set these words apart from any that sound alike: the OW of OH becomes OW:OH."""
         wanted = {word.casefold() for word in words}
         apart = {
-            word: tuple(tuple(f"{phone}:{word}" for phone in phones) for phones in variants)
+            word: tuple(tuple(phone + _own_mark(word) for phone in phones) for phones in variants)
             for word, variants in self.pronunciations.items()
             if word.casefold() in wanted
         }
@@ -129,3 +129,12 @@ def _entries(path: Path) -> Iterator[tuple[int, str, tuple[str, ...]]]:
         if "#" in line:
             rest = list(takewhile(lambda field: not field.startswith("#"), rest))
         yield number, _VARIANT.sub("", word) if word.endswith(")") else word, tuple(rest)
+
+
+def plain_phone(phone: str, word: str) -> str:
+    """A phone as the lexicon's file has it, even if the word has phones of its own."""
+    return phone.removesuffix(_own_mark(word))
+
+
+def _own_mark(word: str) -> str:
+    return f":{word.upper()}"

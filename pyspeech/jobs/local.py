@@ -46,10 +46,10 @@ def concurrency(request: Request) -> int:
         return request.count("max_jobs_run", 1)
     if gpus := request.count("gpu", 0, least=0):
         return max(1, _gpu_count() // gpus)
-    return max(1, _core_count() // request.threads)
+    return max(1, core_count() // request.threads)
 
 
-def _core_count() -> int:
+def core_count() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1

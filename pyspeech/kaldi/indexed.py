@@ -27,16 +27,15 @@ class IndexedTable(Mapping[str, str]):
         hashes, self._edges = array("q"), array("q", [0])
         with open(self._file, "rb", closefd=False) as lines:
             for line in lines:
-                hashes.append(hash(line.partition(b" ")[0]))
+                hashes.append(hash(_fields(line)[0]))
                 self._edges.append(self._edges[-1] + len(line))
         order = np.argsort(hashes)
         self._rows, self._hashes = order.data, np.asarray(hashes)[order].data
 
     def _row(self, number: int) -> tuple[str, str]:
         start, end = self._edges[number : number + 2]
-        line = os.pread(self._file, end - start, start).decode(errors="surrogateescape")
-        key, _, value = line.partition(" ")
-        return key, value.strip()
+        key, value = _fields(os.pread(self._file, end - start, start))
+        return key.decode(errors="surrogateescape"), value.decode(errors="surrogateescape")
 
     def __getitem__(self, key: str) -> str:
         wanted = hash(key.encode())
@@ -53,3 +52,8 @@ class IndexedTable(Mapping[str, str]):
 
     def __len__(self) -> int:
         return len(self._rows)
+
+
+def _fields(line: bytes) -> tuple[bytes, bytes]:
+    key, value, *_ = *line.split(None, 1), b"", b""
+    return key, value.strip()

@@ -21,11 +21,6 @@ SWITCH = "PYSPEECH_NO_PIPES"
 _CUT_OFF = (-signal.SIGPIPE, 128 + signal.SIGPIPE)
 
 
-def forbid() -> None:
-    """Refuse commands in tables from now on, in this process and in those that it starts."""
-    os.environ[SWITCH] = "1"
-
-
 def is_command(value: str) -> bool:
     """Tell whether a table's value is a command to read from, `COMMAND |`."""
     return value.endswith("|")

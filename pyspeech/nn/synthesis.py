@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from pyspeech.nn.decoders import State
 from pyspeech.nn.layers import Dropout, real_frames
-from pyspeech.nn.synthesis_settings import SynthesiserSettings
+from pyspeech.nn.synthesis_settings import SynthesizerSettings
 
 
 @dataclass(frozen=True)
@@ -25,14 +25,14 @@ class Prediction:
     attention: Tensor  # (batch, steps, tokens)
 
 
-class Synthesiser(nn.Module, ABC):
+class Synthesizer(nn.Module, ABC):
     """From tokens to mel frames, a step at a time. Frames go in and come out unnormalised."""
 
     mean: Tensor
     deviation: Tensor
 
     def __init__(
-        self, vocabulary: int, bins: int, width: int, settings: SynthesiserSettings
+        self, vocabulary: int, bins: int, width: int, settings: SynthesizerSettings
     ) -> None:
         """`width` is that of the decoder's output."""
         super().__init__()
@@ -118,7 +118,7 @@ class _Prenet(nn.Module):
     LAYERS, PERIOD = 2, 1024
     masks: Tensor
 
-    def __init__(self, bins: int, settings: SynthesiserSettings) -> None:
+    def __init__(self, bins: int, settings: SynthesizerSettings) -> None:
         super().__init__()
         width, rate = settings.prenet_width, settings.prenet_dropout
         self.layers = nn.ModuleList(
@@ -150,7 +150,7 @@ class _Convolutions(nn.Module):
     """Layer normalisation stands in for the papers' BatchNorm, which padding would reach."""
 
     def __init__(
-        self, widths: Sequence[int], activation: nn.Module, settings: SynthesiserSettings
+        self, widths: Sequence[int], activation: nn.Module, settings: SynthesizerSettings
     ) -> None:
         super().__init__()
         self.layers = nn.ModuleList(

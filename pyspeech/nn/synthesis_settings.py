@@ -9,10 +9,10 @@ from pyspeech.nn.settings import BlockSettings, DropoutRate, Kernel
 from pyspeech.settings import Settings, by_name
 
 if TYPE_CHECKING:
-    from pyspeech.nn.synthesis import Synthesiser
+    from pyspeech.nn.synthesis import Synthesizer
 
 
-class SynthesiserSettings(Settings):
+class SynthesizerSettings(Settings):
     """Describes a synthesiser. Name a subclass of your own as `module:Class` in `model.name`."""
 
     name: str
@@ -34,11 +34,11 @@ class SynthesiserSettings(Settings):
     """Convolutions that refine the decoder's frames."""
 
     @abstractmethod
-    def build(self, vocabulary: int, bins: int) -> "Synthesiser":
+    def build(self, vocabulary: int, bins: int) -> "Synthesizer":
         """Make the synthesiser for so many tokens, and frames of so many mel bins."""
 
 
-class TacotronSettings(SynthesiserSettings):
+class TacotronSettings(SynthesizerSettings):
     name: str = "tacotron2"
     encoder_width: PositiveInt = 64
     """Cells in each direction."""
@@ -49,18 +49,18 @@ class TacotronSettings(SynthesiserSettings):
     location_reach: PositiveInt = 15
     """Tokens, on either side, that the location filters see."""
 
-    def build(self, vocabulary: int, bins: int) -> "Synthesiser":
+    def build(self, vocabulary: int, bins: int) -> "Synthesizer":
         from pyspeech.nn.tacotron import Tacotron
 
         return Tacotron(vocabulary, bins, self)
 
 
-class TransformerTtsSettings(SynthesiserSettings, BlockSettings):
+class TransformerTtsSettings(SynthesizerSettings, BlockSettings):
     name: str = "transformer"
     encoder_layers: PositiveInt = 4
     """The encoder's blocks; `layers` counts the decoder's."""
 
-    def build(self, vocabulary: int, bins: int) -> "Synthesiser":
+    def build(self, vocabulary: int, bins: int) -> "Synthesizer":
         from pyspeech.nn.transformer_tts import TransformerTts
 
         return TransformerTts(vocabulary, bins, self)
@@ -72,6 +72,6 @@ SYNTHESISERS = {
 }
 
 AnySynthesiser = Annotated[
-    SerializeAsAny[SynthesiserSettings], by_name(SynthesiserSettings, SYNTHESISERS, "tacotron2")
+    SerializeAsAny[SynthesizerSettings], by_name(SynthesizerSettings, SYNTHESISERS, "tacotron2")
 ]
 """A field that holds the settings of whichever synthesiser its `name` gives."""

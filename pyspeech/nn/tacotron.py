@@ -7,11 +7,11 @@ from pyspeech.nn.attention import LocationScore
 from pyspeech.nn.decoders import State
 from pyspeech.nn.layers import Dropout
 from pyspeech.nn.recurrent import Bidirectional
-from pyspeech.nn.synthesis import Synthesiser
+from pyspeech.nn.synthesis import Synthesizer
 from pyspeech.nn.synthesis_settings import TacotronSettings
 
 
-class Tacotron(Synthesiser):
+class Tacotron(Synthesizer):
     """The first LSTM steers attention. The second feeds nothing back, so it takes steps in bulk."""
 
     def __init__(self, vocabulary: int, bins: int, settings: TacotronSettings) -> None:

@@ -8,11 +8,11 @@ from torch import Tensor, nn
 from pyspeech.nn.attention import MultiHeadAttention
 from pyspeech.nn.decoders import State
 from pyspeech.nn.layers import Dropout, add_positions, feed_forward
-from pyspeech.nn.synthesis import Synthesiser
+from pyspeech.nn.synthesis import Synthesizer
 from pyspeech.nn.synthesis_settings import TransformerTtsSettings
 
 
-class TransformerTts(Synthesiser):
+class TransformerTts(Synthesizer):
     """Its attention is the mean of each block's first head. A guide leaves the other heads free."""
 
     def __init__(self, vocabulary: int, bins: int, settings: TransformerTtsSettings) -> None:

@@ -76,7 +76,7 @@ def image(exhibit: Image) -> Chart:
         axes.imshow(exhibit.values.T, origin="lower", aspect="auto", extent=extent, cmap="magma")
         if 0 < len(exhibit.row_names) <= _MOST_ROW_NAMES:
             axes.set_yticks(range(rows), exhibit.row_names)
-        axes.set(xlabel="seconds" if exhibit.seconds else "", ylabel=exhibit.rows)
+        axes.set(xlabel="seconds" if exhibit.seconds else "", ylabel=exhibit.row_label)
     return chart
 
 

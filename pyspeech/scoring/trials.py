@@ -18,7 +18,7 @@ _VOXCELEB_LABELS = {"1": True, "0": False}
 _AUDIO_PATH = re.compile(r"(.+)\.(?:wav|m4a|flac)")
 
 
-def utterance_id(name: str) -> str:
+def voxceleb_id(name: str) -> str:
     """Spell a path of VoxCeleb's lists as an id: `id1/video/01.wav` is `id1-video-01`."""
     path = _AUDIO_PATH.fullmatch(name)
     return path[1].replace("/", "-") if path else name
@@ -74,10 +74,10 @@ class Trials:
     def has_both_kinds(self) -> bool:
         return 0 < int(self.targets.sum()) < len(self.targets)
 
-    def respelt(self, known: Iterable[str], source: Path, place: str) -> "Trials":
+    def matched_to(self, known: Iterable[str], source: Path, place: str) -> "Trials":
         """Spell each name as it is among the known ones, and refuse any that is not there."""
         spellings = {name: name for name in known}
-        found = [spellings.get(name) or spellings.get(utterance_id(name)) for name in self.names]
+        found = [spellings.get(name) or spellings.get(voxceleb_id(name)) for name in self.names]
         if absent := [name for name, spelt in zip(self.names, found, strict=True) if not spelt]:
             raise UserError(f"{source} names {some(absent)}, which {place} lacks; correct the list")
         return replace(self, names=list(filter(None, found)))
@@ -116,11 +116,11 @@ class _Places(dict[str, int]):
     """Numbers for names, which a path shares with its id. A stranger gets one of its own."""
 
     def __init__(self, names: Sequence[str]) -> None:
-        super().__init__({utterance_id(name): place for place, name in enumerate(names)})
+        super().__init__({voxceleb_id(name): place for place, name in enumerate(names)})
         self.update({name: place for place, name in enumerate(names)})
 
     def __missing__(self, name: str) -> int:
-        return self.setdefault(name, self.get(utterance_id(name), len(self)))
+        return self.setdefault(name, self.get(voxceleb_id(name), len(self)))
 
 
 def _read_scores(path: Path, names: Sequence[str]) -> tuple[NDArray[np.int64], Floats, list[int]]:

@@ -5,14 +5,13 @@ import itertools
 import logging
 import os
 import re
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from pyspeech import atomic, locks
 from pyspeech.configuration import differences, override, read_yaml, write_yaml
-from pyspeech.errors import UserError, run_program, some
+from pyspeech.errors import UserError, some
 from pyspeech.jobs.submit import check_wrapper
 from pyspeech.schedule.history import FILE_NAME, History
 from pyspeech.settings import find_input
@@ -25,7 +24,7 @@ from pyspeech.tasks import find_system, make_config
 from pyspeech.tasks.experiment import CONFIG_FILE, DATA, Experiment
 from pyspeech.tasks.settings import Config
 
-log = logging.getLogger("pyspeech.stages.begin")
+log = logging.getLogger(__name__)
 
 
 def begin(arguments: argparse.Namespace) -> None:
@@ -169,7 +168,7 @@ class _Parser(argparse.ArgumentParser):
         raise UserError(message.removeprefix("argument "))
 
 
-def main() -> None:
+def command_line() -> argparse.ArgumentParser:
     parser = _Parser()
     for name in ("--conf", "--exp", "--caller"):
         parser.add_argument(name, type=Path, required=True)
@@ -182,8 +181,8 @@ def main() -> None:
     parser.add_argument("--train-cmd", required=True)
     parser.add_argument("--lock", type=int, help="run.sh's open lock file; without it, only check")
     Resources.add_arguments(parser)
-    begin(parser.parse_args())
+    return parser
 
 
-if __name__ == "__main__":
-    sys.exit(run_program(main))
+def main() -> None:
+    begin(command_line().parse_args())

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from pyspeech import atomic, locks, stamps
+from pyspeech import locks, stamps
 from pyspeech.errors import UserError, some
 from pyspeech.features import external
 from pyspeech.features.extract import choose_sample_rate, extract
@@ -21,10 +21,13 @@ from pyspeech.kaldi.tables import read_rows, read_table
 from pyspeech.stages.stage import Stage
 from pyspeech.stages.survey import Survey, add_up_statistics, check_statistics, survey_part
 from pyspeech.stamps import Stamp
+from pyspeech.stored import Format
 from pyspeech.tasks.experiment import DATA, TRAIN
 from pyspeech.tasks.system import Job
 
 log = logging.getLogger(__name__)
+
+_SETTINGS, _SETTINGS_FILE = Format("feature settings", 1), "settings.json"
 
 
 def check_extractor(settings: FeatureSettings) -> None:
@@ -78,7 +81,7 @@ class FeatureStage(Stage):
             for name in stale:
                 locks.refuse_while_read(root / name)
             self.say(f"making {root}")
-            atomic.write_text(root / "settings.json", settings.model_dump_json(indent=1))
+            _SETTINGS.write(root / _SETTINGS_FILE, settings.model_dump(mode="json"))
             jobs = max(self._split(name, sets[name]) for name in stale)
             self.submit(self.features, jobs)
             for name in stale:
@@ -115,8 +118,7 @@ class FeatureStage(Stage):
         """The settings with which the features were made, their sample rate chosen."""
         if not self.config.reads_audio:
             return FeatureSettings()
-        path = self.experiment.features / "settings.json"
-        return FeatureSettings.model_validate_json(path.read_bytes())
+        return FeatureSettings(**_SETTINGS.read(self.experiment.features / _SETTINGS_FILE))
 
     @staticmethod
     def _audio(data: DataDir, settings: FeatureSettings) -> str | None:
@@ -137,7 +139,7 @@ class FeatureStage(Stage):
         (folder / stamps.FILE_NAME).unlink(missing_ok=True)
         shutil.rmtree(folder, ignore_errors=True)
         needed = replace(data, text=None, cmvn=None, other={})
-        parts = needed.split(min(self.width, len(data.utt2spk)))
+        parts = needed.split(min(self.jobs, len(data.utt2spk)))
         for number, part in enumerate(parts, 1):
             part.write(folder / "split" / str(number))
         return len(parts)

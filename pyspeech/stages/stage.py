@@ -14,6 +14,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, ClassVar, NoReturn
 
@@ -95,13 +96,14 @@ class Stage(ABC):
         return locks.reading([*features, self.system.targets])
 
     @property
-    def width(self) -> int:
+    def jobs(self) -> int:
         return self.resources.nj
 
     def command(self, work: Callable[[Job], object]) -> list[str]:
         """The script and arguments that call a method of this stage or of its system."""
         script = os.path.abspath(sys.argv[0])
-        return [script, f"--exp={self.experiment.folder}", "--work", work.__name__]
+        owner = "" if getattr(work, "__self__", None) is self else "system."
+        return [script, f"--exp={self.experiment.folder}", "--work", owner + work.__name__]
 
     def submit(
         self,
@@ -140,16 +142,20 @@ class Stage(ABC):
                 raise
 
     @classmethod
-    def main(cls) -> NoReturn:
-        """Run as a stage's script."""
-        die_with_parent()
+    def command_line(cls) -> argparse.ArgumentParser:
         parser = argparse.ArgumentParser(description=f"Stage {cls.number}: {cls.name}.")
         parser.add_argument("--exp", type=Path, required=True)
         parser.add_argument("--work", help="do one piece of the stage's work, in this process")
         parser.add_argument("--job", type=int, default=1)
         parser.add_argument("--jobs", type=int, default=1)
         Resources.add_arguments(parser)
-        arguments = parser.parse_args()
+        return parser
+
+    @classmethod
+    def main(cls) -> NoReturn:
+        """Run as a stage's script."""
+        die_with_parent()
+        arguments = cls.command_line().parse_args()
         sys.exit(run_program(lambda: cls._run_script(arguments)))
 
     @classmethod
@@ -163,8 +169,7 @@ class Stage(ABC):
             with State(f"stage {cls.number} ({cls.name})").recorded(arguments.exp):
                 stage.run()
             return None
-        owner = stage if hasattr(stage, arguments.work) else stage.system
-        status: int | None = getattr(owner, arguments.work)(Job(arguments.job, arguments.jobs))
+        status: int | None = attrgetter(arguments.work)(stage)(Job(arguments.job, arguments.jobs))
         return status
 
 

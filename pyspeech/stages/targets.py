@@ -23,10 +23,6 @@ class TargetStage(Stage):
         stamp = Stamp.if_current(self._stamp_file, self._inputs())
         return stamp or self.out_of_date(self.system.targets)
 
-    def recorded(self) -> Stamp:
-        """What the targets were made from, without reading that again to see if it has changed."""
-        return Stamp.read(self._stamp_file) or self.out_of_date(self.system.targets)
-
     def _inputs(self) -> dict[str, Any]:
         features = FeatureStage(self.experiment, self.resources)
         facts = {name: features.finished(name).facts for name in self.experiment.sets}

@@ -64,11 +64,15 @@ class TrainStage(Stage):
 
     def _check_data(self, targets: Stamp) -> dict[str, str]:
         """Refuse to go on with a model that learned from other data, and identify today's."""
-        data = {f"the {name} set": targets.inputs[name] for name in (TRAIN, DEV)}
-        data["the targets"] = targets.facts["content"]
+        data = {name: targets.inputs[name] for name in (TRAIN, DEV)}
+        data["targets"] = targets.facts["content"]
         before = Stamp.read(self.experiment.folder / _STAMP)
         if before and before.inputs != data and has_trained(self.experiment.folder):
-            changed = " and ".join(name for name in data if data[name] != before.inputs[name])
+            changed = " and ".join(
+                "the targets" if name == "targets" else f"the {name} set"
+                for name in data
+                if data[name] != before.inputs[name]
+            )
             raise UserError(
                 f"{changed} changed since {self.experiment.folder} was trained. Give --exp DIR to "
                 "train beside it, or --retrain true to move it aside and start afresh"
@@ -174,9 +178,9 @@ class TrainStage(Stage):
             if ranks.leads:
                 held.enter_context(locks.claiming(folder / TRAINING_LOCK))
                 atomic.remove_unfinished(folder)
-                # Here, so that a launch by hand does it too.
+                # Here, for a launch by hand, and for data that changed while the job was queued.
                 (folder / "log").mkdir(exist_ok=True)
-                data = self._check_data(self._targets.recorded())
+                data = self._check_data(self._targets.finished())
                 Stamp(data, self.own_code()).write(folder / _STAMP)
             ranks.gather(None)
             task = self.system.build_task()

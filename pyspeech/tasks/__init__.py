@@ -7,7 +7,7 @@ from typing import Any
 from pyspeech.configuration import validate
 from pyspeech.errors import UserError
 from pyspeech.settings import find_class
-from pyspeech.tasks.settings import Config
+from pyspeech.tasks.settings import VERSION, Config
 from pyspeech.tasks.system import System
 
 TASKS = {
@@ -29,5 +29,10 @@ def find_system(task: object) -> type[System[Any]]:
 def make_config(values: Mapping[str, Any], source: object, caller: Path | None = None) -> Config:
     """Check values against the settings of the task that they name."""
     named = {"task": "hybrid", **values}
+    if isinstance(version := named.get("version"), int) and version > VERSION:
+        raise UserError(
+            f"{source}: settings of version {version}, but this pyspeech reads version {VERSION}; "
+            "upgrade pyspeech"
+        )
     config: Config = validate(find_system(named["task"]).config_class, named, source, caller)
     return config

@@ -36,7 +36,7 @@ class Image:
     """(time, rows)"""
     seconds: float | None = None
     """The length of the time axis, if it is known."""
-    rows: str = ""
+    row_label: str = ""
     """What the rows are."""
     row_names: Sequence[str] = ()
 

@@ -2,7 +2,7 @@
 
 import operator
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from pyspeech.errors import UserError
 from pyspeech.kaldi.archive import ArchiveWriter, read_int_vector
 from pyspeech.kaldi.indexed import IndexedTable
-from pyspeech.kaldi.tables import read_lengths, read_table, write_table
+from pyspeech.kaldi.tables import read_lengths, write_table
 from pyspeech.stored import Format
+from pyspeech.tasks.system import take_parts
 
 _COUNTS = Format("label counts", 1)
 _LOCATIONS, _LENGTHS, _REPEATS = "ali.scp", "utt2num_labels", "utt2num_repeats"
@@ -53,21 +54,15 @@ def write_part(folder: Path, job: int, labels: Iterable[Labelled]) -> None:
 def join_parts(folder: Path, states: int) -> None:
     """Join the jobs' tables, for a model with so many outputs."""
     for name in (_LOCATIONS, _LENGTHS):
-        if not (table := dict(_take_parts(folder, name))):
+        if not (table := dict(take_parts(folder, f"{name}.[0-9]*"))):
             raise UserError(
                 f"no utterance of the {folder.name} set could be labelled; see the warnings"
             )
         write_table(folder / name, table)
     counts = [0] * states
-    for label, count in _take_parts(folder, "counts"):
+    for label, count in take_parts(folder, "counts.[0-9]*"):
         counts[int(label)] += int(count)
     _COUNTS.write(folder / "counts.json", {"counts": counts})
-
-
-def _take_parts(folder: Path, name: str) -> Iterator[tuple[str, str]]:
-    for part in sorted(folder.glob(f"{name}.[0-9]*")):
-        yield from read_table(part).items()
-        part.unlink()
 
 
 def write_tokens(folder: Path, sentences: Iterable[tuple[str, Sequence[int]]], size: int) -> None:

@@ -1,7 +1,7 @@
 """The settings that all tasks have, and those that the tasks with an encoder of features add."""
 
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Final, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -14,6 +14,7 @@ from pyspeech.schedule.settings import LOSS_THRESHOLDS, AnySchedule, NewbobSetti
 from pyspeech.settings import Settings
 from pyspeech.tasks.experiment import DEV, SETS, TEST
 
+VERSION: Final = 1
 _NOT_SETS = ("local", "targets", "final", "log", "checkpoints", "q", "lock", "tensorboard")
 
 SetName = Annotated[str, Field(pattern=r"^\w[\w-]*$")]
@@ -27,7 +28,7 @@ class Config(Settings):
     default_metric: ClassVar[str | None] = None
     """What the schedule watches unless the settings say, in place of its own default."""
 
-    version: Literal[1] = 1
+    version: Literal[1] = VERSION
     """The version of this file's format."""
     task: str
     """`hybrid` (if left out), `asr`, `speaker`, `events`, `tts`, or `module:Class`."""

@@ -43,18 +43,16 @@ class Job:
             yield item
 
 
-def take_parts(folder: Path, pattern: str) -> dict[str, str]:
-    """Join the tables that an array's jobs left, and delete their files."""
-    joined = {}
-    for part in folder.glob(pattern):
-        joined.update(read_table(part))
+def take_parts(folder: Path, pattern: str) -> Iterator[tuple[str, str]]:
+    """The rows of the tables that an array's jobs left. Each file is deleted once it is read."""
+    for part in sorted(folder.glob(pattern)):
+        yield from read_table(part).items()
         part.unlink()
-    return joined
 
 
 class Queue(Protocol):
     @property
-    def width(self) -> int:
+    def jobs(self) -> int:
         """The number of jobs that the user wants in an array."""
         ...
 

@@ -6,11 +6,17 @@ import importlib
 import inspect
 import pkgutil
 import re
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
 
 from pyspeech import api, cli
+from pyspeech.stages import begin
+from pyspeech.stages.infer import InferStage
+from pyspeech.stages.stage import Resources
+from pyspeech.tasks import find_system, make_config
+from pyspeech.tasks.experiment import Experiment
 from settings_reference import chosen_name, sections
 
 HERE, ROOT = Path(__file__).parent, Path(__file__).parents[2]
@@ -120,6 +126,8 @@ def options():
         parser = argparse.ArgumentParser()
         importlib.import_module(f"pyspeech.cli.{name}").add_arguments(parser)
         yield from within(f"pyspeech {name}", parser)
+    yield from within("script begin", begin.command_line())
+    yield from within("script stage", InferStage.command_line())
 
 
 def settings():
@@ -139,6 +147,22 @@ def test_no_recorded_option_or_setting_is_gone(present):
         for owner in (f"{each} {rest}" for each in first.split(",")):
             assert owner in now, f"{owner} is gone"
             assert not (gone := {*words.split()} - {*now[owner]}), f"{owner} has lost {gone}"
+
+
+def test_shared_work_keeps_its_folders_so_that_an_upgrade_redoes_none():
+    values = {"features": {"speeds": [0.9, 1.0, 1.1]}, "targets": {"max_states": 400}}
+    experiment = Experiment(Path("exp/a"), make_config(values, "conf"))
+    assert experiment.features == Path("data/fbank-6186eec2")
+    assert find_system("hybrid")(experiment).targets == Path("data/targets/hybrid-909b8a8a")
+
+
+def test_a_system_may_name_its_jobs_as_a_stage_names_its_own():
+    class Own(find_system("hybrid")):
+        def run(self, job): ...
+
+    stage = InferStage(Experiment(Path("exp/a"), make_config({}, "conf")), Resources())
+    stage.system = Own(stage.experiment)
+    assert attrgetter(stage.command(stage.system.run)[-1])(stage) == stage.system.run
 
 
 def imports(code):

@@ -76,6 +76,22 @@ def test_muon_moves_matrices_as_torchs_muon_and_the_rest_as_adamw(task):
     assert (layer.weight - twin.weight).norm() < 0.05 * (twin.weight - start.weight).norm()
 
 
+def test_muon_leaves_a_matrix_that_has_lost_its_gradient(task):
+    learner = make_learner(task, optimizer="muon", loss_weights={"loss": {1: 1, 2: 0}})
+    assert step(learner, 1)[1]["output.weight"].any()
+    assert not step(learner, 2)[1]["output.weight"].any()
+
+
+def test_a_sparse_gradient_is_taken_as_a_dense_one(task):
+    learner = make_learner(task)
+
+    def make_sparse(weight):
+        weight.grad = weight.grad.to_sparse()
+
+    learner.model.output.weight.register_post_accumulate_grad_hook(make_sparse)
+    torch.testing.assert_close(step(learner)[0], step(make_learner(task))[0])
+
+
 def test_the_innermost_rate_factor_applies(task):
     gradients, changes = step(make_learner(task, rate_factors={"output": 3, "output.bias": 0.5}))
     for name, gradient in gradients.items():

@@ -1,3 +1,5 @@
+import resource
+
 import numpy as np
 import pytest
 import torch
@@ -7,6 +9,9 @@ import scenarios
 import toy
 import workers
 from pyspeech.data.plans import Draw, plan_iteration
+from pyspeech.engine.pauses import STOP_VARIABLE
+from pyspeech.engine.ranks import Ranks
+from pyspeech.errors import UserError
 from pyspeech.schedule.history import History
 
 
@@ -79,3 +84,15 @@ def test_lasting_nan_stops_all_ranks_with_the_utterances(toy_corpus, tmp_path):
         assert "25 steps in a row" in message
         assert "held u00" in message
     assert len(History.read(tmp_path).records) == 1
+
+
+def test_no_room_for_shared_memory_names_the_folder_and_leaves_nothing(tmp_path, monkeypatch):
+    monkeypatch.setenv(STOP_VARIABLE, str(tmp_path / "stop"))
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, limits[1]))
+    try:
+        with pytest.raises(UserError, match="share 4 MB there; set TMPDIR"), Ranks().sharing(2**20):
+            pass
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not list(tmp_path.iterdir())

@@ -7,6 +7,7 @@ import torch
 import toy
 from pyspeech.engine.checkpoints import FORMAT, save_tensors
 from pyspeech.errors import UserError
+from pyspeech.stored import Format
 from pyspeech.tasks import make_config
 
 
@@ -61,4 +62,10 @@ def test_a_useless_source_is_refused(toy_corpus, tmp_path, record, message):
     if record:
         save_tensors(tmp_path / "model.pt", FORMAT, record)
     with pytest.raises(UserError, match=f"train.init_from: .*{message}"):
+        train(toy_corpus, tmp_path / "run", tmp_path)
+
+
+def test_weights_of_a_later_release_are_refused(toy_corpus, tmp_path, source):
+    save_tensors(tmp_path / "model.pt", Format("acoustic model", 2), {"weights": source})
+    with pytest.raises(UserError, match=r"of format 2, .* upgrade pyspeech"):
         train(toy_corpus, tmp_path / "run", tmp_path)

@@ -244,3 +244,11 @@ def test_words_that_the_tokens_cannot_spell_are_reported(tmp_path, caplog):
     assert caplog.messages[0].endswith("1 of 3 words that the model's tokens cannot spell: V")
     with pytest.raises(UserError, match=r"none of its words \(x, y\) can be spelled"):
         build_ctc(tmp_path, ["xy"], 2)
+
+
+def test_a_back_off_that_is_impossible_leaves_finite_costs(tmp_path):
+    unigrams = "\\1-grams:\n-99 <s> 0\n-1 </s>\n-1 x -inf\n-1 z -inf\n-1 y -0.2\n"
+    bigrams = "\\2-grams:\n-0.3 y </s>\n"
+    (tmp_path / "lm").write_text(f"\\data\\\nngram 1=5\nngram 2=1\n{unigrams}{bigrams}\\end\\\n")
+    build_graph(LEXICON, STATES, tmp_path / "lm", tmp_path)
+    assert np.isfinite(Fst.read(tmp_path / "HCLG.fst").arcs["cost"]).all()

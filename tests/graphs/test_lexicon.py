@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from pyspeech.errors import UserError
-from pyspeech.graphs.lexicon import Lexicon
+from pyspeech.graphs.lexicon import Lexicon, plain_phone
 
 PLAIN = "A AH\nA EY\nCAFÉ K AE F EY\n"
 ENTRIES = {"A": (("AH",), ("EY",)), "CAFÉ": (("K", "AE", "F", "EY"),)}
@@ -86,3 +86,10 @@ def test_writes_kaldis_format(tmp_path):
 def test_tones_are_not_taken_for_stress(tmp_path):
     (tmp_path / "lexicon").write_text("妈 m a1\n麻 m a2\n马 m a3\n", encoding="utf-8")
     assert Lexicon.read(tmp_path / "lexicon", strip_stress=True).phones == ("a1", "a2", "a3", "m")
+
+
+@pytest.mark.parametrize("word", ["oh", "OH"])
+def test_a_words_own_phones_are_the_same_in_any_case(word):
+    lexicon = Lexicon({word: (("OW",),), "o": (("OW",),)}).with_own_phones(["Oh"])
+    assert lexicon.pronunciations == {word: (("OW:OH",),), "o": (("OW",),)}
+    assert plain_phone("OW:OH", word) == "OW"

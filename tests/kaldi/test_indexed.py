@@ -16,6 +16,11 @@ def test_a_table_on_disk_reads_as_a_dict(tmp_path, monkeypatch, hashing):
     assert "u3" not in table
 
 
+def test_tabs_and_windows_line_ends_read_alike(tmp_path):
+    (tmp_path / "scp").write_bytes("".join(f"{k}\t{v}\r\n" for k, v in TABLE.items()).encode())
+    assert dict(IndexedTable(tmp_path / "scp")) == TABLE
+
+
 def test_a_missing_table_is_named(tmp_path):
     with pytest.raises(UserError, match="absent: No such file"):
         IndexedTable(tmp_path / "absent")

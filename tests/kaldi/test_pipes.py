@@ -53,7 +53,7 @@ def test_tables_run_nothing_once_commands_are_forbidden(tmp_path, monkeypatch):
     command = f"touch {shlex.quote(str(tmp_path / 'ran'))}"
     with pytest.raises(UserError, match="does not begin"):
         read_matrix("a", f"| {command}")
-    pipes.forbid()
+    monkeypatch.setenv(pipes.SWITCH, "1")
     for location in (f"{command} |", f"{command} |[0:1]", f"{command} |:0"):
         with pytest.raises(UserError, match="PYSPEECH_NO_PIPES"):
             read_matrix("a", location)

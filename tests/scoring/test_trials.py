@@ -77,9 +77,9 @@ def test_paths_find_their_utterances_and_absent_ones_are_named():
     path = Path("trials")
     path.write_bytes(VOXCELEB.encode())
     known = ["é-v-1", "é-v-2", "b-v-1", "b/v/2.wav"]
-    assert Trials.read(path).respelt(known, path, "test").names == known
+    assert Trials.read(path).matched_to(known, path, "test").names == known
     with pytest.raises(UserError, match=r"trials names b/v/2\.wav, which test lacks"):
-        Trials.read(path).respelt(known[:3], path, "test")
+        Trials.read(path).matched_to(known[:3], path, "test")
 
 
 def test_a_small_set_gives_every_pair_once():

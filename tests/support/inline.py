@@ -1,6 +1,7 @@
 """Stages 1 to 5 within the test's own process, which saves starting torch for every job."""
 
 from contextlib import chdir
+from operator import attrgetter
 from pathlib import Path
 from unittest.mock import patch
 
@@ -21,8 +22,8 @@ from pyspeech.tasks.system import Job
 
 def _submit(stage, work, jobs=1, *arguments, **options):
     # By name, as a job's script finds it.
-    name = "worker" if work.__name__ == "train" else work.__name__
-    work = getattr(stage if hasattr(stage, name) else stage.system, name)
+    name = stage.command(work)[-1]
+    work = attrgetter("worker" if name == "train" else name)(stage)
     for number in range(1, jobs + 1):
         work(Job(number, jobs))
 

@@ -12,14 +12,17 @@ from inline import run_inline
 from pyspeech import cli, locks
 from pyspeech.data.plans import every_frame_once
 from pyspeech.engine.checkpoints import load_any_tensors
+from pyspeech.engine.pauses import StopRequest
 from pyspeech.errors import UserError
 from pyspeech.graphs import ngram
 from pyspeech.kaldi.datadir import DataDir
 from pyspeech.kaldi.tables import read_transcripts
-from pyspeech.stages.stage import open_experiment
+from pyspeech.stages.stage import Resources, open_experiment
+from pyspeech.stages.train import TrainStage
 from pyspeech.tasks import make_config
 from pyspeech.tasks.asr.model import AsrModel
 from pyspeech.tasks.asr.system import AsrSystem
+from pyspeech.tasks.system import Job
 from recipes import history, results
 from tones import CTC
 
@@ -218,3 +221,20 @@ def test_a_word_model_starts_from_a_character_model(recipe):
 def test_settings_that_do_not_fit_together_are_refused(groups, message):
     with pytest.raises(UserError, match=message):
         make_config({"task": "asr", **groups}, "conf")
+
+
+def test_settings_that_only_another_search_reads_are_named():
+    given = {"search": "prefix_beam", "hypotheses": 3, "beam": 9, "token_bonuses": [1]}
+    decode = make_config({"task": "asr", "decode": given}, "conf").decode
+    assert decode.idle == ["beam", "token_bonuses"]
+
+
+def test_a_worker_refuses_transcripts_that_changed_while_it_was_queued(tmp_path, monkeypatch):
+    tones.write_recipe_data(tmp_path, train=2, dev=1, test=1)
+    experiment = run_inline(tmp_path, "ctc", CTC, "train.max_steps=1")
+    monkeypatch.chdir(tmp_path)
+    text = tmp_path / "data/train/text"
+    text.write_text(text.read_text().replace("\n", " more\n", 1))
+    monkeypatch.setattr(StopRequest, "listen", StopRequest)
+    with pytest.raises(UserError, match="out of date"):
+        TrainStage(open_experiment(experiment), Resources()).worker(Job(1, 1))

@@ -118,7 +118,7 @@ def test_or_their_utterances_are_left_out():
 
 def test_a_word_with_its_own_phones_shares_no_state():
     found, folder = flat_start([60] * 2, ["ab ab", "ba ba"], own_phones=["BA"], max_states=1)
-    assert (folder / "lexicon.txt").read_text() == "ab A B\nba B:ba A:ba\n"
+    assert (folder / "lexicon.txt").read_text() == "ab A B\nba B:BA A:BA\n"
     silence = 0
     assert set(found.read("u000")) & set(found.read("u001")) <= {silence}
 

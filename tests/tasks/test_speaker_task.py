@@ -74,17 +74,17 @@ def test_the_attention_penalty_changes_the_gradient(features):
 
 def test_centring_hides_a_shift_of_all_embeddings_from_the_loss(features):
     plain, centred = (
-        voices.gradient(features, groups={"centre": centre})[1]["embedding.bias"].abs().max()
-        for centre in (False, True)
+        voices.gradient(features, groups={"center": center})[1]["embedding.bias"].abs().max()
+        for center in (False, True)
     )
     assert centred < 1e-4 * plain
 
 
-@pytest.mark.parametrize("centre", [False, True])
-def test_ge2e_gives_the_same_update_and_eer_on_one_and_two_processes(features, tmp_path, centre):
+@pytest.mark.parametrize("center", [False, True])
+def test_ge2e_gives_the_same_update_and_eer_on_one_and_two_processes(features, tmp_path, center):
     # Three groups: ranks hold unequal shares, and one of them two micro-batches.
     train = {"batch_size": 3, "steps": 2, "max_frames": 130, "learning_rate": 0.01}
-    settings = GE2E | {"train": train, "groups": GE2E["groups"] | {"centre": centre}}
+    settings = GE2E | {"train": train, "groups": GE2E["groups"] | {"center": center}}
     update, records = voices.train(Ranks(), features, tmp_path / "1", settings)
     assert np.abs(update["embedding.weight"]).max() > 1e-3
     for found, history in workers.run(2, voices.train, features, tmp_path / "2", settings):

@@ -8,7 +8,7 @@ features:
   speeds: [0.9, 1.0, 1.1]
 
 crops: {shortest: 150, longest: 250}
-groups: {speakers: 32, utterances: 1, centre: true}
+groups: {speakers: 32, utterances: 1, center: true}
 
 model: {name: ecapa, subsampling: 4, width: 64, branches: 4, last_width: 96}
 pooling: {name: attentive_statistics, width: 32}

@@ -8,7 +8,7 @@ features:
   speeds: [0.9, 1.0, 1.1]
 
 crops: {shortest: 200, longest: 200}
-groups: {speakers: 12, utterances: 3, centre: true}
+groups: {speakers: 12, utterances: 3, center: true}
 
 model: {name: lstm, subsampling: 4, layers: 1, width: 128}
 pooling: {name: mean}

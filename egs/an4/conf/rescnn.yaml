@@ -8,7 +8,7 @@ features:
   speeds: [0.9, 1.0, 1.1]
 
 crops: {shortest: 100, longest: 160}
-groups: {speakers: 8, utterances: 4, centre: true}
+groups: {speakers: 8, utterances: 4, center: true}
 
 model: {name: rescnn, channels: [8, 16, 24, 32], blocks: 1, subsampling: 8, squeeze_excitation: true}
 pooling: {name: mean}

@@ -8,7 +8,7 @@ features:
   speeds: [0.9, 1.0, 1.1]
 
 crops: {shortest: 150, longest: 250}
-groups: {speakers: 32, utterances: 1, centre: true}
+groups: {speakers: 32, utterances: 1, center: true}
 
 model: {name: xvector, subsampling: 4, contexts: [[-1, 0, 1, 2]], width: 96, last_width: 96}
 pooling: {name: statistics}

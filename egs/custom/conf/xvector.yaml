@@ -12,7 +12,7 @@ features:
 vad: {energy_threshold: 5.5}
 input: {cmvn: corpus}  # utterance, if a speaker must be known through other microphones
 crops: {shortest: 100, longest: 250}
-groups: {speakers: 16, utterances: 2, centre: true}
+groups: {speakers: 16, utterances: 2, center: true}
 
 model: {name: xvector, subsampling: 3, contexts: [[-2, -1, 0, 1, 2], [-1, 0, 1]], width: 128, last_width: 256}
 pooling: {name: statistics}

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 import soundfile
 from pydantic import Field
 
-from espeak import Synthesiser
+from espeak import Synthesizer
 from pyspeech.api import UserError
 from pyspeech.api.data import DataDir
 from pyspeech.api.recipes import LOCAL, DataStage, Settings
@@ -44,7 +44,7 @@ class Demo(DataStage):
         lines = (f"{word} {phones}\n" for word, phones in LEXICON.items())
         (LOCAL / "lexicon.txt").write_text("".join(lines))
         (LOCAL / "wav").mkdir()
-        synthesiser = Synthesiser()
+        synthesiser = Synthesizer()
         voices = synthesiser.voices()
         random.Random(0).shuffle(voices)
         train, held_out = self.settings.train_voices, self.settings.held_out_voices
@@ -56,7 +56,7 @@ class Demo(DataStage):
             "train": self.speak(synthesiser, voices[2 * held_out :][:train]),
         }
 
-    def speak(self, synthesiser: Synthesiser, voices: Sequence[str]) -> DataDir:
+    def speak(self, synthesiser: Synthesizer, voices: Sequence[str]) -> DataDir:
         utt2spk, text, wav = {}, {}, {}
         for voice in voices:
             speaker = "synthetic_" + "".join(filter(str.isalnum, voice))

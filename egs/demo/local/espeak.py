@@ -16,7 +16,7 @@ _SYNCHRONOUS, _RATE, _BY_CHARACTER, _UTF8, _END_PAUSE = 2, 1, 1, 1, 0x1000
 _Callback = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int, ctypes.c_void_p)
 
 
-class Synthesiser:
+class Synthesizer:
     def __init__(self) -> None:
         try:
             import espeakng_loader

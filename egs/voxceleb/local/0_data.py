@@ -10,7 +10,7 @@ from pydantic import Field
 from pyspeech.api import UserError
 from pyspeech.api.data import DataDir, hold_out_speakers
 from pyspeech.api.recipes import DATA, DataStage, Settings
-from pyspeech.api.scoring import Trials, utterance_id
+from pyspeech.api.scoring import Trials, voxceleb_id
 
 
 class VoxCelebSettings(Settings):
@@ -36,7 +36,7 @@ class VoxCeleb(DataStage):
         listed = corpus / settings.trials
         if not listed.is_file():
             raise UserError(f"{listed} is missing; put the list there, or name it in data.trials")
-        trials = Trials.read(listed).respelt(wav, listed, str(corpus))
+        trials = Trials.read(listed).matched_to(wav, listed, str(corpus))
         tested = {everything.utt2spk[name] for name in trials.names}
         rest = [name for name, speaker in everything.utt2spk.items() if speaker not in tested]
         if not rest:
@@ -56,7 +56,7 @@ def find(corpus: Path, folder: str, suffix: str) -> dict[str, Path]:
     paths = [path for above in ("", "*/", "*/*/") for path in sorted(corpus.glob(above + pattern))]
     if not paths:
         raise UserError(f"{corpus} holds no {folder}/SPEAKER/VIDEO/00001.{suffix}; unpack it there")
-    return {utterance_id("/".join(path.parts[-3:])): path for path in paths}
+    return {voxceleb_id("/".join(path.parts[-3:])): path for path in paths}
 
 
 def decoded(path: Path) -> str:

@@ -52,6 +52,18 @@ class DecodeSettings(SearchSettings):
         own = {"graph": super().tuned, "beam": ("ctc_weights", "token_bonuses")}
         return (*own.get(self.search, ()), "blank_priors")
 
+    @property
+    def idle(self) -> list[str]:
+        """Settings that were given, and that only another search reads."""
+        readers = {
+            "graph": ("acoustic_scales", "word_penalties", "beam", "max_active", "ngram_order"),
+            "beam": ("ctc_weights", "token_bonuses", "hypotheses"),
+            "prefix_beam": ("hypotheses",),
+        }
+        others = {name for names in readers.values() for name in names}
+        others -= set(readers.get(self.search, ()))
+        return [name for name in self.model_dump(exclude_defaults=True) if name in others]
+
 
 class AsrConfig(RecogniserConfig):
     tokens: TokenSettings = Field(default_factory=TokenSettings)

@@ -53,10 +53,8 @@ class AsrSystem(RecogniserSystem[AsrConfig]):
 
     def check(self) -> None:
         decode = self.config.decode
-        weights = ("acoustic_scales", "word_penalties", "ctc_weights", "token_bonuses")
-        chosen = decode.model_dump(exclude_defaults=True)
-        if idle := [name for name in weights if name in chosen and name not in decode.tuned]:
-            log.warning("decode.search %s makes no use of %s", decode.search, some(idle))
+        if decode.idle:
+            log.warning("decode.search %s makes no use of %s", decode.search, some(decode.idle))
         for path in self.config.decode.ensemble:
             _, other = open_final(path)
             if not isinstance(other, AsrConfig):

@@ -109,7 +109,7 @@ class EventsSystem(System[EventsConfig]):
     # Stage 4
 
     def infer(self, queue: Queue) -> list[Path]:
-        queue.submit(self.detect, queue.width)
+        queue.submit(self.detect, queue.jobs)
         return [path for name in self.experiment.evaluated for path in self._gather(name)]
 
     def detect(self, job: Job) -> None:

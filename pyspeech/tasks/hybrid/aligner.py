@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pyspeech.data.inputs import Matrix
 from pyspeech.graphs.align import HmmAligner, Span
-from pyspeech.graphs.lexicon import Lexicon
+from pyspeech.graphs.lexicon import Lexicon, plain_phone
 from pyspeech.graphs.states import States
 from pyspeech.tasks.final import WEIGHTS_FILE
 from pyspeech.tasks.hybrid.model import AcousticModel
@@ -41,7 +41,11 @@ class HybridAligner(ForcedAligner):
         step, phones = self._model.frames_per_label, alignment.phones
         return [
             [
-                Span(phone.name, phone.start * step, min(phone.end * step, len(loud)))
+                Span(
+                    plain_phone(phone.name, word.name),
+                    phone.start * step,
+                    min(phone.end * step, len(loud)),
+                )
                 for phone in phones
                 if word.start <= phone.start < word.end
             ]

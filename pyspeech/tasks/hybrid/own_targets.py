@@ -19,9 +19,9 @@ from pyspeech.graphs.lexicon import Lexicon
 from pyspeech.graphs.states import States
 from pyspeech.kaldi.tables import read_table, read_transcripts
 from pyspeech.tasks import labels
-from pyspeech.tasks.experiment import DATA, TRAIN, Experiment
+from pyspeech.tasks.experiment import DATA, LOCAL, TRAIN, Experiment
 from pyspeech.tasks.hybrid.settings import HybridConfig
-from pyspeech.tasks.recognition.language_model import LanguageModel, check_coverage, find_lexicon
+from pyspeech.tasks.recognition.language_model import LanguageModel, check_coverage
 from pyspeech.tasks.system import Job
 
 log = logging.getLogger(__name__)
@@ -37,7 +37,13 @@ class OwnTargets:
 
     @property
     def lexicon_file(self) -> Path:
-        return find_lexicon(self.experiment.config.targets.lexicon, "targets.lexicon")
+        path = self.experiment.config.targets.lexicon or LOCAL / "lexicon.txt"
+        if not path.is_file():
+            raise UserError(
+                f"there is no lexicon at {path}; give one with --set targets.lexicon=FILE, "
+                "or as lexicon.txt in the corpus for stage 0"
+            )
+        return path
 
     @property
     def language_model(self) -> LanguageModel:

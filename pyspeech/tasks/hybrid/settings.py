@@ -38,7 +38,7 @@ class TargetSettings(Settings):
     subsampling: int = Field(1, ge=1, le=8)
     """Feature frames for each label."""
     states_per_phone: int = Field(3, ge=1, le=8)
-    """The states of any other phone, which lasts at least so many labels."""
+    """The states of each phone but silence, which lasts at least so many labels."""
     silence_states: int = Field(1, ge=1, le=8)
     """The states of silence."""
     max_states: int = Field(1000, ge=1)
@@ -53,6 +53,11 @@ class TargetSettings(Settings):
     """The dev sets' alignments, if `alignments` does not hold them."""
     num_pdfs: int | None = Field(None, ge=1)
     """The size of the output layer, if nothing beside the alignments gives it."""
+
+    @model_validator(mode="after")
+    def _fit_together(self) -> Self:
+        self.refuse_unless(self.alignments, "alignments", "num_pdfs")
+        return self
 
 
 class DecodeSettings(SearchSettings):
@@ -71,7 +76,7 @@ class HybridConfig(RecogniserConfig):
 
     @property
     def metrics(self) -> tuple[str, ...]:
-        return ("accuracy", "loss")
+        return self.on_each_cv_set("accuracy", "loss")
 
     @property
     def frames_per_label(self) -> int:

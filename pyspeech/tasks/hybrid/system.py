@@ -81,7 +81,7 @@ class HybridSystem(RecogniserSystem[HybridConfig]):
             queue.submit(self.import_alignments)
         else:
             queue.submit(self.flat_start)
-            queue.submit(self.align, queue.width)
+            queue.submit(self.align, queue.jobs)
             for name in self.experiment.labelled:
                 labels.join_parts(self.targets / name, self._own.states().count)
         return [self.targets / name / "counts.json" for name in self.experiment.labelled]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pyspeech import stamps
-from pyspeech.errors import UserError, some
+from pyspeech.errors import some
 from pyspeech.graphs import ngram
 from pyspeech.graphs.decode import spoken_words
 from pyspeech.graphs.graph import WORDS_FILE
@@ -17,16 +17,6 @@ from pyspeech.tasks.recognition.settings import SearchSettings
 log = logging.getLogger(__name__)
 
 _TRANSCRIPTS = DATA / TRAIN / "text"
-
-
-def find_lexicon(given: Path | None, setting: str) -> Path:
-    path = given or LOCAL / "lexicon.txt"
-    if not path.is_file():
-        raise UserError(
-            f"there is no lexicon at {path}; give one with --set {setting}=FILE, "
-            "or as lexicon.txt in the corpus for stage 0"
-        )
-    return path
 
 
 def check_coverage(graph: Path, arpa: Path) -> None:

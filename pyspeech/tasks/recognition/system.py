@@ -98,9 +98,9 @@ class RecogniserSystem(System[R]):
 
     def infer(self, queue: Queue) -> list[Path]:
         self._install(self.experiment.final)
-        queue.submit(self.tune, queue.width)
+        queue.submit(self.tune, queue.jobs)
         results = self._gather(DEV)
-        queue.submit(self.decode, queue.width)
+        queue.submit(self.decode, queue.jobs)
         for name in self.experiment.evaluated[1:]:
             results += self._gather(name)
         return results
@@ -136,9 +136,12 @@ class RecogniserSystem(System[R]):
     def _gather(self, name: str) -> list[Path]:
         """Join the jobs' files, and name the results. On dev, keep the best search."""
         folder, searches = self.experiment.folder / name, self._searches(name)
-        found = [take_parts(folder, f"search-{number}.*.txt") for number in range(len(searches))]
+        found = [dict(take_parts(folder, f"search-{n}.*.txt")) for n in range(len(searches))]
         best = self._choose(searches, found) if len(searches) > 1 and found[0] else 0
-        tables = {"hyp.txt": found[best], "loglikes.scp": take_parts(folder, "loglikes.*.scp")}
+        tables = {
+            "hyp.txt": found[best],
+            "loglikes.scp": dict(take_parts(folder, "loglikes.*.scp")),
+        }
         results = [folder / file for file, table in tables.items() if table]
         for path in results:
             write_table(path, tables[path.name])

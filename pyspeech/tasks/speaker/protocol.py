@@ -48,7 +48,7 @@ class Protocol:
                 raise UserError(f"{table}: {name} is given {some(absent)}, which {data} lacks")
             if not utterances or name in utt2spk:
                 raise UserError(f"{table}: expected a new name, then utterances, but found {name}")
-        trials = Trials.read(listed).respelt([*utt2spk, *enrolments], listed, str(data))
+        trials = Trials.read(listed).matched_to([*utt2spk, *enrolments], listed, str(data))
         return cls(utt2spk, trials, enrolments)
 
     def score(self, backend: Fusion, embeddings: Embeddings) -> Floats:

@@ -106,9 +106,9 @@ class SpeakerSystem(System[SpeakerConfig]):
         folder = self.experiment.folder
         shutil.rmtree(folder / TRAIN, ignore_errors=True)
         (folder / TRAIN).mkdir()
-        queue.submit(self.embed, queue.width)
+        queue.submit(self.embed, queue.jobs)
         for name in self.experiment.sets:
-            locations = take_parts(folder / name, "embeddings.*.scp")
+            locations = dict(take_parts(folder / name, "embeddings.*.scp"))
             write_table(folder / name / EMBEDDINGS_FILE, locations)
         queue.submit(self.compare)
         results = (path for name in self.experiment.evaluated for path in (folder / name).iterdir())

@@ -124,7 +124,7 @@ class SpeakerTask(Task[Batch]):
 
     @property
     def _centres(self) -> bool:
-        return bool(self._config.groups and self._config.groups.centre)
+        return bool(self._config.groups and self._config.groups.center)
 
     def validate(self, model: nn.Module, batch: Batch) -> Mapping[str, Sum]:
         """Held-out speakers have no class and come in no groups, so they have no loss."""

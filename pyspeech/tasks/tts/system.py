@@ -93,7 +93,7 @@ class TtsSystem(System[TtsConfig]):
 
     def infer(self, queue: Queue) -> list[Path]:
         self.config.decode.write(self.experiment.final)
-        queue.submit(self.synthesise, queue.width)
+        queue.submit(self.synthesise, queue.jobs)
         folders = (self.experiment.folder / name for name in self.experiment.evaluated)
         return [path for folder in folders for path in sorted(folder.iterdir())]
 

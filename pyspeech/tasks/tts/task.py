@@ -12,7 +12,7 @@ from torch.nn.utils.rnn import pad_sequence
 from pyspeech.data.plans import Examples, LengthBuckets
 from pyspeech.engine.task import Dataset, Sum, Task
 from pyspeech.nn.layers import real_frames
-from pyspeech.nn.synthesis import Prediction, Synthesiser
+from pyspeech.nn.synthesis import Prediction, Synthesizer
 from pyspeech.scoring.mcd import distortion
 from pyspeech.tasks.network import Normalisation, padded
 from pyspeech.tasks.tts.sentences import Sentences
@@ -60,7 +60,7 @@ class TtsTask(Task[Batch]):
         lengths, batches = np.array(self.training_set.lengths), config.batches
         self.plan = LengthBuckets(lengths, batches.unit, batches.sorted_iterations)
 
-    def build_model(self) -> Synthesiser:
+    def build_model(self) -> Synthesizer:
         model = self._config.model.build(self._vocabulary, self._config.features.num_mel_bins)
         model.mean.copy_(self._normalisation.mean)
         model.deviation.copy_(self._normalisation.deviation)
@@ -77,7 +77,7 @@ class TtsTask(Task[Batch]):
         return {"decoder": sum(lengths), "postnet": sum(lengths), "stop": steps, "guide": steps}
 
     def losses(self, model: nn.Module, batch: Batch) -> Mapping[str, Sum]:
-        assert isinstance(model, Synthesiser)
+        assert isinstance(model, Synthesizer)
         settings, guess = self._config.loss, _teacher_forced(model, batch)
         steps = -(-batch.lengths // model.frames_per_step)
         in_frames = real_frames(batch.lengths, batch.frames.shape[1])
@@ -104,7 +104,7 @@ class TtsTask(Task[Batch]):
 
     def costly_figures(self, model: nn.Module, batch: Batch) -> Mapping[str, Sum]:
         """The distortion of free-running speech, and the percentage that stops by itself."""
-        assert isinstance(model, Synthesiser)
+        assert isinstance(model, Synthesizer)
         decode, power = self._config.decode, self._config.features.use_power
         limits = decode.max_frames_per_token * batch.token_counts
         made, stopped = model.generate(*batch[:2], limits, decode.stop_threshold)
