@@ -27,8 +27,8 @@ def read_weights(source: Path) -> Mapping[str, Tensor]:
         record = load_any_tensors(path)
     except Damaged as error:
         raise UserError(f"train.init_from: {error}") from None
-    weights = record.get("weights", record.get("model")) if isinstance(record, dict) else None
-    if not isinstance(weights, dict):
+    record = record if isinstance(record, dict) else {}
+    if not isinstance(weights := record.get("weights", record.get("model")), dict):
         raise UserError(f"train.init_from: {path} is neither a pyspeech model nor a checkpoint")
     if record.get("version") != _VERSION:
         raise UserError(

@@ -10,6 +10,7 @@ targets:
   subsampling: 2
   states_per_phone: 2
   max_states: 400
+  own_phones: [OH]  # The flat language model cannot tell this digit from the letter O.
 
 chunks: {length: 64}
 augment: {frequency_masks: 2, max_mask_bins: 8, time_masks: 2, max_mask_frames: 12}
@@ -17,29 +18,33 @@ augment: {frequency_masks: 2, max_mask_bins: 8, time_masks: 2, max_mask_frames: 
 model:
   name: convolutional
   subsampling: 2
-  layers: 4
+  layers: 5
   width: 128
-  kernel: 9
+  kernel: 11
+  dropout: 0.05
 
 train:
-  optimizer: adamw
-  learning_rate: 3e-3
+  optimizer: muon
+  learning_rate: 6e-3
   weight_decay: 0.1
   clip_norm: 5
-  batch_size: 16
+  batch_size: 24
 
 schedule:
   rule: nerv
   max_iterations: 20
-  keep_rate_iterations: 4
+  keep_rate_iterations: 7
   warmup_iterations: 1
-  rejections_to_survive: 3
-  min_iterations: 14
-  batch_growth: 2
+  start_halving_below: 1
+  halving_factor: 0.8
+  halving_factor_step: 0.02
+  min_iterations: 18
+  rejections_to_survive: 5
+  batch_growth: 1
   max_batch_size: 48
   data_fraction_angle: 0
 
 decode:
-  acoustic_scales: [0.15, 0.25, 0.4, 0.6]
-  word_penalties: [-2, -1, 0, 1]
+  acoustic_scales: [0.3, 0.45, 0.6]
+  word_penalties: [-2, -1, 0]
   beam: 20
