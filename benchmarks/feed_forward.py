@@ -6,16 +6,19 @@ steps, on spliced frames that are already in memory.
 """
 
 import argparse
+import contextlib
 import itertools
 import shlex
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
-from measure import Cost, compare, of_call, of_command
+from measure import Cost, compare_in_turns, of_call, of_command
 from torch import nn
 
 from pyspeech.data.inputs import FeatureSet
@@ -35,16 +38,22 @@ class Recipe:
     folder: Path
     alignments: Path
 
-    def run(self, *options: str | Path) -> None:
+    def run(self, name: str, *options: str | Path) -> None:
         settings = (f"targets.alignments={self.alignments}", "schedule.max_iterations=1")
-        command = [self.folder / "run.sh", "--conf=conf/dnn.yaml", *options]
-        of_command([*command, *(f"--set={each}" for each in settings)], self.folder / "run.log")
+        options += ("--conf=conf/dnn.yaml", f"--exp=exp/{name}", *(f"--set={s}" for s in settings))
+        of_command([self.folder / "run.sh", *options], self.folder / f"{name}.log")
 
-    def iteration(self, batch_size: int, processes: int = 1) -> Cost:
+    def iteration(self, batch_size: int, processes: int = 1, name: str = "dnn") -> Cost:
         options = (f"--nproc={processes}", f"--set=train.batch_size={batch_size}")
-        self.run("--stage=3", "--stop-stage=3", "--retrain=true", *options)
-        timing = read_timings(self.folder / "exp/dnn")[1]
+        self.run(name, "--stage=3", "--stop-stage=3", "--retrain=true", *options)
+        timing = read_timings(self.folder / "exp" / name)[1]
         return Cost(timing.seconds, timing.cpu_seconds)
+
+    def unconnected_halves(self, batch_size: int) -> Cost:
+        """The limit for two processes on this machine: half of two separate runs at once."""
+        with ThreadPoolExecutor(2) as pool:
+            one, other = pool.map(partial(self.iteration, batch_size, 1), ("one", "other"))
+        return Cost(max(one.wall, other.wall), one.cpu + other.cpu) / 2
 
     def features(self, name: str) -> Path:
         return next(self.folder.glob(f"data/fbank-*/{name}"))
@@ -59,16 +68,16 @@ class Recipe:
 
 def kaldi_iteration(recipe: Recipe) -> Cost:
     def run(program: str, *arguments: str) -> Cost:
-        command = [programs.find(program), *arguments]
+        command = [str(programs.find(program)), *arguments]
         return of_command(command, recipe.folder / "kaldi.log", folder=recipe.folder)
 
-    def one_pass(name: str, *arguments: str) -> Cost:
+    def one_pass(name: str, options: list[str], *models: str) -> Cost:
         data = recipe.features(name)
         tables = (f"--utt2spk=ark:{data}/utt2spk", f"scp:{data}/cmvn.scp", f"scp:{data}/feats.scp")
         cmvn = shlex.join([str(programs.find("apply-cmvn")), "--norm-vars", *tables, "ark:-"])
         run("ali-to-post", f"scp:{recipe.labels(name)}/ali.scp", "ark:posteriors")
-        options = ("--use-gpu=no", f"--minibatch-size={SMALL_BATCH}", "--feature-transform=splice")
-        return run("nnet-train-frmshuff", *options, f"ark:{cmvn} |", "ark:posteriors", *arguments)
+        options += ["--use-gpu=no", f"--minibatch-size={SMALL_BATCH}", "--feature-transform=splice"]
+        return run("nnet-train-frmshuff", *options, f"ark:{cmvn} |", "ark:posteriors", *models)
 
     sizes = recipe.layer_sizes()
     layers = "".join(
@@ -84,16 +93,17 @@ def kaldi_iteration(recipe: Recipe) -> Cost:
     for name, prototype in (("untrained", layers), ("splice", splice)):
         (recipe.folder / f"{name}.proto").write_text(prototype)
         run("nnet-initialize", f"{name}.proto", name)
-    training = one_pass("train", "--learn-rate=0.008", "untrained", "trained")
-    validation = one_pass("dev", "--cross-validate=true", "--randomize=false", "trained")
-    return Cost(training.wall + validation.wall, training.cpu + validation.cpu)
+    training = one_pass("train", ["--learn-rate=0.008"], "untrained", "trained")
+    validation = one_pass("dev", ["--cross-validate=true", "--randomize=false"], "trained")
+    return training + validation
 
 
 def bare_pass(recipe: Recipe) -> Cost:
     features = FeatureSet(recipe.features("train"), InputSettings(splice=SPLICE))
     labels = Labels.open(recipe.labels("train"))
     inputs = torch.tensor(np.vstack([features.read(key)[:n] for key, n in labels.lengths.items()]))
-    targets = torch.tensor(np.hstack([labels.read(key) for key in labels.lengths])).long()
+    with contextlib.chdir(recipe.folder):
+        targets = torch.tensor(np.hstack([labels.read(key) for key in labels.lengths])).long()
     layers = [part for size in recipe.layer_sizes() for part in (nn.Linear(*size), nn.Sigmoid())]
     model = nn.Sequential(*layers[:-1])
     optimizer = torch.optim.SGD(model.parameters(), lr=0.08, momentum=0.9, fused=True)
@@ -112,13 +122,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path, help="AN4, with etc/ and wav/")
     parser.add_argument("alignments", type=Path, help="Kaldi's alignments of its training set")
-    parser.add_argument("--repeats", type=int, default=1, help="take the fastest of so many runs")
+    parser.add_argument("--rounds", type=int, default=3, help="the turns that each side takes")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         recipe = Recipe(Path(scratch, "an4"), arguments.alignments.absolute())
-        new = [sys.executable, "-m", "pyspeech", "new", "an4", recipe.folder]
+        new = [sys.executable, "-m", "pyspeech", "new", "an4", str(recipe.folder)]
         of_command(new, Path(scratch, "new.log"))
-        recipe.run("--corpus", arguments.corpus.absolute(), "--stop-stage=2")
+        recipe.run("dnn", "--corpus", arguments.corpus.absolute(), "--stop-stage=2")
         frames = int(read_counts(recipe.labels("train")).sum())
         contests = {
             f"batch {SMALL_BATCH}, one thread": {
@@ -129,12 +139,11 @@ def main() -> None:
             f"batch {LARGE_BATCH}, a thread each": {
                 "two processes": lambda: recipe.iteration(LARGE_BATCH, 2),
                 "one process": lambda: recipe.iteration(LARGE_BATCH),
+                "two unconnected halves": lambda: recipe.unconnected_halves(LARGE_BATCH),
             },
         }
         for title, runs in contests.items():
-            rounds = [{name: run() for name, run in runs.items()} for _ in range(arguments.repeats)]
-            best = {name: min((r[name] for r in rounds), key=lambda c: c.wall) for name in runs}
-            compare(title, best, frames)
+            compare_in_turns(title, runs, arguments.rounds, frames)
 
 
 if __name__ == "__main__":

@@ -27,7 +27,7 @@ def kaldi(wav: dict[str, str], folder: Path) -> measure.Cost:
     write_table(folder / "wav.scp", wav)
     options = [f"--num-mel-bins={SETTINGS.num_mel_bins}", f"--dither={SETTINGS.dither}"]
     tables = [f"scp:{folder}/wav.scp", f"ark,scp:{folder}/kaldi.ark,{folder}/kaldi.scp"]
-    command = [programs.find("compute-fbank-feats"), *options, *tables]
+    command = [str(programs.find("compute-fbank-feats")), *options, *tables]
     return measure.of_command(command, folder / "kaldi.log")
 
 

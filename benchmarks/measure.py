@@ -19,6 +19,12 @@ class Cost:
     cpu: float
     megabytes: float | None = None
 
+    def __add__(self, other: "Cost") -> "Cost":
+        return Cost(self.wall + other.wall, self.cpu + other.cpu, self.megabytes)
+
+    def __truediv__(self, parts: float) -> "Cost":
+        return Cost(self.wall / parts, self.cpu / parts, self.megabytes)
+
     def __sub__(self, other: "Cost") -> "Cost":
         return Cost(self.wall - other.wall, self.cpu - other.cpu, self.megabytes)
 
@@ -63,3 +69,17 @@ def compare(title: str, costs: Mapping[str, Cost], frames: int | None = None) ->
         ratios = f"{cost.wall / ours.wall:12.2f}{cost.cpu / ours.cpu:11.2f}"
         print(f"{name:{width}}{cost.wall:10.2f}{cost.cpu:10.2f}{rate}{ratios * (cost is not ours)}")
     print(flush=True)
+
+
+def compare_in_turns(
+    title: str, runs: Mapping[str, Callable[[], Cost]], rounds: int, frames: int | None = None
+) -> None:
+    """Compare mean costs. Taking turns shares out the changes of a machine's speed."""
+    costs: dict[str, list[Cost]] = {name: [] for name in runs}
+    for number in range(1, rounds + 1):
+        for name, run in runs.items():
+            costs[name].append(run())
+        times = ", ".join(f"{name} {each[-1].wall:.2f}" for name, each in costs.items())
+        print(f"Round {number}, wall s: {times}", flush=True)
+    means = {name: sum(each, Cost(0, 0)) / rounds for name, each in costs.items()}
+    compare(title, means, frames)
