@@ -114,8 +114,29 @@ def bare_pass(recipe: Recipe) -> Cost:
             nn.functional.cross_entropy(model(inputs[batch]), targets[batch]).backward()
             optimizer.step()
 
-    torch.set_num_threads(1)
     return of_call(train)
+
+
+def products_alone(recipe: Recipe, frames: int) -> Cost:
+    """The matrix products of a training pass, which no loop on torch can do without."""
+    layers = [
+        (
+            torch.randn(SMALL_BATCH, inputs),
+            torch.randn(outputs, inputs),
+            torch.randn(SMALL_BATCH, outputs),
+        )
+        for inputs, outputs in recipe.layer_sizes()
+    ]
+
+    def multiply() -> None:
+        for _ in range(frames // SMALL_BATCH):
+            for number, (inputs, weights, errors) in enumerate(layers):
+                torch.mm(inputs, weights.T)
+                torch.mm(errors.T, inputs)
+                if number:
+                    torch.mm(errors, weights)
+
+    return of_call(multiply)
 
 
 def main() -> None:
@@ -124,6 +145,7 @@ def main() -> None:
     parser.add_argument("alignments", type=Path, help="Kaldi's alignments of its training set")
     parser.add_argument("--rounds", type=int, default=3, help="the turns that each side takes")
     arguments = parser.parse_args()
+    torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as scratch:
         recipe = Recipe(Path(scratch, "an4"), arguments.alignments.absolute())
         new = [sys.executable, "-m", "pyspeech", "new", "an4", str(recipe.folder)]
@@ -135,6 +157,7 @@ def main() -> None:
                 "pyspeech": lambda: recipe.iteration(SMALL_BATCH),
                 "nnet-train-frmshuff": lambda: kaldi_iteration(recipe),
                 "bare torch loop": lambda: bare_pass(recipe),
+                "its products alone": lambda: products_alone(recipe, frames),
             },
             f"batch {LARGE_BATCH}, a thread each": {
                 "two processes": lambda: recipe.iteration(LARGE_BATCH, 2),

@@ -8,6 +8,7 @@ from typing import Any, Generic
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from pyspeech.engine.optimizers import build_optimizer, build_plain_sgd, freeze
 from pyspeech.engine.prefetch import moved
@@ -39,7 +40,7 @@ class Gradient:
 class Learner(Generic[Batch]):
     """Computes gradients and applies them.
 
-    All gradients live in one flat buffer, followed by the losses and the wish to pause, so a step
+    The gradients are put in one flat buffer, before the losses and the wish to pause, so a step
     costs one all-reduce and one read by the host. `DistributedDataParallel` is not used because
     it regroups its buckets after the first step: sums would be rounded differently in a resumed
     run. It also needs a forward pass from ranks whose share is empty.
@@ -122,11 +123,14 @@ class Learner(Generic[Batch]):
             parameter.grad = None
         for batch in batches:
             self._accumulate(moved(batch, self.device), counts)
-        self._collect()
+        # Alone on a CPU, there is nothing to send and no kernel launch to save.
+        self._collect(into_buffer=ranks.size > 1 or self.device.type != "cpu")
         self._pause.fill_(pause)
         ranks.add_up(self._buffer)
         self.scaler.unscale_(self.optimizer)
-        norm = self._gradient.dot(self._gradient).sqrt().unsqueeze(0)  # faster than norm()
+        flat = map(Tensor.flatten, self._holders)
+        squares = torch.stack([each.dot(each) for each in flat])  # faster than norm()
+        norm = squares.sum(0, keepdim=True).sqrt()
         known = [norm, self._pause, self._totals[: len(counts)], self._counts[: len(counts)]]
         size, pauses, *figures = torch.cat(known).tolist()
         totals, found = figures[: len(counts)], figures[len(counts) :]
@@ -146,14 +150,17 @@ class Learner(Generic[Batch]):
             means.append(self._loss_weights.get(name, 1.0) * losses[name].total / max(count, 1))
         self.scaler.scale(torch.stack(means).sum()).backward()
 
-    def _collect(self) -> None:
-        """Move the gradients into the buffer, which is cheaper than adding them to zeros there."""
+    def _collect(self, into_buffer: bool = True) -> None:
+        """Give every parameter a dense gradient, and note the tensors that hold them all.
+
+        Copying into the buffer is cheaper than adding to zeros there.
+        """
+        gradients = []
         for parameter, place in zip(self.parameters, self._places, strict=True):
-            if parameter.grad is None:
-                place.zero_()
-            else:
-                place.copy_(parameter.grad.to_dense())
-            parameter.grad = place
+            found = place.zero_() if parameter.grad is None else parameter.grad.to_dense()
+            parameter.grad = place.copy_(found) if into_buffer else found
+            gradients.append(found)
+        self._holders = [self._gradient] if into_buffer else gradients
 
     def _seed_dropout(self, seed: int) -> None:
         """Seed each step afresh, so that a checkpoint needs no generator state."""
@@ -170,7 +177,8 @@ class Learner(Generic[Batch]):
         if gradient.is_usable:
             limit = self.settings.clip_norm
             if limit is not None and gradient.norm > limit:
-                self._gradient.mul_(limit / gradient.norm)
+                for holder in self._holders:
+                    holder.mul_(limit / gradient.norm)
             optimizer = self._plain_sgd if self._switched else self.optimizer
             # Set at every step: restoring the optimiser also restores an old rate.
             for group in optimizer.param_groups:
@@ -194,7 +202,7 @@ class Learner(Generic[Batch]):
         return {"model": self.model, "optimizer": self.optimizer, "scaler": self.scaler}
 
 
-def load_weights(model: torch.nn.Module, weights: Mapping[str, torch.Tensor]) -> None:
+def load_weights(model: torch.nn.Module, weights: Mapping[str, Tensor]) -> None:
     shapes = [{(k, v.shape) for k, v in each.items()} for each in (model.state_dict(), weights)]
     if unlike := sorted({name for name, _ in shapes[0] ^ shapes[1]}):
         raise UserError(
