@@ -144,6 +144,8 @@ def main() -> None:
     parser.add_argument("corpus", type=Path, help="AN4, with etc/ and wav/")
     parser.add_argument("alignments", type=Path, help="Kaldi's alignments of its training set")
     parser.add_argument("--rounds", type=int, default=3, help="the turns that each side takes")
+    sizes = (SMALL_BATCH, LARGE_BATCH)
+    parser.add_argument("--batches", type=int, nargs="+", choices=sizes, default=sizes)
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as scratch:
@@ -153,20 +155,20 @@ def main() -> None:
         recipe.run("dnn", "--corpus", arguments.corpus.absolute(), "--stop-stage=2")
         frames = int(read_counts(recipe.labels("train")).sum())
         contests = {
-            f"batch {SMALL_BATCH}, one thread": {
+            SMALL_BATCH: {
                 "pyspeech": lambda: recipe.iteration(SMALL_BATCH),
                 "nnet-train-frmshuff": lambda: kaldi_iteration(recipe),
                 "bare torch loop": lambda: bare_pass(recipe),
                 "its products alone": lambda: products_alone(recipe, frames),
             },
-            f"batch {LARGE_BATCH}, a thread each": {
+            LARGE_BATCH: {
                 "two processes": lambda: recipe.iteration(LARGE_BATCH, 2),
                 "one process": lambda: recipe.iteration(LARGE_BATCH),
                 "two unconnected halves": lambda: recipe.unconnected_halves(LARGE_BATCH),
             },
         }
-        for title, runs in contests.items():
-            compare_in_turns(title, runs, arguments.rounds, frames)
+        for size in arguments.batches:
+            compare_in_turns(f"batch {size}", contests[size], arguments.rounds, frames)
 
 
 if __name__ == "__main__":

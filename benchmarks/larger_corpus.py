@@ -1,13 +1,14 @@
 """Train on AN4 and on ten times AN4, and compare the time for each frame and the peak memory.
 
-Each copy has speakers, utterances and archive entries of its own. AN4 itself gets ten passes in
-its iteration, so that saving and validation weigh the same on both sides. The networks are small,
-so that the cost of the data shows.
+Each copy has speakers, utterances and archive entries of its own. Both sides train on as many
+frames. `dnn` is the recipe's network, for one pass's worth of AN4. The other two are tiny, so
+that the cost of the data shows: they take ten passes over AN4, or one over all the copies.
 """
 
 import argparse
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import measure
@@ -18,13 +19,19 @@ from pyspeech.kaldi.datadir import DataDir, combine
 from pyspeech.schedule.timings import read_timings
 
 SYSTEMS = {
-    "hybrid": """
+    "dnn": """
+targets: {alignments: alignments/pdf.ark}
+input: {splice: 5}
+train: {batch_size: 256, max_steps: 880}
+""",
+    "tiny_hybrid": """
 targets: {alignments: alignments/pdf.ark}
 input: {splice: 5}
 model: {name: feedforward, layers: 1, width: 32}
 train: {batch_size: 256}
 """,
-    "asr": """
+    "tiny_ctc": """
+task: asr
 tokens: {kind: characters}
 model: {name: convolutional, subsampling: 4, layers: 1, width: 32}
 train: {batch_size: 4000, optimizer: adam, learning_rate: 1e-3}
@@ -57,15 +64,15 @@ def prepare(recipe: Path, corpus: Path, alignments: Path, copies: int) -> None:
                 writer.write(prefix + key, pdfs)
 
 
-def train(recipe: Path, task: str, passes: int) -> tuple[measure.Cost, int]:
-    """The time of an iteration with the peak memory of stage 3, and the frames trained on."""
-    (recipe / f"conf/{task}.yaml").write_text(f"task: {task}{SYSTEMS[task]}")
+def train(recipe: Path, system: str, passes: int) -> measure.Cost:
+    """The time of an iteration, with the peak memory of stage 3."""
+    (recipe / f"conf/{system}.yaml").write_text(SYSTEMS[system])
     settings = ("schedule.max_iterations=1", f"train.passes={passes}")
-    options = (f"--conf=conf/{task}.yaml", *(f"--set={each}" for each in settings))
+    options = (f"--conf=conf/{system}.yaml", *(f"--set={each}" for each in settings))
     run(recipe, *options, "--stage=1", "--stop-stage=2")
-    megabytes = run(recipe, *options, "--stage=3", "--stop-stage=3").megabytes
-    timing = read_timings(recipe / "exp" / task)[1]
-    return measure.Cost(timing.seconds, timing.cpu_seconds, megabytes), timing.length
+    megabytes = run(recipe, *options, "--stage=3", "--stop-stage=3", "--retrain=true").megabytes
+    timing = read_timings(recipe / "exp" / system)[1]
+    return measure.Cost(timing.seconds, timing.cpu_seconds, megabytes)
 
 
 def main() -> None:
@@ -73,19 +80,22 @@ def main() -> None:
     parser.add_argument("corpus", type=Path, help="AN4, with etc/ and wav/")
     parser.add_argument("alignments", type=Path, help="Kaldi's alignments of its training set")
     parser.add_argument("--copies", type=int, default=10)
+    parser.add_argument("--rounds", type=int, default=3, help="the turns that each side takes")
+    parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=list(SYSTEMS))
     arguments = parser.parse_args()
     copies = arguments.copies
     with tempfile.TemporaryDirectory() as scratch:
         small, large = Path(scratch, "small"), Path(scratch, "large")
         for recipe, count in ((small, 1), (large, copies)):
             prepare(recipe, arguments.corpus.absolute(), arguments.alignments, count)
-        for task in SYSTEMS:
-            (once, frames), (more, more_frames) = train(small, task, copies), train(large, task, 1)
-            assert frames == more_frames
-            assert once.megabytes and more.megabytes
-            measure.compare(task, {"AN4": once, f"{copies} times AN4": more}, frames)
-            ratio = more.megabytes / once.megabytes
-            print(f"Peak MB: {once.megabytes:.0f} and {more.megabytes:.0f}, ratio {ratio:.2f}\n")
+        for system in arguments.systems:
+            runs = {
+                "AN4": partial(train, small, system, copies),
+                f"{copies} times AN4": partial(train, large, system, 1),
+            }
+            costs = measure.compare_in_turns(system, runs, arguments.rounds)
+            once, more = (max(cost.megabytes or 0 for cost in each) for each in costs.values())
+            print(f"Peak MB: {once:.0f} and {more:.0f}, ratio {more / once:.2f}\n")
 
 
 if __name__ == "__main__":

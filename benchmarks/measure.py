@@ -73,7 +73,7 @@ def compare(title: str, costs: Mapping[str, Cost], frames: int | None = None) ->
 
 def compare_in_turns(
     title: str, runs: Mapping[str, Callable[[], Cost]], rounds: int, frames: int | None = None
-) -> None:
+) -> dict[str, list[Cost]]:
     """Compare mean costs. Taking turns shares out the changes of a machine's speed."""
     costs: dict[str, list[Cost]] = {name: [] for name in runs}
     for number in range(1, rounds + 1):
@@ -83,3 +83,4 @@ def compare_in_turns(
         print(f"Round {number}, wall s: {times}", flush=True)
     means = {name: sum(each, Cost(0, 0)) / rounds for name, each in costs.items()}
     compare(title, means, frames)
+    return costs
