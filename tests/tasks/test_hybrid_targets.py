@@ -16,7 +16,7 @@ from pyspeech.tasks.system import Job
 
 
 class InThisProcess:
-    width = 2
+    jobs = 2
 
     def submit(self, work, jobs=1):
         for number in range(1, jobs + 1):
