@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from espnet_peer import Espnet
-from measure import Cost, compare, of_command
+from measure import Cost, compare, copy_recipe, of_command
 
 from pyspeech.kaldi.tables import read_table, read_transcripts
 from pyspeech.schedule.timings import read_timings
@@ -111,9 +111,7 @@ def main() -> None:
     work.mkdir(parents=True, exist_ok=True)
     recipe = Recipe(work / "an4")
     if not recipe.folder.exists():
-        of_command(
-            [sys.executable, "-m", "pyspeech", "new", "an4", recipe.folder], work / "new.log"
-        )
+        copy_recipe("an4", recipe.folder)
     recipe.run("conformer", "--corpus", arguments.corpus.resolve(), "--stop-stage", "2")
     features = recipe.folder / open_experiment(recipe.experiment("conformer")).features
     espnet = Espnet(arguments.espnet.absolute(), features, work / "espnet")

@@ -9,7 +9,6 @@ import argparse
 import contextlib
 import itertools
 import shlex
-import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -18,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from measure import Cost, compare_in_turns, of_call, of_command
+from measure import Cost, compare_in_turns, copy_recipe, of_call, of_command
 from torch import nn
 
 from pyspeech.data.inputs import FeatureSet
@@ -150,8 +149,7 @@ def main() -> None:
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as scratch:
         recipe = Recipe(Path(scratch, "an4"), arguments.alignments.absolute())
-        new = [sys.executable, "-m", "pyspeech", "new", "an4", str(recipe.folder)]
-        of_command(new, Path(scratch, "new.log"))
+        copy_recipe("an4", recipe.folder)
         recipe.run("dnn", "--corpus", arguments.corpus.absolute(), "--stop-stage=2")
         frames = int(read_counts(recipe.labels("train")).sum())
         contests = {

@@ -6,7 +6,6 @@ that the cost of the data shows: they take ten passes over AN4, or one over all 
 """
 
 import argparse
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -51,8 +50,7 @@ def renamed(data: DataDir, prefix: str) -> DataDir:
 
 
 def prepare(recipe: Path, corpus: Path, alignments: Path, copies: int) -> None:
-    new = [sys.executable, "-m", "pyspeech", "new", "an4", str(recipe)]
-    measure.of_command(new, recipe.with_suffix(".log"))
+    measure.copy_recipe("an4", recipe)
     run(recipe, f"--corpus={corpus}", "--stop-stage=0")
     prefixes = ["", *(f"copy{number}-" for number in range(1, copies))]
     train = DataDir.read(recipe / "data/train")

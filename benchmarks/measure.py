@@ -58,6 +58,11 @@ def of_command(
     return Cost(time.perf_counter() - began, usage.ru_utime + usage.ru_stime, peak / 1e6)
 
 
+def copy_recipe(name: str, folder: Path) -> None:
+    """Run `pyspeech new`, with its log beside the copy."""
+    of_command([sys.executable, "-m", "pyspeech", "new", name, folder], folder.with_suffix(".log"))
+
+
 def compare(title: str, costs: Mapping[str, Cost], frames: int | None = None) -> None:
     """Print the costs of one piece of work, and how many times faster the first is than each."""
     ours = next(iter(costs.values()))

@@ -5,7 +5,6 @@ archives, so the disk's speed plays no part.
 """
 
 import argparse
-import sys
 import tempfile
 from pathlib import Path
 
@@ -86,8 +85,7 @@ def main() -> None:
     utterances = parser.parse_args().utterances
     with tempfile.TemporaryDirectory() as scratch:
         recipe = Path(scratch, "recipe")
-        copy = [sys.executable, "-m", "pyspeech", "new", "custom", str(recipe)]
-        measure.of_command(copy, Path(scratch, "new.log"))
+        measure.copy_recipe("custom", recipe)
         write_data(recipe, utterances)
         for task, settings in SYSTEMS.items():
             (recipe / f"conf/{task}.yaml").write_text(f"task: {task}\n{MODEL}{settings}")
