@@ -26,7 +26,7 @@ def test_every_stored_format_is_listed_with_its_version():
     source = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("pyspeech/**/*.py"))
     page = (ROOT / "docs/formats.md").read_text(encoding="utf-8")
     listed = re.findall(r"^\| ([\w -]+) \| (\d+) \|", page, re.MULTILINE)
-    assert sorted(listed) == sorted(re.findall(r'Format\("(.+)", (\d+)\)', source))
+    assert sorted(listed) == sorted(re.findall(r'Format\(\s*"([^"]+)",\s+(\d+)', source))
 
 
 def test_the_readme_lists_every_page_and_recipe():

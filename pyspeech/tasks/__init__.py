@@ -7,7 +7,7 @@ from typing import Any
 from pyspeech.configuration import validate
 from pyspeech.errors import UserError
 from pyspeech.settings import find_class
-from pyspeech.tasks.settings import VERSION, Config
+from pyspeech.tasks.settings import SETTINGS, Config
 from pyspeech.tasks.system import System
 
 TASKS = {
@@ -27,12 +27,12 @@ def find_system(task: object) -> type[System[Any]]:
 
 
 def make_config(values: Mapping[str, Any], source: object, caller: Path | None = None) -> Config:
-    """Check values against the settings of the task that they name."""
-    named = {"task": "hybrid", **values}
-    if isinstance(version := named.get("version"), int) and version > VERSION:
-        raise UserError(
-            f"{source}: settings of version {version}, but this pyspeech reads version {VERSION}; "
-            "upgrade pyspeech"
-        )
+    """Migrate values to the current version, and check them against their task's settings."""
+    given = dict(values)
+    # A file without a version, such as a copied recipe's, is of version 1 in every release.
+    version = given.pop("version", 1)
+    if type(version) is not int or version < 1:
+        raise UserError(f"{source}: version: should be a whole number from 1, not {version!r}")
+    named = {"task": "hybrid", **SETTINGS.upgrade(given, version, source)}
     config: Config = validate(find_system(named["task"]).config_class, named, source, caller)
     return config

@@ -1,10 +1,10 @@
 """`final/`: a trained model's folder, which says what it is."""
 
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pyspeech.errors import UserError
-from pyspeech.stored import Format
+from pyspeech.stored import Damaged, Format
 from pyspeech.tasks import make_config
 from pyspeech.tasks.settings import Config
 
@@ -15,11 +15,22 @@ WEIGHTS_FILE = "model.pt"
 C = TypeVar("C", bound=Config)
 
 
+def _read_settings(path: Path) -> dict[str, Any]:
+    try:
+        if not isinstance(settings := MODEL.read(path).get("config"), dict):
+            raise MODEL.damaged(path, "it holds no settings")
+    except Damaged as error:
+        raise Damaged(
+            f"{error}. Copy the model again, or delete this file and run its recipe with --stage 3"
+        ) from None
+    return settings
+
+
 def open_final(path: Path) -> tuple[Path, Config]:
     """Find a model's folder at or in `path`, and read the settings that it was trained with."""
     for folder in (path, path / "final"):
         if (folder / MODEL_FILE).is_file():
-            return folder, make_config(MODEL.read(folder / MODEL_FILE)["config"], folder)
+            return folder, make_config(_read_settings(folder / MODEL_FILE), folder)
     raise UserError(f"{path} is not a trained model: give an experiment, or its folder final")
 
 

@@ -1,7 +1,7 @@
 """The settings that all tasks have, and those that the tasks with an encoder of features add."""
 
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, ClassVar, Final, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -12,9 +12,10 @@ from pyspeech.features.settings import FeatureSettings
 from pyspeech.nn.settings import AnyEncoder, FeedForwardSettings
 from pyspeech.schedule.settings import LOSS_THRESHOLDS, AnySchedule, NewbobSettings
 from pyspeech.settings import Settings
+from pyspeech.stored import Format
 from pyspeech.tasks.experiment import DEV, SETS, TEST
 
-VERSION: Final = 1
+SETTINGS = Format("settings", 1)
 _NOT_SETS = ("local", "targets", "final", "log", "checkpoints", "q", "lock", "tensorboard")
 
 SetName = Annotated[str, Field(pattern=r"^\w[\w-]*$")]
@@ -28,7 +29,7 @@ class Config(Settings):
     default_metric: ClassVar[str | None] = None
     """What the schedule watches unless the settings say, in place of its own default."""
 
-    version: Literal[1] = VERSION
+    version: Literal[1] = 1
     """The version of this file's format."""
     task: str
     """`hybrid` (if left out), `asr`, `speaker`, `events`, `tts`, or `module:Class`."""
