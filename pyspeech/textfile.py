@@ -1,23 +1,33 @@
 """Text files as editors and other systems save them, read alike in every locale."""
 
-import codecs
-import gzip
 import io
+import json
 import re
 import unicodedata
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from typing import Any, cast
 
 from pyspeech.errors import UserError
 
 BOM = "\ufeff"
+MAX_LINE_LENGTH = 16_000_000
+"""In characters. A long novel on one line has about 3 million."""
+
 _ASCII_SPACE = " \t\n\r\f\v"
-_GZIP_MAGIC = b"\x1f\x8b"
+_CONTROL = re.compile(r"[\x01-\x08\x0e-\x19]|\0\0")
 # Undecodable bytes arrive as lone surrogates. A byte-order mark between two words is where `cat`
 # joined the last line of one file to the first line of the next.
 _UNREADABLE = re.compile(rf"[\0\ud800-\udfff]|{BOM}(?<=[^\s{BOM}].)(?=\S)")
+
+
+class BinaryFile(UserError):
+    """A graph, a model, audio or the like, given where text was expected."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"{path}: expected text, but this is a binary file")
 
 
 class NotText(ValueError):
@@ -59,25 +69,66 @@ def words(text: str) -> list[str]:
     return unicodedata.normalize("NFC", text).split()
 
 
-@contextmanager
-def open_text(path: Path) -> Iterator[io.TextIOWrapper]:
-    """Open a file, gzipped or not, in the encoding that its first bytes show.
+def fields(line: str) -> list[str]:
+    """Split a line as Kaldi does, on spaces and tabs alone, with accents composed."""
+    return list(filter(None, composed(line).replace("\t", " ").split(" ")))
 
-    Line ends, byte-order marks and undecodable bytes are kept: pass each line to `checked`.
-    """
+
+class TextFile:
+    """An open file, gzipped or not, in UTF-8, UTF-16 or UTF-32."""
+
+    def __init__(self, path: Path, file: io.BufferedReader) -> None:
+        self._path = path
+        self._binary = _decompressed(file)
+        self.compressed = self._binary is not file
+        with self._reading():
+            self._start = self._binary.peek(512)[:512]
+        # This goes by the byte-order mark or the zero bytes, and so never takes Latin-1 for
+        # UTF-16, as detectors that weigh a text's letters do.
+        self.encoding = json.detect_encoding(self._start)
+
+    def lines(self, limit: int = MAX_LINE_LENGTH) -> Iterator[tuple[int, str]]:
+        """Stream the numbered lines, with their ends and undecodable bytes, for `checked`."""
+        errors = "surrogateescape" if self.encoding.startswith("utf-8") else "surrogatepass"
+        stream = io.TextIOWrapper(self._binary, self.encoding, errors, newline="")
+        with stream, self._reading():
+            for number, line in enumerate(iter(partial(stream.readline, limit + 2), ""), 1):
+                if len(line) > limit and len(line.rstrip("\r\n")) > limit:
+                    self.refuse_if_binary()
+                    raise UserError(
+                        f"{self._path}, line {number}: longer than the limit of {limit:,} "
+                        "characters; check that this is the right file, with its line breaks"
+                    )
+                yield number, line
+
+    def refuse_if_binary(self) -> None:
+        """Once something proves unreadable, tell a binary file from text with a fault in it."""
+        if _CONTROL.search(self._start.decode(self.encoding, "ignore")):
+            raise BinaryFile(self._path)
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (UserError, MemoryError):
+            raise
+        except Exception as error:  # Each of xopen's decompressors has exceptions of its own.
+            if isinstance(error, OSError) and error.errno:
+                raise UserError(f"{self._path}: {error.strerror}") from None
+            if isinstance(error, UnicodeDecodeError) and error.reason != "truncated data":
+                raise BinaryFile(self._path) from None
+            message = f"{self._path}: damaged or cut short ({error}); copy it again"
+            raise UserError(message) from None
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[TextFile]:
     try:
         file = path.open("rb")
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}") from None
     with file:
-        try:
-            binary = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == _GZIP_MAGIC else file
-            encoding = _encoding(binary.peek(4)[:4])
-            errors = "surrogateescape" if encoding == "utf-8" else "surrogatepass"
-            with io.TextIOWrapper(binary, encoding, errors, newline="") as stream:
-                yield stream
-        except (EOFError, zlib.error, gzip.BadGzipFile, UnicodeDecodeError) as error:
-            raise UserError(f"{path}: damaged or cut short ({error}); copy it again") from None
+        yield TextFile(path, file)
 
 
 def checked(line: str) -> str:
@@ -90,23 +141,39 @@ def checked(line: str) -> str:
 
 
 def _decoded_lines(path: Path) -> Iterator[tuple[int, str]]:
-    with open_text(path) as stream:
-        for number, line in enumerate(stream, 1):
+    with open_text(path) as file:
+        for number, line in file.lines():
             try:
                 text = checked(line)
             except NotText as error:
+                file.refuse_if_binary()
                 raise UserError(f"{path}, line {number}, {error}") from None
             yield number, text
 
 
-def _encoding(start: bytes) -> str:
-    """Tell the encoding by its byte-order mark, or by the zero half of an ASCII character."""
-    if start == codecs.BOM_UTF32_LE:
-        return "utf-32-le"
-    if start == codecs.BOM_UTF32_BE:
-        return "utf-32-be"
-    if start.startswith(codecs.BOM_UTF16_LE) or re.fullmatch(rb"([\t-~]\0){2}", start):
-        return "utf-16-le"
-    if start.startswith(codecs.BOM_UTF16_BE) or re.fullmatch(rb"(\0[\t-~]){2}", start):
-        return "utf-16-be"
-    return "utf-8"
+class _Unnamed:
+    """A file as xopen gets it: with no name, and showing only two bytes ahead.
+
+    Else xopen would refuse a plain lm.arpa.gz, and take a first id such as BZh4x for bzip2.
+    """
+
+    name = None
+
+    def __init__(self, file: io.BufferedReader) -> None:
+        self._file = file
+
+    def peek(self, size: int) -> bytes:
+        return self._file.peek(size)[:2]
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._file, name)
+
+
+def _decompressed(file: io.BufferedReader) -> io.BufferedReader:
+    try:
+        from xopen import xopen
+    except ModuleNotFoundError:  # The queue wrappers read their config with nothing installed.
+        return file
+    unnamed: Any = _Unnamed(file)
+    opened = xopen(unnamed, "rb", threads=0)
+    return file if opened is unnamed else cast(io.BufferedReader, opened)

@@ -1,6 +1,5 @@
 """Find every fault of a data directory in one pass, holding only ids in memory."""
 
-import gzip
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -83,6 +82,7 @@ class _Table:
         self.faults: dict[str, Fault] = {}
         self.readable = True
         self.line: int | None = None
+        self.max_line_length = textfile.MAX_LINE_LENGTH
 
     def note(self, severity: Severity, kind: str, remedy: str, column: int | None = None) -> None:
         """Record a fault of the line being read, or else of the file."""
@@ -129,25 +129,30 @@ class _Table:
 
     def _lines(self) -> Iterator[tuple[int, str]]:
         try:
-            with textfile.open_text(self.path) as stream:
-                if isinstance(stream.buffer, gzip.GzipFile):
+            with textfile.open_text(self.path) as file:
+                if file.compressed:
                     self.note(Severity.KALDI, "compressed with gzip", f"run {_FIX}")
-                if stream.encoding != "utf-8":
-                    self.note(Severity.KALDI, f"saved as {stream.encoding.upper()}", f"run {_FIX}")
-                for number, line in enumerate(stream, 1):
+                if not file.encoding.startswith("utf-8"):
+                    self.note(Severity.KALDI, f"saved as {file.encoding.upper()}", f"run {_FIX}")
+                for number, line in file.lines(self.max_line_length):
                     self.line = number
+                    if number == 1 and file.encoding == "utf-8-sig":
+                        line = textfile.BOM + line
                     if line[-1] != "\n" or not line[:-1].isprintable():
-                        line = self._check_characters(line)
+                        line = self._check_characters(line, file)
                     if line and not line.isspace():
                         yield number, line
                     else:
                         self.note(Severity.KALDI, "a blank line", f"run {_FIX}")
         except (UserError, OSError) as error:
             self.line, self.readable = None, False
-            self.note(Severity.ERROR, describe(error).removeprefix(f"{self.path}: "), "")
+            if isinstance(error, textfile.BinaryFile):
+                self.faults.clear()
+            message = describe(error).removeprefix(str(self.path)).lstrip(":, ")
+            self.note(Severity.ERROR, message, "")
         self.line = None
 
-    def _check_characters(self, line: str) -> str:
+    def _check_characters(self, line: str, file: textfile.TextFile) -> str:
         if "\r" in line:
             self.note(Severity.KALDI, "a carriage return ends the line", f"run {_FIX}")
         elif line[-1] != "\n":
@@ -157,6 +162,7 @@ class _Table:
         try:
             line = textfile.checked(line)
         except textfile.NotText as error:
+            file.refuse_if_binary()
             self.note(Severity.ERROR, error.fault, error.remedy, error.column)
             return line.replace(textfile.BOM, "").encode(errors="replace").decode()
         if found := _CONTROL.search(line):
@@ -259,6 +265,7 @@ def _check_spk2utt(table: _Table, utt2spk: Mapping[str, str]) -> None:
         table.note(Severity.KALDI, "missing", f"run {_FIX}")
         return
     unseen = layout.speaker_table(utt2spk)
+    table.max_line_length += sum(map(len, utt2spk)) + len(utt2spk)  # One speaker may have them all.
     wrong = []
 
     def check(speaker: str, utterances: str) -> None:

@@ -63,3 +63,8 @@ def test_what_would_not_read_back_is_not_written(tmp_path, table):
     with pytest.raises(UserError):
         write_table(tmp_path / "text", table)
     assert not list(tmp_path.iterdir())
+
+
+def test_an_utterance_of_20000_words_is_read(tmp_path):
+    (tmp_path / "text").write_text("talk" + " hello world" * 10_000)
+    assert read_transcripts(tmp_path / "text") == {"talk": ["hello", "world"] * 10_000}

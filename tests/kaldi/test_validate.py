@@ -2,6 +2,7 @@ import gzip
 
 import pytest
 
+from pyspeech import textfile
 from pyspeech.kaldi.validate import validate
 
 CLEAN = {
@@ -33,6 +34,7 @@ def test_a_clean_directory_has_no_faults(tmp_path):
         ("text", "a-1 x\nb-1 y\n".encode("utf-16-le"), "kaldi: text: saved as UTF-16-LE"),
         ("text", gzip.compress(b"a-1 x\nb-1 y\n", mtime=0), "kaldi: text: compressed with gzip"),
         ("text", b"\x1f\x8b\x08", "error: text: damaged or cut short"),
+        ("text", b"\xd6\xfd\xb2\x7e\6\0\n\0", "error: text: expected text, but this is a binary"),
         ("text", b"a-1 x\n\nb-1 y\n", "kaldi: text, line 2: a blank line"),
         ("text", b"a-1 x\nb-1 y", "kaldi: text, line 2: no newline"),
         ("text", b"b-1 y\na-1 x\n", "kaldi: text, line 2: ids are not sorted"),
@@ -100,3 +102,13 @@ def test_all_faults_are_found_in_one_pass_with_errors_first(tmp_path):
         ["kaldi", "utt2spk, line 2"],
     ]
     assert found[0].endswith("(also line 2)")
+
+
+def test_only_spk2utt_may_have_a_line_past_the_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(textfile, "MAX_LINE_LENGTH", 20)
+    ids = [f"a-{number}" for number in range(9)]
+    (tmp_path / "utt2spk").write_text("".join(f"{key} a\n" for key in ids))
+    (tmp_path / "spk2utt").write_text(f"a {' '.join(ids)}\n")
+    (tmp_path / "text").write_text("a-0" + " word" * 9)
+    [fault] = [fault for fault in validate(tmp_path).faults if fault.severity != "warning"]
+    assert "text: line 1: longer than the limit of 20 characters" in fault.description
