@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,20 +16,67 @@ from pyspeech.settings import Settings
 
 S = TypeVar("S", bound=Settings)
 
+MAX_DEPTH = 50
+"""Of lists and groups within each other."""
+MAX_SIZE = 1_000_000
+"""In characters of names and values, with every alias written out."""
+
+_TOO_DEEP = f"lists and groups nest deeper than the limit of {MAX_DEPTH}; remove some levels"
+
+
+class _Unbounded(yaml.MarkedYAMLError):
+    """Well-formed YAML that would take too much time or memory."""
+
 
 class _Loader(yaml.SafeLoader):
-    """Reads `1e-3` as a number, and refuses a key given twice."""
+    """Reads `1e-3` as a number, and refuses a key given twice and values past the limits."""
 
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen:
-                    raise yaml.MarkedYAMLError(
-                        None, None, f"{key.value} is set twice", key.start_mark
-                    )
-                seen.add(key.value)
-        return super().construct_mapping(node, deep)
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self._level = 0
+        self._extents: dict[yaml.Node, tuple[int, int]] = {}
+
+    def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
+        event: Any = self.peek_event()
+        if self._level > MAX_DEPTH:
+            raise _Unbounded(None, None, _TOO_DEEP, event.start_mark)
+        self._level += 1
+        node = super().compose_node(parent, index)
+        self._level -= 1
+        if not isinstance(event, yaml.AliasEvent):
+            _refuse_repeated_keys(node)
+            self._extents[node] = self._measure(node)
+        elif node not in self._extents:
+            problem = f"the alias *{event.anchor} is inside its own anchor; remove it"
+            raise _Unbounded(None, None, problem, event.start_mark)
+        return node
+
+    def _measure(self, node: yaml.Node) -> tuple[int, int]:
+        """Give a node's depth and size from those of its parts, without expanding an alias."""
+        if isinstance(node, yaml.ScalarNode):
+            return 0, 1 + len(node.value)
+        parts = chain(*node.value) if isinstance(node, yaml.MappingNode) else node.value
+        extents = [self._extents[part] for part in parts]
+        depth = 1 + max((depth for depth, _ in extents), default=0)
+        size = 1 + sum(size for _, size in extents)
+        if depth > MAX_DEPTH:
+            raise _Unbounded(None, None, _TOO_DEEP, node.start_mark)
+        if size > MAX_SIZE:
+            problem = (
+                f"with any aliases written out, this is over the limit of {MAX_SIZE:,} "
+                "characters; use fewer aliases or values"
+            )
+            raise _Unbounded(None, None, problem, node.start_mark)
+        return depth, size
+
+
+def _refuse_repeated_keys(node: yaml.Node) -> None:
+    seen = set()
+    for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
+        if isinstance(key, yaml.ScalarNode):
+            if key.value in seen:
+                raise yaml.MarkedYAMLError(None, None, f"{key.value} is set twice", key.start_mark)
+            seen.add(key.value)
 
 
 _Loader.add_implicit_resolver(
@@ -63,9 +111,14 @@ def override(values: Mapping[str, Any], assignment: str) -> dict[str, Any]:
     name, equals, text = assignment.partition("=")
     if not equals or not all(name.split(".")):
         raise UserError(f"--set {assignment}: expected NAME=VALUE, such as train.batch_size=128")
+    if name.count(".") >= MAX_DEPTH:
+        raise UserError(f"--set {_shortened(name)}: {_TOO_DEEP}")
     key, _, rest = name.strip().partition(".")
     if not rest:
-        return {**values, key: _parse_value(text)}
+        try:
+            return {**values, key: _parse_value(text)}
+        except _Unbounded as error:
+            raise UserError(f"--set {_shortened(assignment)}: {error.problem}") from None
     inner = values.get(key) or {}
     if not isinstance(inner, Mapping):
         raise UserError(f"--set {assignment}: {key} is one value, not a group of settings")
@@ -75,9 +128,16 @@ def override(values: Mapping[str, Any], assignment: str) -> dict[str, Any]:
 def _parse_value(text: str) -> object:
     """A list or group in brackets, or a JSON value. Anything else is plain text."""
     try:
-        return yaml.load(text, _Loader) if text.startswith(("[", "{")) else json.loads(text)
+        bracketed = text.lstrip().startswith(("[", "{"))
+        return yaml.load(text.lstrip(), _Loader) if bracketed else json.loads(text)
+    except _Unbounded:
+        raise
     except (yaml.YAMLError, ValueError):
         return text
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= 100 else f"{text[:100]}..."
 
 
 def validate(
@@ -94,12 +154,13 @@ def validate(
 def _explain(fault: Mapping[str, Any], under: str) -> str:
     place = [under, *map(str, fault["loc"])]
     message = fault["msg"].removeprefix("Value error, ")
+    given = _shortened(repr(fault["input"]))
     if fault["type"] == "unknown_key":
         place.append(fault["ctx"]["key"])
     elif fault["type"] == "model_type":
-        message = f"expected a group of settings, not {fault['input']!r}"
+        message = f"expected a group of settings, not {given}"
     elif fault["type"] not in ("value_error", "missing"):
-        message = f"{message.removeprefix('Input ')}, not {fault['input']!r}"
+        message = f"{message.removeprefix('Input ')}, not {given}"
     name = ".".join(filter(None, place))
     return f"{name}: {message}" if name else message
 

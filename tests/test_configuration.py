@@ -140,3 +140,48 @@ def test_differences_have_dotted_names():
 def test_an_empty_file_and_mixed_indentation_are_explained(tmp_path, content, message):
     with pytest.raises(UserError, match=message):
         load(tmp_path, content)
+
+
+def _aliases(levels, width, form="[{}]"):
+    rows = (
+        f"a{n}: &a{n} " + form.format(", ".join([f"*a{n - 1}"] * width)) for n in range(1, levels)
+    )
+    return ["a0: &a0 {x: 1}", *rows]
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        (_aliases(9, 9), "over the limit of 1,000,000 characters"),
+        (_aliases(7, 9, "{{<<: [{}]}}"), "over the limit of 1,000,000 characters"),
+        (_aliases(60, 1), "deeper than the limit of 50"),
+        (["a: " + "[" * 2000 + "]" * 2000], "deeper than the limit of 50"),
+        (["a: &a [1, *a]"], r"the alias \*a is inside its own anchor"),
+        (["a: &a {<<: *a}"], r"the alias \*a is inside its own anchor"),
+    ],
+    ids=["aliases", "merges", "chain", "brackets", "recursive", "recursive merge"],
+)
+def test_yaml_past_the_limits_is_refused(tmp_path, rows, message):
+    (tmp_path / "a.yaml").write_text("\n".join(rows))
+    with pytest.raises(UserError, match=rf"a\.yaml, line \d+: .*{message}"):
+        read_yaml(tmp_path / "a.yaml")
+    with pytest.raises(UserError, match=message) as refusal:
+        override({}, "train={" + ", ".join(rows) + "}")
+    assert len(str(refusal.value)) < 300
+
+
+@pytest.mark.parametrize("assignment", ["a." * 2000 + "a=1", "a= " + "[" * 2000], ids=len)
+def test_an_assignment_past_the_limit_is_refused(assignment):
+    with pytest.raises(UserError, match="deeper than the limit of 50"):
+        override({}, assignment)
+
+
+def test_anchors_and_merges_work(tmp_path):
+    (tmp_path / "a.yaml").write_text(
+        "a: &a {x: 1, y: 2}\nb: {inner: &b {<<: *a, y: 3}}\nc: {<<: *b, z: *a}\n"
+    )
+    assert read_yaml(tmp_path / "a.yaml") == {
+        "a": {"x": 1, "y": 2},
+        "b": {"inner": {"x": 1, "y": 3}},
+        "c": {"x": 1, "y": 3, "z": {"x": 1, "y": 2}},
+    }
