@@ -19,8 +19,8 @@ NEVER = -99.0
 
 Ngram = tuple[str, ...]
 
-_COUNT = re.compile(r"ngram (\d+) ?= ?(\d+)")
-_SECTION = re.compile(r"\\(\d+)-grams:")
+_COUNT = re.compile(r"ngram (\d{1,18}) ?= ?(\d{1,18})")
+_SECTION = re.compile(r"\\(\d{1,18})-grams:")
 
 
 @dataclass(frozen=True)
@@ -40,29 +40,44 @@ class Model:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        """Read an ARPA file, plain or gzipped, skipping any prose around the model."""
+        """Read an ARPA file, plain or gzipped, skipping any prose around the model.
+
+        As in Kaldi, only spaces and tabs end a field: a no-break space is part of its word.
+        """
+        try:
+            return cls._parse(path)
+        except textfile.BinaryFile as error:
+            raise UserError(
+                f"{error}; give the language model in ARPA format, not compiled as G.fst or "
+                "G.carpa is, and compressed only with gzip"
+            ) from None
+
+    @classmethod
+    def _parse(cls, path: Path) -> Self:
         model = cls({}, {})
         declared: dict[int, tuple[int, int]] = {}
         order = 0
-        lines = ((number, textfile.words(line)) for number, line in textfile.read_lines(path))
-        if not any(fields == ["\\data\\"] for _, fields in lines):
+        lines = textfile.read_lines(path)
+        if not any(line.strip() == "\\data\\" for _, line in lines):
             raise UserError(f"{path}: no line holds \\data\\; give a language model in ARPA format")
-        for number, fields in lines:
-            if fields == ["\\end\\"]:
+        for number, line in lines:
+            heading = line.strip()
+            if heading == "\\end\\":
                 model._check(path, declared)
                 return model
-            if len(fields) == 1 and (section := _SECTION.fullmatch(fields[0])):
+            if section := _SECTION.fullmatch(heading):
                 order = int(section[1])
                 if order not in declared:
                     raise UserError(
                         f"{path}, line {number}: \\data\\ has no line 'ngram {order}=COUNT'"
                     )
-            elif order and fields:
+            elif order:
+                fields = textfile.fields(line)
                 try:
                     model._add(fields, order)
                 except ValueError as error:
-                    raise UserError(f"{path}, line {number}: {error}: {' '.join(fields)}") from None
-            elif count := _COUNT.fullmatch(" ".join(fields)):
+                    raise UserError(f"{path}, line {number}: {error}: {_shown(fields)}") from None
+            elif count := _COUNT.fullmatch(" ".join(line.split())):
                 declared[int(count[1])] = number, int(count[2])
         raise UserError(f"{path}: the language model has no \\end\\ line, so it was cut short")
 
@@ -109,3 +124,9 @@ class Model:
                 )
         if (END,) not in self.probabilities:
             raise UserError(f"{path}: {END} is not among the 1-grams, so no sentence can end")
+
+
+def _shown(fields: list[str]) -> str:
+    """The start of a line for a message, with the spaces that end no field spelled out."""
+    line = " ".join(fields)[:200]
+    return re.sub(r"[^\S ]", lambda space: f"<U+{ord(space[0]):04X}>", line)

@@ -2,15 +2,15 @@
 
 import logging
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
-from itertools import dropwhile, takewhile
 from pathlib import Path
 from typing import Self
 
-from pyspeech import atomic, textfile
+from pyspeech import atomic
 from pyspeech.errors import UserError
+from pyspeech.graphs.lexicon_entries import read_entries
 
 log = logging.getLogger(__name__)
 
@@ -19,11 +19,8 @@ GARBAGE = "SPN"
 
 Pronunciation = tuple[str, ...]
 
-_VARIANT = re.compile(r"(?<=.)\(\d+\)$")
 _STRESS = re.compile(r"(?<=\D)[012]$")
 _TONE = re.compile(r"^[^\W\d]+[3-9]$")
-# A whole number may be a phone's name, but a fraction is not.
-_FRACTION = re.compile(r"\d*[.,]\d+(e[-+]?\d+)?|\d+e-\d+", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -42,17 +39,15 @@ class Lexicon:
                 return SILENCE
             return _STRESS.sub("", name) if strip_stress else name
 
-        entries = list(_entries(path))
+        entries = read_entries(path)
         if not entries:
             raise UserError(f"{path}: the lexicon is empty; each line takes a word and its phones")
         if strip_stress and any(_TONE.search(name) for _, _, fields in entries for name in fields):
             log.warning("%s: its phones' digits go beyond 2, so they are kept as tones", path)
             strip_stress = False
-        seconds = {fields[0] for _, _, fields in entries if fields}
-        weighted = seconds == {"1"} or any(map(_FRACTION.fullmatch, seconds))
         pronunciations: dict[str, tuple[Pronunciation, ...]] = {}
         for number, word, fields in entries:
-            phones = tuple(map(phone_of, dropwhile(_is_weight, fields) if weighted else fields))
+            phones = tuple(map(phone_of, fields))
             if not phones:
                 raise UserError(
                     f"{path}, line {number}: {word} has no phones; "
@@ -112,23 +107,6 @@ class Lexicon:
                 tuple(dict.fromkeys(merged[key] + variants)) if key in merged else variants
             )
         return merged
-
-
-def _is_weight(field: str) -> bool:
-    return field == "1" or bool(_FRACTION.fullmatch(field))
-
-
-def _entries(path: Path) -> Iterator[tuple[int, str, tuple[str, ...]]]:
-    """Yield each entry's line number, word and other fields, without comments."""
-    for number, line in textfile.read_lines(path):
-        fields = textfile.words(line)
-        # CMUdict has words such as #HASH-MARK and ;SEMI-COLON.
-        if not fields or fields[0] == "#" or fields[0].startswith((";;;", "##")):
-            continue
-        word, *rest = fields
-        if "#" in line:
-            rest = list(takewhile(lambda field: not field.startswith("#"), rest))
-        yield number, _VARIANT.sub("", word) if word.endswith(")") else word, tuple(rest)
 
 
 def plain_phone(phone: str, word: str) -> str:

@@ -1,6 +1,11 @@
+import contextlib
 import gzip
+import subprocess
 
+import kaldifst
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from pyspeech.errors import UserError
 from pyspeech.graphs.arpa import Model
@@ -46,6 +51,7 @@ def test_reads_a_model_however_it_was_saved(saved, content):
         ("\\data\\", "", "ARPA format"),
         ("\\end\\", "", "cut short"),
         ("-0.2 7", "-0,2 7", "line 8: expected a log probability"),
+        ("-0.2 7", "-0.2\xa07", r"line 8: expected .*: -0.2<U\+00A0>7"),
         ("-0.2 7", "nan 7", "line 8: expected"),
         ("-0.2 7", "-0.2 7 0 0", "line 8: expected"),
         ("-0.2 7", "0.2 7", "line 8: .* positive"),
@@ -66,3 +72,66 @@ def test_vocabulary_of_an4(an4):
     words = Model.read(an4 / "etc/an4.lm").words
     assert len(words) == 105
     assert {"<UNK>", "A", "ZERO"} <= words
+
+
+SPACED = ["10\xa0000", "ten\xa0thousand", "1\u202f000", "语\u3000音", "a\x85b", "a\x1cb", "so\xa0"]
+
+
+def with_words(words):
+    rows = "".join(f"-0.2\t{word}\n" for word in words)
+    model = ARPA.replace("1=3", f"1={3 + len(words)}").replace("-0.2 7\n", f"-0.2 7\n{rows}")
+    return model.replace("<s> 7", f"<s> {words[0]}")
+
+
+def test_only_spaces_and_tabs_end_a_word(saved):
+    model = Model.read(saved(with_words(SPACED)))
+    assert model.words == {"7", *SPACED}
+    assert model.probabilities["<s>", "10\xa0000"] == -0.1
+    assert model.backoffs == {("<s>",): -0.25}
+
+
+def test_words_are_those_of_arpa2fst(saved, tmp_path, kaldi_bin):
+    path, symbols = saved(with_words(SPACED)), tmp_path / "words.txt"
+    command = [kaldi_bin / "arpa2fst", f"--write-symbol-table={symbols}", path, tmp_path / "G.fst"]
+    subprocess.run(command, check=True, capture_output=True)
+    kaldis = {line.split(b"\t")[0].decode() for line in symbols.read_bytes().splitlines()}
+    assert Model.read(path).words == kaldis - {"<eps>", "<s>", "</s>"}
+
+
+def test_a_compiled_model_is_called_one(tmp_path):
+    kaldifst.compile("0 1 1 1\n1\n").write(str(tmp_path / "G.fst"))
+    with pytest.raises(UserError, match=r"G\.fst: .* binary file; give .* in ARPA format"):
+        Model.read(tmp_path / "G.fst")
+
+
+LOGS = st.integers(-40, -1).map(lambda eighths: eighths / 8)
+
+
+@st.composite
+def models(draw):
+    spellings = st.text("a0-.\\#é语\xa0\u3000", min_size=1, max_size=4)
+    words = ["</s>", *draw(st.lists(spellings, min_size=1, max_size=5))]
+    longer = st.lists(st.sampled_from(words), min_size=2, max_size=3).map(tuple)
+    ngrams = [*((word,) for word in words), *draw(st.lists(longer, max_size=5))]
+    backoffs = draw(st.dictionaries(st.sampled_from(ngrams), LOGS))
+    return Model({ngram: draw(LOGS) for ngram in ngrams}, backoffs)
+
+
+@given(
+    model=models(),
+    space=st.sampled_from([" ", "\t", " \t "]),
+    newline=st.sampled_from(["\n", "\r\n", " \n\n"]),
+    encoding=st.sampled_from(["utf-8", "utf-16"]),
+)
+def test_any_model_reads_back(saved, tmp_path, model, space, newline, encoding):
+    model.write(tmp_path / "lm.arpa")
+    text = (tmp_path / "lm.arpa").read_bytes().decode().replace("\t", " ").replace(" ", space)
+    assert Model.read(saved(text.replace("\n", newline).encode(encoding))) == model
+
+
+@given(place=st.integers(0, len(ARPA)), cut=st.integers(0, 9), junk=st.binary(max_size=4))
+def test_a_damaged_model_is_refused_or_still_ends_sentences(saved, place, cut, junk):
+    content = ARPA.encode()
+    with contextlib.suppress(UserError):
+        model = Model.read(saved(content[:place] + junk + content[place + cut :]))
+        assert model.probabilities[("</s>",)] <= 1e-3
