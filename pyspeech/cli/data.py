@@ -2,13 +2,14 @@
 
 import argparse
 import logging
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from pyspeech import atomic
 from pyspeech.errors import UserError, some
 from pyspeech.kaldi.datadir import DataDir, combine
 from pyspeech.kaldi.fix import fix
+from pyspeech.kaldi.split import write_split
 from pyspeech.kaldi.tables import read_rows
 from pyspeech.kaldi.validate import Severity, validate
 
@@ -78,7 +79,7 @@ def _fix(arguments: argparse.Namespace) -> None:
 
 
 def _subset(arguments: argparse.Namespace) -> None:
-    _require_new(arguments.destination)
+    _require_new(arguments.destination, [arguments.folder])
     data = DataDir.read(arguments.folder)
     utterances = data.utterances
     if arguments.utt_list:
@@ -98,16 +99,14 @@ def _subset(arguments: argparse.Namespace) -> None:
 
 def _split(arguments: argparse.Namespace) -> None:
     parts = DataDir.read(arguments.folder).split(arguments.parts)
-    destination = arguments.folder / f"split{len(parts)}"
-    with atomic.building(destination) as folder:
-        for number, part in enumerate(parts, 1):
-            part.write(folder / str(number))
+    destination, backup = write_split(arguments.folder, parts)
     sizes = [len(part.utt2spk) for part in parts]
-    print(f"{destination}: parts of {min(sizes)} to {max(sizes)} utterances")
+    earlier = f"; the earlier tables that differed are in {backup}" if backup else ""
+    print(f"{destination}: parts of {min(sizes)} to {max(sizes)} utterances{earlier}")
 
 
 def _combine(arguments: argparse.Namespace) -> None:
-    _require_new(arguments.destination)
+    _require_new(arguments.destination, arguments.folders)
     _write(combine([DataDir.read(folder) for folder in arguments.folders]), arguments.destination)
 
 
@@ -120,14 +119,25 @@ def _listed(path: Path, known: Collection[str], what: str) -> list[str]:
     return ids
 
 
-def _require_new(destination: Path) -> None:
-    if destination.exists() and any(destination.iterdir()):
+def _require_new(destination: Path, inputs: Sequence[Path]) -> None:
+    target = (
+        destination.resolve()
+    )  # `absent/../train` does not exist, but names a folder that does.
+    if any(folder.resolve().is_relative_to(target) for folder in inputs):
+        raise UserError(f"{destination} is not empty, and holds the input; name a new directory")
+    if target.exists() and not target.is_dir():
+        raise UserError(f"{destination} is a file; name a new directory")
+    if target.exists() and any(target.iterdir()):
         raise UserError(f"{destination} is not empty; remove it, or name a new directory")
 
 
 def _write(data: DataDir, destination: Path) -> None:
-    with atomic.building(destination.resolve()) as folder:
-        data.write(folder)
+    target = destination.resolve()
+    if target.exists():  # It keeps its owner and permissions, and may be a shell's own folder.
+        data.write(target)
+    else:
+        with atomic.building(target) as folder:
+            data.write(folder)
     print(f"{destination}: {_size(len(data.utt2spk), len(data.speakers))}")
 
 

@@ -5,14 +5,16 @@ import heapq
 import logging
 import shlex
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
+from pyspeech import atomic
 from pyspeech.errors import UserError, some
 from pyspeech.kaldi import layout
 from pyspeech.kaldi.layout import Segment as Segment
-from pyspeech.kaldi.tables import format_lines, read_parsed, write_table
+from pyspeech.kaldi.tables import format_lines, read_parsed, write_rows
 
 log = logging.getLogger(__name__)
 
@@ -73,8 +75,9 @@ class DataDir:
             for _ in format_lines(path / name, table):
                 pass  # Whatever is refused, is refused before anything is written.
         path.mkdir(parents=True, exist_ok=True)
-        for name, table in tables.items():
-            write_table(path / name, table)
+        with ExitStack() as files:  # No table is replaced until the disk has taken them all.
+            for name, table in tables.items():
+                write_rows(files.enter_context(atomic.writing(path / name)), path / name, table)
 
     @property
     def utterances(self) -> list[str]:

@@ -2,7 +2,7 @@
 
 import logging
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -43,7 +43,7 @@ def fix(folder: Path) -> Repair:
         for name, table in _prune(tables, kept).items()
     }
     changed = sorted(name for name, text in texts.items() if not _holds(folder / name, text))
-    backup = _back_up(folder, [*names, "spk2utt"]) if changed else None
+    backup = back_up(folder, [*names, "spk2utt"]) if changed else None
     for name in changed:
         atomic.write_text(folder / name, texts[name])
     return Repair(len(kept), len(tables["utt2spk"]), changed, backup)
@@ -138,12 +138,14 @@ def _holds(path: Path, text: str) -> bool:
     return path.exists() and path.read_bytes() == text.encode()
 
 
-def _back_up(folder: Path, names: list[str]) -> Path:
+def back_up(folder: Path, names: Iterable[str]) -> Path:
+    """Copy those of these files that exist into a new folder under .backup, and give that."""
     candidates = (folder / ".backup" / str(number) for number in count(1))
     backup = next(path for path in candidates if not path.exists())
     backup.mkdir(parents=True)
     for name in names:
         if (folder / name).exists():
+            (backup / name).parent.mkdir(parents=True, exist_ok=True)
             with (folder / name).open("rb") as original, atomic.writing(backup / name) as copy:
                 shutil.copyfileobj(original, copy)
     return backup

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from sys import intern
-from typing import TypeVar
+from typing import BinaryIO, TypeVar
 
 from pyspeech import atomic, textfile
 from pyspeech.errors import UserError
@@ -76,4 +76,10 @@ def format_lines(path: Path, table: Mapping[str, object]) -> Iterator[str]:
 def write_table(path: Path, table: Mapping[str, object]) -> None:
     """Write a table, sorted by key, whole or not at all."""
     with atomic.writing(path) as file:
-        file.writelines(line.encode(errors="surrogateescape") for line in format_lines(path, table))
+        write_rows(file, path, table)
+
+
+def write_rows(file: BinaryIO, path: Path, table: Mapping[str, object]) -> None:
+    """Write a table into the open file that will become `path`."""
+    file.writelines(line.encode(errors="surrogateescape") for line in format_lines(path, table))
+    file.flush()

@@ -82,3 +82,41 @@ def test_a_refusal_is_one_message_and_writes_nothing(train, capsys, words, messa
     [line] = capsys.readouterr().err.splitlines()
     assert message in line
     assert sorted(path.name for path in Path().rglob("*")) == ["mes données", "utt2spk", "wav.scp"]
+
+
+def test_splitting_again_loses_nothing(train, capsys):
+    assert data("split", train, 2) == 0
+    assert data("split", train, 2) == 0
+    assert not (train / ".backup").exists()
+    mine = {"notes": "mine\n", "1/log/a.log": "done\n"}
+    tables = {"1/wav.scp": "a-1 edited\n", "2/feats.scp": "b-1 b.ark:4\n"}
+    (train / "split2/1/log").mkdir()
+    for name, text in (mine | tables).items():
+        (train / "split2" / name).write_text(text)
+    assert data("split", train, 2) == 0
+    assert {name: (train / "split2" / name).read_text() for name in mine} == mine
+    assert {name: (train / ".backup/1/split2" / name).read_text() for name in tables} == tables
+    assert ".backup/1" in capsys.readouterr().out
+    assert (train / "split2/1/wav.scp").read_text() == "a-1 a\na-2 a\n"
+    assert not (train / "split2/2/feats.scp").exists()
+
+
+@pytest.mark.parametrize(
+    "destination", ["absent/../mes données", "absent/../other", "link", ".", "other/notes"]
+)
+def test_nothing_is_written_over_under_another_name(train, destination):
+    Path("link").symlink_to(train)
+    Path("other").mkdir()
+    Path("other/notes").write_text("mine")
+    assert data("subset", train, destination, "--count", 1) == 1
+    assert data("combine", destination, train) == 1
+    assert (train / "utt2spk").read_text() == UTT2SPK
+    assert Path("other/notes").read_text() == "mine"
+
+
+def test_the_working_folder_may_be_the_new_directory(train, monkeypatch):
+    source = train.resolve()
+    Path("new").mkdir()
+    monkeypatch.chdir("new")
+    assert data("combine", ".", source) == 0
+    assert Path("utt2spk").read_text() == UTT2SPK

@@ -1,3 +1,4 @@
+import resource
 from dataclasses import replace
 
 import pytest
@@ -149,3 +150,16 @@ def test_a_speaker_is_held_out_with_its_copies_at_other_speeds():
     _, held = hold_out_speakers(DataDir({f"{name}-u": name for name in speakers}), 0.1)
     name = held.speakers[0]
     assert held.speakers == [name, f"sp0.9-{name}", f"sp1.1-{name}"]
+
+
+def test_a_failed_write_replaces_no_table(tmp_path):
+    DataDir({"u": "old"}, text={"u": "old"}).write(tmp_path)
+    before = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            DataDir({"v": "new"}, text={"v": "new " * 500}).write(tmp_path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before

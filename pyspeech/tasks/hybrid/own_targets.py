@@ -38,6 +38,11 @@ class OwnTargets:
     @property
     def lexicon_file(self) -> Path:
         path = self.experiment.config.targets.lexicon or LOCAL / "lexicon.txt"
+        if path.exists() and not path.is_file():
+            raise UserError(
+                f"the lexicon {path} is {'a folder' if path.is_dir() else 'a pipe or a device'}; "
+                "give a file, such as lexicon.txt, with --set targets.lexicon=FILE"
+            )
         if not path.is_file():
             raise UserError(
                 f"there is no lexicon at {path}; give one with --set targets.lexicon=FILE, "

@@ -13,14 +13,32 @@ from pyspeech.tasks.recognition.settings import SearchSettings
 
 GRAPH = "graph"
 TRANSITION_MODEL = "final.mdl"
+_FILES = (GRAPH_FILE, WORDS_FILE, TRANSITION_MODEL)
 
 
 def install_graph(model: Path, graph: Path | None, transition_model: Path | None = None) -> None:
-    """Copy a graph into a model's folder, with Kaldi's transition model if it is Kaldi's."""
+    """Copy a graph into a model's folder, with Kaldi's transition model if it is Kaldi's.
+
+    Other files beside the graph stay, and a link to another folder is never followed.
+    """
+    installed = model / GRAPH
+    if installed.is_symlink():
+        graph = graph and graph.resolve()
+        transition_model = transition_model and transition_model.resolve()
+        installed.unlink()
+    others = [path for path in installed.glob("*") if path.name not in _FILES]
     if graph is None:
-        shutil.rmtree(model / GRAPH, ignore_errors=True)
+        for name in _FILES:
+            (installed / name).unlink(missing_ok=True)
+        if installed.exists() and not others:
+            installed.rmdir()
         return
-    with atomic.building(model / GRAPH) as folder:
+    with atomic.building(installed) as folder:
+        for path in others:
+            if path.is_dir() and not path.is_symlink():
+                shutil.copytree(path, folder / path.name, symlinks=True)
+            else:
+                shutil.copy2(path, folder, follow_symlinks=False)
         for name in (GRAPH_FILE, WORDS_FILE):
             shutil.copyfile(graph / name, folder / name)
         if transition_model:

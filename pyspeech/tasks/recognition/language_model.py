@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pyspeech import stamps
-from pyspeech.errors import some
+from pyspeech.errors import UserError, some
 from pyspeech.graphs import ngram
 from pyspeech.graphs.decode import spoken_words
 from pyspeech.graphs.graph import WORDS_FILE
@@ -26,8 +26,9 @@ def check_coverage(graph: Path, arpa: Path) -> None:
     missing = Counter(word for word in spoken if word not in known)
     if 2 * missing.total() > len(spoken):
         log.warning(
-            "most words of dev, such as %s, cannot be recognised: %s has such as %s. "
-            "Case and spelling must be those of the transcripts",
+            "most words of dev, such as %s, cannot be recognised, because the graph lacks them. "
+            "Its words come from %s, and include %s. The language model and any lexicon must "
+            "have the words of the transcripts, and the language model must match their case",
             some((word for word, _ in missing.most_common()), 3),
             arpa,
             some(sorted(known), 3),
@@ -43,7 +44,13 @@ class LanguageModel:
     def given(self) -> Path | None:
         """None if the model is to be estimated from the transcripts."""
         local = LOCAL / "lm.arpa"
-        return self.settings.language_model or (local if local.exists() else None)
+        path = self.settings.language_model or (local if local.exists() else None)
+        if path and path.is_dir():
+            raise UserError(
+                f"the language model {path} is a folder; give an ARPA file with "
+                "--set decode.language_model=FILE"
+            )
+        return path
 
     @property
     def graph(self) -> Path:
