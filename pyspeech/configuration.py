@@ -27,6 +27,9 @@ _TOO_DEEP = f"lists and groups nest deeper than the limit of {MAX_DEPTH}; remove
 class _Unbounded(yaml.MarkedYAMLError):
     """Well-formed YAML that would take too much time or memory."""
 
+    def __init__(self, problem: str, mark: Any) -> None:
+        super().__init__(problem=problem, problem_mark=mark)
+
 
 class _Loader(yaml.SafeLoader):
     """Reads `1e-3` as a number, and refuses a key given twice and values past the limits."""
@@ -39,7 +42,7 @@ class _Loader(yaml.SafeLoader):
     def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
         event: Any = self.peek_event()
         if self._level > MAX_DEPTH:
-            raise _Unbounded(None, None, _TOO_DEEP, event.start_mark)
+            raise _Unbounded(_TOO_DEEP, event.start_mark)
         self._level += 1
         node = super().compose_node(parent, index)
         self._level -= 1
@@ -48,7 +51,7 @@ class _Loader(yaml.SafeLoader):
             self._extents[node] = self._measure(node)
         elif node not in self._extents:
             problem = f"the alias *{event.anchor} is inside its own anchor; remove it"
-            raise _Unbounded(None, None, problem, event.start_mark)
+            raise _Unbounded(problem, event.start_mark)
         return node
 
     def _measure(self, node: yaml.Node) -> tuple[int, int]:
@@ -60,13 +63,13 @@ class _Loader(yaml.SafeLoader):
         depth = 1 + max((depth for depth, _ in extents), default=0)
         size = 1 + sum(size for _, size in extents)
         if depth > MAX_DEPTH:
-            raise _Unbounded(None, None, _TOO_DEEP, node.start_mark)
+            raise _Unbounded(_TOO_DEEP, node.start_mark)
         if size > MAX_SIZE:
             problem = (
                 f"with any aliases written out, this is over the limit of {MAX_SIZE:,} "
                 "characters; use fewer aliases or values"
             )
-            raise _Unbounded(None, None, problem, node.start_mark)
+            raise _Unbounded(problem, node.start_mark)
         return depth, size
 
 
