@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 Entry = tuple[int, str, tuple[str, ...]]
 
 _COMMENT = re.compile(r"\s#.*", re.DOTALL)
+_CSV_HEAD = re.compile(r'"[^"]+"|\D[^,;]*[,;]\S')
 _VARIANT = re.compile(r"(?<=.)\(\d+\)$")
 _LONE_VARIANT = re.compile(r"\(\d+\)")
 # A whole number may be a phone's name, but one with a point, a sign or an exponent is not.
@@ -33,7 +34,13 @@ _SILENCE_COLUMNS = 4
 
 def read_entries(path: Path) -> list[Entry]:
     """Give each line's number, word and phones."""
-    return _without_probabilities(path, _split_headwords(path, list(_lines(path))))
+    lines = list(_lines(path))
+    if len(lines) > 1 and all(_CSV_HEAD.match(line.head) for line in lines):
+        raise UserError(
+            f"{path}: its lines begin like {lines[0].head[:40]}, as in a spreadsheet's CSV; "
+            "save it with tabs between the columns, and no quotation marks"
+        )
+    return _without_probabilities(path, _split_headwords(path, lines))
 
 
 @lru_cache(maxsize=4096)
@@ -185,6 +192,8 @@ def _leading_numbers(fields: tuple[str, ...]) -> tuple[int, int]:
 
 def _without_probabilities(path: Path, entries: list[Entry]) -> list[Entry]:
     rows = [fields for _, _, fields in entries]
+    if not any(map(_is_number, set().union(*rows))):
+        return entries
     numbers = _Numbers.of(rows)
     if numbers.phones and all(map(_has_only_a_count, rows)):
         raise UserError(

@@ -64,6 +64,8 @@ def test_silence_has_one_name(saved):
         ("a a\nil i l\nil a\ti l a\n", "line 3: .* a may be part of the word"),
         ("a a\nil i l\nil\xa0a i l a\n", "line 3: .* a may be part of the word"),
         (b"\xd6\xfd\xb2\x7e\6\0\0\0vector", "binary file"),
+        ("one,W AH N\ntwo,T UW\n", "begin like one,W, as in a spreadsheet's CSV"),
+        ('"one"\t"W AH N"\n"two"\t"T UW"\n', "CSV"),
         (";;; nothing\n", "empty"),
         (PLAIN.encode("latin-1"), "line 3"),
     ],
