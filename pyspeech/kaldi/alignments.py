@@ -11,6 +11,8 @@ from pyspeech.errors import UserError
 from pyspeech.kaldi import archive, htk
 from pyspeech.kaldi.transitions import pdf_of_transition
 
+MAX_SUBSAMPLING, MAX_JOBS, MAX_PDFS = 100, 100_000, 1_000_000
+
 _JOB_ARCHIVE = re.compile(r"ali\.[0-9]+\.gz")
 _STATE_LISTS = ("states.list", "state.list", "statelist")
 
@@ -22,7 +24,7 @@ def read_pdf_alignments(path: Path) -> Iterator[tuple[str, np.ndarray]]:
     pdfs, repeats = None, 1
     if _JOB_ARCHIVE.fullmatch(files[0].name):
         pdfs = pdf_of_transition(_model_beside(files[0]))
-        repeats = _read_count(folder / "frame_subsampling_factor") or 1
+        repeats = _read_count(folder / "frame_subsampling_factor", MAX_SUBSAMPLING) or 1
     found_in: dict[str, Path] = {}
     for file in files:
         for key, labels in _read_labels(file):
@@ -50,7 +52,7 @@ def count_pdfs(path: Path) -> int | None:
         return len(states)
     if (folder / "final.mdl").exists():
         return int(pdf_of_transition(folder / "final.mdl").max()) + 1
-    return _read_count(folder / "num_pdfs")
+    return _read_count(folder / "num_pdfs", MAX_PDFS)
 
 
 def _files(path: Path) -> list[Path]:
@@ -63,7 +65,7 @@ def _files(path: Path) -> list[Path]:
     if not jobs:
         raise UserError(f"{path}: expected ali.N.gz with final.mdl, or pdf*.gz, in this directory")
     # An earlier run with more jobs leaves archives behind, and a failed job leaves none.
-    if count := _read_count(path / "num_jobs"):
+    if count := _read_count(path / "num_jobs", MAX_JOBS):
         return [path / f"ali.{job}.gz" for job in range(1, count + 1)]
     return jobs
 
@@ -94,10 +96,12 @@ def _states_beside(mlf: Path) -> dict[str, int] | None:
     return next((htk.read_states(path) for path in lists if path.exists()), None)
 
 
-def _read_count(path: Path) -> int | None:
+def _read_count(path: Path, limit: int) -> int | None:
     if not path.exists():
         return None
     text = textfile.read_text(path).strip()
-    if not re.fullmatch(r"[1-9][0-9]{0,6}", text):
-        raise UserError(f"{path}: expected one positive integer, but found {text[:20]!r}")
+    if not re.fullmatch(r"[1-9][0-9]{0,6}", text) or int(text) > limit:
+        raise UserError(
+            f"{path}: expected one positive integer up to {limit:,}, but found {text[:20]!r}"
+        )
     return int(text)

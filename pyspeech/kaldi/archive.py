@@ -19,6 +19,8 @@ from pyspeech.kaldi.specifiers import Location, ReadSpecifier, WriteSpecifier
 log = logging.getLogger(__name__)
 
 _LONGEST_KEY = 4096
+_LONGEST_GAP = 1 << 16  # The white space before a key.
+_OUT_OF_MEMORY = "the entry does not fit in memory; it is damaged or too large"
 _KEY = re.compile(r"[^\0- \x7f]+")
 _PLAIN_KEY = re.compile(rb"[!-~]{1,255} ")
 _KEY_ON_ITS_LINE = re.compile(rb"(?:\A|[\n\r])[ \t]*\S+[ \t]\Z")
@@ -76,13 +78,15 @@ def _read(
         raise UserError(f"{key} at {value}: {error}") from None
     except OSError as error:
         raise UserError(f"{key} at {value}: {error.strerror or error}") from None
+    except MemoryError:
+        raise UserError(f"{key} at {value}: {_OUT_OF_MEMORY}") from None
 
 
 def _load(location: Location) -> tuple[np.ndarray, bool]:
     source, offset = location.source, location.offset
     pipes.check_allowed(source)
     if pipes.is_command(source):
-        return _load_whole(streams.in_memory(pipes.output(source)))
+        return _load_output(source.removesuffix("|"))
     with open(source, "rb") as stream:
         if not offset:
             return _load_whole(stream)
@@ -97,6 +101,15 @@ def _load(location: Location) -> tuple[np.ndarray, bool]:
             ) from None
 
 
+def _load_output(command: str) -> tuple[np.ndarray, bool]:
+    with pipes.reading(command) as pipe:
+        entry = _load_whole(streams.with_whole_reads(pipe))
+        # The command must run to its end, since a failure may come after the entry.
+        if sum(map(len, streams.chunks(pipe, streams.MAX_BYTES + 1))) > streams.MAX_BYTES:
+            raise UserError(f"the command writes {streams.OVER_LIMIT}")
+    return entry
+
+
 def _follows_key(stream: io.BufferedReader, offset: int) -> bool:
     """Check the place of a text entry: it has no header, so its tail would read as well."""
     start = stream.seek(max(0, offset - _LONGEST_KEY))
@@ -109,7 +122,7 @@ def _load_whole(stream: io.BufferedReader) -> tuple[np.ndarray, bool]:
     if b"\0" in start and not start.startswith((codec.BINARY, b"PKL")):
         if re.match(rb"[!-~]+ \0B", start):
             raise UserError("found an archive with keys; name an entry as FILE:OFFSET")
-        return htk.decode_features(stream.read()), True
+        return htk.read_features(stream), True
     return codec.read(stream)
 
 
@@ -157,6 +170,8 @@ def read_ark(source: Path | str, *, permissive: bool = False) -> Entries:
                     place = f"after {place}"
             except UserError as error:
                 raise UserError(f"{place}: {error}") from None
+            except MemoryError:
+                raise UserError(f"{place}: {_OUT_OF_MEMORY}") from None
     except UserError as error:
         if not permissive:
             raise
@@ -167,13 +182,18 @@ def _read_key(stream: io.BufferedReader) -> str:
     """Read a key and the space after it, or give "" at the end of the archive."""
     if whole := _PLAIN_KEY.match(stream.peek(1)):
         return stream.read(whole.end())[:-1].decode()
-    word = b""
+    word, gap = b"", 0
     while (byte := stream.peek(1)[:1]) and len(word) < _LONGEST_KEY:
         if word and byte.isspace():
             # A line end stays: it is all there is of an empty vector of integers.
             stream.read(byte in b" \t")
             break
         word = (word + stream.read(1)).removeprefix(codecs.BOM_UTF8).lstrip()
+        if (gap := gap + (not word)) > _LONGEST_GAP:
+            raise UserError(
+                f"found over {_LONGEST_GAP >> 10} KiB of white space where a key should be; "
+                "is this an archive?"
+            )
     try:
         if not word or (len(word) < _LONGEST_KEY and _KEY.fullmatch(word.decode())):
             return textfile.composed(word.decode())

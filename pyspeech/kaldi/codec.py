@@ -8,7 +8,6 @@ Errors say what was found; callers add the key and the place.
 
 import io
 import math
-import os
 import re
 import struct
 
@@ -16,9 +15,11 @@ import numpy as np
 from kaldiio import matio
 
 from pyspeech.errors import UserError
+from pyspeech.kaldi import streams
 
 BINARY = b"\0B"
 COMPRESSION_METHODS = range(1, 8)
+MAX_TEXT_LINE, MAX_TEXT_ENTRY = 64 << 20, 512 << 20
 
 _PLAIN = {b"FM": ("<f4", 2), b"DM": ("<f8", 2), b"FV": ("<f4", 1), b"DV": ("<f8", 1)}
 # The bytes that each compressed form takes per column and per value.
@@ -26,8 +27,6 @@ _COMPRESSED = {b"CM": (8, 1), b"CM2": (0, 2), b"CM3": (0, 1)}
 _FIXED_RANGES = {4: (-32768, 32767), 6: (0, 255), 7: (0, 1)}
 # Kaldi writes each integer behind its size in bytes.
 _SIZED_INT = np.dtype([("size", "u1"), ("value", "<i4")])
-# How much a header may claim where the stream's length is unknown.
-_STREAM_LIMIT = 1 << 32
 _TEN_DIGITS = re.compile(rb"[1-9](?:\.?\d){9}")
 
 
@@ -102,14 +101,17 @@ def _take(
     if min(shape) <= 0 and any(shape):
         raise refusal("which is impossible; the data is damaged")
     size = count * dtype.itemsize
-    if isinstance(stream.raw, io.FileIO) and stream.seekable():
-        found = os.fstat(stream.fileno()).st_size - stream.tell()
-    elif size > _STREAM_LIMIT:
-        raise refusal("more than the 4 GiB that a stream may hold in one entry")
-    else:
+    if (found := streams.bytes_left(stream)) is None:
+        if size > streams.MAX_BYTES:
+            raise refusal(streams.OVER_LIMIT)
         found = size
     if found >= size:
-        data = np.empty(size, np.uint8)
+        try:
+            data = np.empty(size, np.uint8)
+        except MemoryError:
+            raise refusal(
+                f"{size} bytes, which do not fit in memory; the data is damaged or too large"
+            ) from None
         found = stream.readinto(data.data)
         if found == size:
             return data.view(dtype)
@@ -144,16 +146,14 @@ def _read_compressed(stream: io.BufferedReader, kind: bytes) -> np.ndarray:
 
 def _read_text(stream: io.BufferedReader) -> np.ndarray:
     """Read `1 2 3` as integers, `[ 1 2 3 ]` as floats, and `[` with lines of rows as a matrix."""
-    lines = [stream.readline()]
-    if not lines[0].lstrip().startswith(b"["):
-        if not re.fullmatch(rb"[-+\d\s]*", lines[0]):
-            raise _unknown(lines[0])
-        return _numbers(lines[0].split(), np.int32)
-    while b"]" not in lines[-1]:
-        lines.append(stream.readline())
-        if not lines[-1] or b"[" in lines[-1]:
-            raise UserError("found a '[' that is never closed; the data was cut short")
-    text, _, rest = b"".join(lines).lstrip()[1:].partition(b"]")
+    first = _read_line(stream)
+    if not first.lstrip().startswith(b"["):
+        if not re.fullmatch(rb"[-+\d\s]*", first):
+            raise _unknown(first)
+        return _numbers(first.split(), np.int32)
+    is_one_line = b"]" in first
+    whole = first if is_one_line else _read_to_bracket(first, stream)
+    text, _, rest = whole.lstrip()[1:].partition(b"]")
     if rest.strip():
         raise UserError(f"found {rest.strip()[:12]!r} after ']'; posteriors are not supported")
     rows = [row for line in text.replace(b";", b"\n").splitlines() if (row := line.split())]
@@ -165,7 +165,32 @@ def _read_text(stream: io.BufferedReader) -> np.ndarray:
         values = values.astype(np.float32)
     if not rows:
         return values.reshape(0, 0)
-    return values if len(lines) == len(rows) == 1 else values.reshape(len(rows), -1)
+    return values if is_one_line and len(rows) == 1 else values.reshape(len(rows), -1)
+
+
+def _read_line(stream: io.BufferedReader) -> bytes:
+    if len(line := stream.readline(MAX_TEXT_LINE + 1)) > MAX_TEXT_LINE:
+        raise UserError(
+            f"found a line over the limit of {MAX_TEXT_LINE >> 20} MiB; "
+            "if this is an archive, write it in binary"
+        )
+    return line
+
+
+def _read_to_bracket(first: bytes, stream: io.BufferedReader) -> bytes:
+    """Read on from a matrix's first line to the end of the line that closes it."""
+    text = bytearray(first)
+    while len(text) <= MAX_TEXT_ENTRY:
+        part, bracket, _ = stream.peek(1).partition(b"]")
+        if not (part or bracket) or b"[" in part:
+            raise UserError("found a '[' that is never closed; the data was cut short")
+        text += stream.read(len(part))
+        if bracket:
+            return bytes(text) + _read_line(stream)
+    raise UserError(
+        f"found a text matrix over the limit of {MAX_TEXT_ENTRY >> 20} MiB; "
+        "write the archive in binary"
+    )
 
 
 def _numbers(words: list[bytes], dtype: type[np.generic]) -> np.ndarray:

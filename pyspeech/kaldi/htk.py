@@ -1,5 +1,6 @@
 """HTK's feature files, script files and master label files (MLF)."""
 
+import io
 import re
 import struct
 from collections.abc import Iterator, Mapping
@@ -22,27 +23,36 @@ _INTEGER_KINDS = {0: "a waveform", 5: "integer reflection coefficients", 10: "di
 _FRAME = 100_000
 _LONGEST = 24 * 3600 * 100 * _FRAME
 _SCP_LINE = re.compile(r"(?:([^=]+)=)?(.+?)(?:\[([0-9]+),([0-9]+)\])?")
-_TIME = re.compile(r"[0-9]+")
+_TIME = re.compile(r"[0-9]{1,100}")
 
 
-def decode_features(data: bytes) -> np.ndarray:
-    """Turn a feature file, compressed or not and of either byte order, into a float32 matrix."""
-    if len(data) < HEADER_SIZE:
-        raise UserError(f"found {data!r}, which is neither a Kaldi nor an HTK matrix")
-    for order in "><":
-        rows, _, width, kind = struct.unpack_from(order + "iihH", data)
-        extra = len(data) - HEADER_SIZE - rows * width
-        if rows >= 0 and width > 0 and extra in (0, 2 if kind & _CHECKSUM else 0):
-            break
-    else:
-        rows, _, width, _ = struct.unpack_from(">iihH", data)
+def read_features(stream: io.BufferedReader) -> np.ndarray:
+    """Read a feature file, compressed or not and of either byte order, as a float32 matrix."""
+    if len(header := stream.read(HEADER_SIZE)) < HEADER_SIZE:
+        raise UserError(f"found {header!r}, which is neither a Kaldi nor an HTK matrix")
+    # Only the size of the data tells the byte order. These are the sizes that each would explain.
+    orders: dict[int, str] = {}
+    for order in "<>":
+        rows, _, width, kind = struct.unpack(order + "iihH", header)
+        if rows >= 0 and width > 0:
+            orders |= {rows * width + extra: order for extra in (0, 2 if kind & _CHECKSUM else 0)}
+    data, size = bytearray(), streams.bytes_left(stream)
+    if size is None or size in orders:
+        plausible = [claim for claim in orders if claim <= streams.MAX_BYTES or claim == size]
+        for chunk in streams.chunks(stream, max(plausible, default=0) + 1):
+            data += chunk
+        size = None if stream.peek(1) else len(data)
+    if size is None or size not in orders:
+        found = "a different number of" if size is None else size
         raise UserError(
             f"found no Kaldi matrix, and as an HTK file it claims {rows} frames of {width} bytes "
-            f"where {len(data) - HEADER_SIZE} bytes follow; it is cut short or of another kind"
+            f"where {found} bytes follow; it is cut short or of another kind"
         )
+    order = orders[size]
+    rows, _, width, kind = struct.unpack(order + "iihH", header)
     if kind & _BASE_KIND in _INTEGER_KINDS:
         raise UserError(f"found an HTK file of {_INTEGER_KINDS[kind & _BASE_KIND]}, not features")
-    body = memoryview(data)[HEADER_SIZE : HEADER_SIZE + rows * width]
+    body = memoryview(data)[: rows * width]
     if kind & _COMPRESSED and rows >= 4 and width % 2 == 0:
         # Four of the rows hold a scale and a bias for each column, as floats.
         scale, bias = np.frombuffer(body[: 4 * width], order + "f4").reshape(2, -1)

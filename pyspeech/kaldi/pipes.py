@@ -18,6 +18,7 @@ from pyspeech.errors import UserError
 log = logging.getLogger(__name__)
 
 SWITCH = "PYSPEECH_NO_PIPES"
+_STDERR_KEPT = 1 << 20
 _CUT_OFF = (-signal.SIGPIPE, 128 + signal.SIGPIPE)
 
 
@@ -35,13 +36,6 @@ def check_allowed(value: str) -> None:
             f"a command, and {SWITCH} forbids commands in tables; name a file instead, "
             f"or unset {SWITCH} if you trust the table"
         )
-
-
-def output(value: str) -> bytes:
-    """Run a table's `COMMAND |`, and return all that it writes."""
-    check_allowed(value)
-    with reading(value.removesuffix("|")) as stream:
-        return stream.read()
 
 
 @contextmanager
@@ -79,7 +73,7 @@ def _running(command: str, stdin: int, stdout: int | None) -> Iterator[subproces
                 with suppress(BrokenPipeError):
                     stream.close()
             status = process.wait(timeout)
-            stderr.seek(0)
+            stderr.seek(max(0, stderr.seek(0, io.SEEK_END) - _STDERR_KEPT))
             return status, stderr.read()
 
         name = f"the command `{command.strip()}`"

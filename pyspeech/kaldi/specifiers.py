@@ -14,7 +14,8 @@ _READ_KINDS = {"ark", "scp", "htk"}
 # All but `p` are hints that change nothing for a reader that goes through once, in order.
 _READ_OPTIONS = {"b", "t", "o", "no", "s", "ns", "cs", "ncs", "p", "np", "bg"}
 _WRITE_OPTIONS = {"b", "t", "f", "nf", "p"}
-_LOCATION = re.compile(r"(.*?)(?::([0-9]+))?(?:\[([^\[\]]*)\])?", re.DOTALL)
+# Numbers are bounded, since Python refuses to convert thousands of digits.
+_LOCATION = re.compile(r"(.*?)(?::([0-9]{1,100}))?(?:\[([^\[\]]*)\])?", re.DOTALL)
 # Frame counts worked out from segment times may pass a matrix's end by this many rows.
 _ROW_OVERSHOOT = 3
 
@@ -83,7 +84,8 @@ class Location:
     @classmethod
     def parse(cls, text: str) -> "Location":
         source, _, offset = text.rpartition(":")
-        if source and offset.isascii() and offset.isdigit():  # The usual form, without a search.
+        # The usual form, without a search.
+        if source and len(offset) < 20 and offset.isascii() and offset.isdigit():
             return cls(source.lstrip(), int(offset), None)
         match = _LOCATION.fullmatch(text.strip())
         assert match
@@ -95,7 +97,7 @@ class Location:
         if self.ranges is None:
             return array
         parts = self.ranges.split(",")
-        spans = [re.fullmatch(r"([0-9]+):([0-9]+)|:", part) for part in parts]
+        spans = [re.fullmatch(r"([0-9]{1,100}):([0-9]{1,100})|:", part) for part in parts]
         if len(parts) > array.ndim or not all(spans):
             raise UserError("expected a range such as [0:9], or for a matrix [0:9,0:12] or [:,0:3]")
         slices = []

@@ -5,20 +5,25 @@ A `str` is such a name, as a user typed it. A `Path` is always a file.
 
 import gzip
 import io
-import shutil
+import os
 import sys
 import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import IO, Any, BinaryIO, cast
 
 from pyspeech import atomic
 from pyspeech.errors import UserError
 from pyspeech.kaldi import pipes
 
+MAX_BYTES = 4 << 30
+"""The limit for one entry, or one scp file, in a stream whose length is unknown."""
+OVER_LIMIT = f"more than the {MAX_BYTES >> 30} GiB that a stream may hold in one entry"
+
 _GZIP_MAGIC = b"\x1f\x8b"
+_CHUNK = 1 << 20
 
 
 @contextmanager
@@ -47,20 +52,60 @@ def in_memory(data: bytes) -> io.BufferedReader:
     return cast(io.BufferedReader, io.BufferedReader(io.BytesIO(data)))
 
 
+def chunks(stream: BinaryIO, size: int) -> Iterator[bytes]:
+    """Read up to `size` bytes in parts. One `read` would allocate all that a header claims."""
+    while size > 0 and (chunk := stream.read(min(size, _CHUNK))):
+        size -= len(chunk)
+        yield chunk
+
+
+def copy(source: BinaryIO, target: IO[bytes], size: int) -> None:
+    """Copy up to `size` bytes. `writelines` would keep them all in a spooled file's memory."""
+    for chunk in chunks(source, size):
+        target.write(chunk)
+
+
+def bytes_left(stream: io.BufferedReader) -> int | None:
+    """Count the bytes from here to the end of a file. A pipe or gzipped data gives None."""
+    if isinstance(stream.raw, io.FileIO) and stream.seekable():
+        return os.fstat(stream.fileno()).st_size - stream.tell()
+    return None
+
+
+class _WholeReads(io.RawIOBase):
+    def __init__(self, stream: io.BufferedReader) -> None:
+        self._stream = stream
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        return self._stream.readinto(buffer)
+
+
+def with_whole_reads(pipe: io.BufferedReader) -> io.BufferedReader:
+    """Make `peek` wait for a full buffer, however small the pieces that a command writes."""
+    return io.BufferedReader(_WholeReads(pipe))
+
+
 @contextmanager
 def as_file(source: Path | str) -> Iterator[Path]:
     """Give the path of a file that holds a stream, for readers that take paths."""
     if isinstance(source, Path) or not (source == "-" or pipes.is_command(source)):
         yield Path(source)
         return
-    with tempfile.NamedTemporaryFile() as copy:
+    with tempfile.NamedTemporaryFile() as file:
         with reading(source) as stream:
-            shutil.copyfileobj(stream, copy)
-        copy.flush()
+            copy(stream, file, MAX_BYTES)
+            if stream.read(1):
+                raise UserError(
+                    f"{source}: over the limit of {MAX_BYTES >> 30} GiB for an scp file"
+                )
+        file.flush()
         try:
-            yield Path(copy.name)
+            yield Path(file.name)
         except UserError as error:
-            raise UserError(str(error).replace(copy.name, source)) from None
+            raise UserError(str(error).replace(file.name, source)) from None
 
 
 def is_file(target: Path | str) -> bool:

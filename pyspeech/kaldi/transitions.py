@@ -10,6 +10,10 @@ import numpy as np
 from pyspeech.errors import UserError
 from pyspeech.kaldi import codec, streams
 
+# The transition model must end within so many bytes. What follows it is never read.
+MAX_BYTES = 32 << 20
+MAX_TRANSITIONS = 10_000_000
+
 # For each phone, for each state of its HMM, the states that its transitions lead to.
 Topology = dict[int, list[list[int]]]
 # A phone, a state and a pdf; then the self-loop's own pdf, in models that have one.
@@ -19,22 +23,29 @@ States = list[Sequence[int]]
 def pdf_of_transition(mdl: Path) -> np.ndarray:
     """Read a model, binary or text, as an array from transition id to pdf id. Entry 0 is unused."""
     with streams.reading(mdl) as stream:
-        data = stream.read()
+        data = stream.read(MAX_BYTES)
     try:
         topology, states = _parse_binary(data) if data[:2] == codec.BINARY else _parse_text(data)
+        if sum(len(topology[phone][state]) for phone, state, *_ in states) > MAX_TRANSITIONS:
+            raise UserError(
+                f"{mdl}: over the limit of {MAX_TRANSITIONS:,} transition ids; it may be damaged"
+            )
         pdfs = [0]
         for phone, state, *own in states:
             pdfs += [own[-1] if target == state else own[0] for target in topology[phone][state]]
         return np.array(pdfs, np.int32)
     except (ValueError, LookupError, OverflowError, struct.error):
         raise UserError(
-            f"{mdl}: expected a Kaldi model that begins with a whole <TransitionModel>"
+            f"{mdl}: expected a Kaldi model that begins with a whole <TransitionModel>, "
+            f"of at most {MAX_BYTES >> 20} MiB"
         ) from None
 
 
 def _parse_text(data: bytes) -> tuple[Topology, States]:
     def inside(tag: bytes, text: bytes) -> list[bytes]:
-        return re.findall(rb"<%b>(.*?)</%b>" % (tag, tag), text, re.DOTALL)
+        # Splitting takes linear time, even where tags are never closed.
+        closed = re.split(rb"</%b>" % tag, text)[:-1]
+        return [re.split(rb"<%b>" % tag, part, maxsplit=1)[1] for part in closed]
 
     model = inside(b"TransitionModel", data)[0]
     topology: Topology = {}

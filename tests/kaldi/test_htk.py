@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from pyspeech.errors import UserError
-from pyspeech.kaldi import htk
+from pyspeech.kaldi import htk, streams
 from pyspeech.kaldi.archive import read_archive, read_matrix
 
 MATRIX = np.arange(12, dtype=np.float32).reshape(4, 3)
@@ -17,6 +17,10 @@ USER = 9
 
 def htk_file(order=">", kind=USER):
     return struct.pack(order + "iihH", 4, 100000, 12, kind) + MATRIX.astype(order + "f4").tobytes()
+
+
+def decode(data):
+    return htk.read_features(streams.in_memory(data))
 
 
 @pytest.mark.parametrize("data", [htk_file(), htk_file("<"), htk_file(kind=USER | 0o10000) + b"ck"])
@@ -28,7 +32,7 @@ def test_a_feats_scp_value_may_be_an_htk_file(tmp_path, data):
 def test_compressed_values_are_the_short_plus_the_bias_over_the_scale():
     header = struct.pack(">iihH", 6, 100000, 4, USER | 0o2000)
     data = header + struct.pack(">4f4h", 2, 10, 1, -5, 3, 15, -1, 5)
-    assert htk.decode_features(data).tolist() == [[2, 1], [0, 0]]
+    assert decode(data).tolist() == [[2, 1], [0, 0]]
 
 
 def test_kaldis_htk_files_are_read(kaldi_bin, tmp_path):
@@ -48,7 +52,7 @@ def test_kaldis_htk_files_are_read(kaldi_bin, tmp_path):
 )
 def test_cut_files_and_waveforms_are_refused(data, message):
     with pytest.raises(UserError, match=message):
-        htk.decode_features(data)
+        decode(data)
 
 
 @given(st.integers(-1, 6), st.integers(-1, 12), st.integers(0, 0xFFFF), st.data())
@@ -56,7 +60,7 @@ def test_any_header_gives_a_matrix_or_a_user_error(rows, width, kind, data):
     size = max(0, rows * width)
     body = data.draw(st.binary(min_size=size, max_size=size + 1))
     try:
-        assert htk.decode_features(struct.pack(">iihH", rows, 1, width, kind) + body).ndim == 2
+        assert decode(struct.pack(">iihH", rows, 1, width, kind) + body).ndim == 2
     except UserError as error:
         assert "HTK" in str(error)
 

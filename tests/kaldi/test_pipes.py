@@ -38,7 +38,7 @@ def test_a_reader_may_stop_early():
 
 def test_what_a_successful_command_says_is_logged(caplog):
     caplog.set_level(logging.INFO)
-    assert pipes.output("echo data; echo clipped >&2 |") == b"data\n"
+    assert read_matrix("a", "echo [ 1 ]; echo clipped >&2 |").tolist() == [[1]]
     assert caplog.messages == ["clipped"]
 
 
