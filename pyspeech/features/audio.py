@@ -4,20 +4,23 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
 from pyspeech.errors import UserError
-from pyspeech.features.sound_files import open_sound, read_plain_wav
+from pyspeech.features.decoding import Sound
+from pyspeech.features.sound_files import MAX_BYTES, TOO_LONG, open_sound, read_plain_wav
 
 log = logging.getLogger(__name__)
 
 # How far a segment may pass the end of its recording, in seconds, as in Kaldi.
 _OVERSHOOT = 0.5
 _FULL_SCALE = 32768
-_BLOCK = 1 << 18
+# The filter's length grows with the terms of the resampling ratio, so awkward ones are rounded.
+_MAX_DOWN, _MAX_UP = 5000, 50_000
+_OUT_OF_MEMORY = "the audio does not fit in memory; split the recording, or allow more memory"
 
 
 @dataclass(frozen=True)
@@ -40,18 +43,25 @@ class Audio:
     def mono(self, channel: int, rate: int, speed: float = 1.0) -> np.ndarray:
         """Give one channel's int16 samples at a rate, played at a speed (which shifts pitch)."""
         if not 0 <= channel < self.channels:
-            raise UserError(
-                f"there is no channel {channel}; the audio has {self.channels}, counted from 0"
-            )
+            raise UserError(no_such_channel(channel, self.channels))
         samples = self.samples[:, channel]
         if rate == self.rate * speed or not len(samples):
             return samples
         from scipy import signal  # Slow to import, and most corpora never need it.
 
         ratio = Fraction(rate, self.rate) / Fraction(str(speed))
-        up, down = ratio.limit_denominator(5000).as_integer_ratio()
-        taps = _lowpass(max(up, down))
-        return to_int16(signal.resample_poly(samples.astype(np.float32), up, down, window=taps))
+        up, down = ratio.limit_denominator(_MAX_DOWN).as_integer_ratio()
+        if up > _MAX_UP:
+            down, up = (1 / ratio).limit_denominator(_MAX_UP).as_integer_ratio()
+        try:
+            taps = _lowpass(max(up, down))
+            return to_int16(signal.resample_poly(samples.astype(np.float32), up, down, window=taps))
+        except MemoryError:
+            raise UserError(f"resampled from {self.rate} to {rate} Hz, {_OUT_OF_MEMORY}") from None
+
+
+def no_such_channel(channel: int, channels: int) -> str:
+    return f"there is no channel {channel}; the audio has {channels}, numbered from 0"
 
 
 def segment_slice(start: float, end: float | None, length: int, rate: int) -> slice:
@@ -66,7 +76,7 @@ def segment_slice(start: float, end: float | None, length: int, rate: int) -> sl
     return slice(*(int(time * rate + 0.5) for time in (start, end)))
 
 
-@cache
+@lru_cache(maxsize=16)
 def _lowpass(factor: int) -> np.ndarray:
     """Design a filter flat to 85% of the lower Nyquist frequency, and 65 dB down at 105%."""
     from scipy import signal
@@ -82,53 +92,52 @@ def to_int16(samples: np.ndarray) -> np.ndarray:
 
 def read_audio(key: str, location: str) -> Audio:
     """Read a value of wav.scp: a file, `COMMAND |`, or `ARCHIVE:OFFSET` as wav-copy writes."""
-    audio = _read(key, location)
+    try:
+        audio = _read(key, location)
+    except MemoryError:
+        raise UserError(f"{key} at {location}: {_OUT_OF_MEMORY}") from None
     if not len(audio.samples):
         raise UserError(f"{key} at {location}: the audio holds no samples")
     return audio
 
 
-def read_file(path: Path) -> Audio:
-    """Read an audio file, which may hold no samples. Its name is never taken for a command."""
-    return _read(path.stem, path)
-
-
-def _read(key: str, location: str | Path) -> Audio:
-    if plain := read_plain_wav(str(location)):
+def _read(key: str, location: str) -> Audio:
+    if plain := read_plain_wav(location):
         return Audio(*plain)
     blocks: list[np.ndarray] = []
-    rate, channels = stream_audio(key, location, blocks.append)
-    return Audio(np.concatenate([np.empty((0, channels), np.int16), *blocks]), rate)
+    sound = stream_audio(key, location, blocks.append)
+    return Audio(np.concatenate([np.empty((0, sound.channels), np.int16), *blocks]), sound.rate)
 
 
-def stream_audio(
-    key: str, location: str | Path, take: Callable[[np.ndarray], object]
-) -> tuple[int, int]:
-    """Hand over int16 `(samples, channels)` a block at a time. Return the rate and the channels.
+def stream_audio(key: str, location: str | Path, take: Callable[[np.ndarray], object]) -> Sound:
+    """Pass int16 `(samples, channels)` to `take`, a block at a time. Return the finished sound.
 
-    A string is a value of wav.scp, and a path is a file.
+    A string is a value of wav.scp, and a path is a file, whose name is never run as a command.
     """
-    with open_sound(key, location) as (sound, whole):
+    with open_sound(key, location) as sound:
         length, peak = 0, 0.0
-        kind = "int16" if sound.subtype == "PCM_16" else "float32"
-        while len(block := sound.read(_BLOCK, kind, always_2d=True)):
-            if kind == "float32":
+        for block in sound.blocks:
+            if block.dtype != np.int16:
                 if not np.isfinite(block).all():
                     raise UserError("the audio holds NaN or infinite samples")
                 peak = max(peak, np.abs(block).max())
                 block = to_int16(block * _FULL_SCALE)
             length += len(block)
+            if length * sound.channels * block.itemsize > MAX_BYTES:
+                raise UserError(TOO_LONG)
             take(block)
-        if length and (not whole or length < sound.frames):
-            seconds = length / sound.samplerate
-            log.warning(f"{key} at {location}: cut short; using the {seconds:g} s that are there")
+        if length and sound.is_cut(length):
+            log.warning(
+                f"{key} at {location}: cut short or damaged; "
+                f"using the {length / sound.rate:g} s that could be read"
+            )
         # Lossy codecs overshoot a little; much more means that the floats are on another scale.
         if peak > 2:
             log.warning(f"{key} at {location}: samples reach {peak:g}, and are clipped to [-1, 1]")
-        return sound.samplerate, sound.channels
+        return sound
 
 
 def read_sample_rate(key: str, location: str) -> int:
     """Read only the rate of a value of wav.scp."""
-    with open_sound(key, location) as (sound, _):
-        return int(sound.samplerate)
+    with open_sound(key, location) as sound:
+        return sound.rate

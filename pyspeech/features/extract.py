@@ -139,7 +139,7 @@ class _Clips:
         if segment and segment.channel is not None:
             channel = segment.channel
         elif audio.channels > 1:
-            self._note(f"taking channel {channel} of audio with {audio.channels}", utterance)
+            self._note(f"using channel {channel} of {audio.channels}-channel audio", utterance)
         if audio.rate != rate:
             self._note(f"resampling from {audio.rate} Hz to {rate} Hz", utterance)
         copies = []
@@ -152,7 +152,7 @@ class _Clips:
     def _note(self, note: str, utterance: str) -> None:
         if note not in self._noted:
             self._noted.add(note)
-            log.info(f"{note}, first for {utterance}")
+            log.info(f"{note} (first seen in {utterance})")
 
     def _skip(self, utterances: list[str], fault: str) -> None:
         if not self._settings.skip_bad:

@@ -38,7 +38,7 @@ class Loudness:
         tick = -(-recording.rate // _TICKS_A_SECOND)
         powers = []
         for start in range(0, len(recording), _BLOCK * tick):
-            samples = recording[start : start + _BLOCK * tick].load().mono(channel, recording.rate)
+            samples = recording[start : start + _BLOCK * tick].mono(channel).samples[:, 0]
             padded = np.pad(samples, (0, -len(samples) % tick), "reflect")
             powers.append(padded.reshape(-1, tick).var(axis=1))
         return cls(np.concatenate(powers), tick)

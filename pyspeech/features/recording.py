@@ -12,6 +12,7 @@ from pyspeech.features.audio import Audio, segment_slice, stream_audio
 from pyspeech.features.sound_files import scratch_file
 
 _SAMPLE_BYTES = 2
+_BLOCK_VALUES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Recording:
     rate: int
     channels: int
     span: range
+    vorbis_order: bool = False  # As in `Sound`.
 
     def __len__(self) -> int:
         return len(self.span)
@@ -42,6 +44,14 @@ class Recording:
         """Take a segment, as `Audio.cut` does."""
         return self[segment_slice(start, end, len(self), self.rate)]
 
+    def mono(self, channel: int) -> Audio:
+        """Read one channel, without holding the others."""
+        step = _BLOCK_VALUES // self.channels
+        samples = np.empty((len(self), 1), np.int16)
+        for start in range(0, len(self), step):
+            samples[start : start + step, 0] = self[start : start + step].load().samples[:, channel]
+        return Audio(samples, self.rate)
+
     def load(self) -> Audio:
         width = self.channels * _SAMPLE_BYTES
         self.file.seek(self.span.start * width)
@@ -53,5 +63,6 @@ class Recording:
 def open_recording(key: str, location: str | Path) -> Iterator[Recording]:
     """Decode a file, or a value of wav.scp. Commands cannot seek, nor can lossy formats exactly."""
     with scratch_file() as file:
-        rate, channels = stream_audio(key, location, lambda block: file.write(block.tobytes()))
-        yield Recording(file, rate, channels, range(file.tell() // (channels * _SAMPLE_BYTES)))
+        sound = stream_audio(key, location, lambda block: file.write(block.tobytes()))
+        span = range(file.tell() // (sound.channels * _SAMPLE_BYTES))
+        yield Recording(file, sound.rate, sound.channels, span, sound.vorbis_order)

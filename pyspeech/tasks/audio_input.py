@@ -1,4 +1,4 @@
-"""Features of audio files that come alone, made as a trained model's were."""
+"""Features of single audio files, computed with the settings that a model was trained with."""
 
 import logging
 from pathlib import Path
@@ -7,9 +7,10 @@ import numpy as np
 
 from pyspeech.data.inputs import Matrix
 from pyspeech.errors import UserError
-from pyspeech.features.audio import Audio, read_file
+from pyspeech.features.audio import no_such_channel
+from pyspeech.features.channels import speech_channel
 from pyspeech.features.extract import compute
-from pyspeech.features.recording import Recording
+from pyspeech.features.recording import Recording, open_recording
 from pyspeech.features.settings import FeatureSettings
 
 log = logging.getLogger(__name__)
@@ -30,24 +31,33 @@ class AudioInput:
 
     def features(self, path: Path) -> Matrix | None:
         """(frames, features); None for digital silence, or a clip shorter than a frame."""
-        audio = read_file(path)
-        return self.of_audio(path, audio, self.choose_channel(path, audio))
+        with open_recording(path.stem, path) as audio:
+            return self.of_audio(path, audio, self.choose_channel(path, audio))
 
-    def choose_channel(self, key: object, audio: Audio | Recording, own: int | None = None) -> int:
-        """The audio's own, the user's, the model's, or the last. Say once how audio is adapted."""
+    def choose_channel(self, key: object, audio: Recording, own: int | None = None) -> int:
+        """The segment's `own` channel, or the user's, or else the model's if it holds the speech.
+
+        Logs the choice, and any resampling, the first time that each occurs.
+        """
         channel, rate = self._channel if own is None else own, self.settings.rate
         if channel is None:
-            channel = min(self.settings.channel, audio.channels - 1)
+            default = min(self.settings.channel, audio.channels - 1)
+            channel = speech_channel(audio, default)
             if audio.channels > 1:
-                self._note(
-                    logging.INFO, f"taking channel {channel} of audio with {audio.channels}", key
+                reason = (
+                    "" if channel == default else f", as channel {default} seems to lack speech"
                 )
+                note = f"using channel {channel} of {audio.channels}-channel audio{reason}"
+                self._note(logging.INFO, note, key)
         if not 0 <= channel < audio.channels:
-            raise UserError(f"{key}: no channel {channel}; it has {audio.channels}, counted from 0")
+            raise UserError(f"{key}: {no_such_channel(channel, audio.channels)}")
         resampling = f"resampling from {audio.rate} Hz to {rate} Hz"
         if audio.rate < rate:
-            harm = "expect errors, as the model listens higher"
-            self._note(logging.WARNING, f"{resampling} ({harm})", key)
+            harm = (
+                f"the model was trained at {rate / 1000:g} kHz and this audio is "
+                f"{audio.rate / 1000:g} kHz, so expect errors"
+            )
+            self._note(logging.WARNING, f"{resampling}: {harm}", key)
         elif audio.rate > rate:
             self._note(logging.INFO, resampling, key)
         return channel
@@ -55,14 +65,19 @@ class AudioInput:
     def _note(self, level: int, note: str, key: object) -> None:
         if note not in self._noted:
             self._noted.add(note)
-            log.log(level, "%s, first for %s", note, key)
+            log.log(level, "%s (first seen in %s)", note, key)
 
-    def of_audio(self, name: object, audio: Audio, channel: int) -> Matrix | None:
-        """The same for audio that has been read."""
+    def of_audio(self, name: object, audio: Recording, channel: int) -> Matrix | None:
+        """Like `features`, for one channel of a recording that is open."""
         settings = self.settings
-        samples = audio.mono(channel, settings.rate)
-        frames = settings.count_frames(len(samples))
+        # The length is checked before the audio is read into memory.
+        frames = settings.count_frames(-(-len(audio) * settings.rate // audio.rate))
         if frames > self._max_frames:
-            seconds = self._max_frames * settings.frame_shift / 1000
-            raise UserError(f"{name}: longer than the {seconds:g} s that this model takes at once")
-        return compute(samples, settings) if frames and np.any(samples) else None
+            limit = self._max_frames * settings.frame_shift / 1000
+            raise UserError(
+                f"{name}: longer than the {limit:g} s that this model takes at once; "
+                "split it into shorter recordings"
+            )
+        samples = audio.mono(channel).mono(0, settings.rate)
+        has_frames = settings.count_frames(len(samples)) > 0
+        return compute(samples, settings) if has_frames and np.any(samples) else None

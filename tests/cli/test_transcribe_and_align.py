@@ -166,6 +166,15 @@ def test_a_channel_can_be_chosen(hybrid, segmented, text, run):
     assert "no channel 2" in run("transcribe", hybrid, segmented, "--channel", 2, status=1)
 
 
+def test_speech_in_the_centre_of_surround_sound_is_heard(hybrid, files, text, tmp_path, run):
+    samples, rate = soundfile.read(files["test0"])
+    soundfile.write(path := tmp_path / "film.wav", np.outer(samples, [0, 0, 1, 0, 0, 0]), rate)
+    assert run("transcribe", hybrid, path).split() == ["film", *text["test0"]]
+    check_ctm(
+        run("align", hybrid, path, "--text", " ".join(text["test0"])), "film", text["test0"], TIMES
+    )
+
+
 def test_each_recording_gets_a_file_within_the_folder(hybrid, segmented, files, text, run):
     out = segmented / "out"
     run("align", hybrid, segmented, "--format", "TextGrid", "--output-dir", out)

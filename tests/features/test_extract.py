@@ -162,8 +162,8 @@ def test_resampling_and_the_channel_are_each_noted_once(features, sound, caplog)
     found = features(data_dir({key: sound(f"{key}.wav", NOISE, 8000) for key in "ab"}))
     assert found["b"].shape == (198, 40)
     assert caplog.messages == [
-        "taking channel 0 of audio with 2, first for a",
-        "resampling from 8000 Hz to 16000 Hz, first for a",
+        "using channel 0 of 2-channel audio (first seen in a)",
+        "resampling from 8000 Hz to 16000 Hz (first seen in a)",
     ]
 
 

@@ -183,8 +183,8 @@ def test_a_channel_may_be_chosen_and_a_lower_rate_is_warned_of(
     soundfile.write(tmp_path / "right.wav", np.c_[0 * samples, samples], rate)
     soundfile.write(tmp_path / "narrow.wav", samples[::2], rate // 2)
     command = ["verify", str(experiment), *[str(tmp_path / "right.wav")] * 2]
-    assert cli.main(command) == 1
-    assert "taking channel 0 of audio with 2" in capsys.readouterr().err
-    assert cli.main([*command, "--channel", "1"]) == 0
+    assert cli.main(command) == 0
+    assert "using channel 1 of 2-channel audio" in capsys.readouterr().err
+    assert cli.main([*command, "--channel", "0"]) == 1
     assert cli.main(["verify", str(experiment), first, str(tmp_path / "narrow.wav")]) == 0
     assert "warning: resampling from 8000 Hz to 16000 Hz" in capsys.readouterr().err

@@ -1,4 +1,4 @@
-"""A trained recogniser's way from files and data directories to its network's input."""
+"""A recogniser's front end: from audio files and data directories to its network's input."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -26,7 +26,7 @@ from pyspeech.tasks.recognition.timing import Loud
 from pyspeech.tasks.recognition.transcript import Utterance
 
 MAX_FRAMES = 12_000
-"""Of what is taken whole: alignment may hold a path for every frame and state."""
+"""The limit for a clip that is not cut: alignment may hold a path for every frame and state."""
 # In seconds. Anything longer is cut at pauses. An utterance has been cut once already.
 _WHOLE_FILE, _WHOLE_UTTERANCE = 10, 40
 # Over so many frames, earlier pieces lose all but 1/e of their weight in a piece's statistics.
@@ -47,7 +47,7 @@ class Clip:
 
 @dataclass(frozen=True)
 class Piece:
-    """As much of a clip as the network hears at once."""
+    """The part of a clip that goes through the network in one pass."""
 
     audio: Recording
     channel: int
@@ -63,7 +63,7 @@ class Piece:
         return replace(loudness, power=kept).is_loud()
 
     def timed(self, name: str, spans: Sequence[Span]) -> TimedWord:
-        """What lasts from the first of these spans of frames to the last."""
+        """A word or phone that lasts from the first of these spans of frames to the last."""
         edges = int(self.frames[spans[0].start]), int(self.frames[spans[-1].end - 1]) + 1
         times = (self.audio.start + frame * self.shift for frame in edges)
         start, end = (round(min(time, self.audio.end), 3) for time in times)
@@ -135,7 +135,7 @@ class Listener:
 
     def _features(self, clip: Clip) -> Iterator[tuple[Recording, NDArray[np.intp], Matrix]]:
         for audio in self._stretches(clip):
-            features = self._input.of_audio(clip.utterance.key, audio.load(), clip.channel)
+            features = self._input.of_audio(clip.utterance.key, audio, clip.channel)
             if features is not None:
                 frames = self._typical.audible(features, self.config.features)
                 yield audio, frames, features[frames]
