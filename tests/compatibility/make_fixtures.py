@@ -102,6 +102,13 @@ def write_json(path, record):
     path.write_text(json.dumps(record, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
 
 
+def record_defaults(release):
+    sys.path.append(str(CHECKOUT / "tests/support"))  # For its walk through the settings.
+    import setting_defaults
+
+    write_json(release / "defaults.json", setting_defaults.defaults())
+
+
 def record_runs(root, release):
     recipe, speech = root / "custom", root / "speech"
     write_speech(speech)
@@ -137,6 +144,7 @@ def main():
         root.mkdir()
         made.mkdir()
         write_json(made / "networks.json", network_shapes.all_shapes())
+        record_defaults(made)
         record_runs(root, made)
         shutil.copytree(made, release)
 
