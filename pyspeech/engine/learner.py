@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Generic
 
@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from pyspeech.engine.optimizers import build_optimizer, build_plain_sgd, freeze
+from pyspeech.engine.precision import onednn_refuses, without_onednn
 from pyspeech.engine.prefetch import moved
 from pyspeech.engine.ranks import Ranks
 from pyspeech.engine.settings import TrainSettings
@@ -52,6 +53,9 @@ class Learner(Generic[Batch]):
         self.task, self.settings, self.device = task, settings, device
         torch.manual_seed(seed)
         self.model = task.build_model().to(device)
+        self._dtype = _AUTOCAST.get(settings.precision)
+        refused = self._dtype and device.type == "cpu" and onednn_refuses(self.model, self._dtype)
+        self._kernels = without_onednn if refused else nullcontext
         if settings.compile:
             self.model.compile()
         self._frozen_statistics = freeze(self.model, settings.frozen)
@@ -99,9 +103,11 @@ class Learner(Generic[Batch]):
         for weight, original in zip(weights, clean, strict=True):
             weight.copy_(original)
 
-    def autocast(self) -> AbstractContextManager[Any]:
-        dtype = _AUTOCAST.get(self.settings.precision)
-        return torch.autocast(self.device.type, dtype, enabled=dtype is not None)
+    @contextmanager
+    def autocast(self) -> Iterator[None]:
+        enabled = self._dtype is not None
+        with self._kernels(), torch.autocast(self.device.type, self._dtype, enabled=enabled):
+            yield
 
     def compute_gradient(
         self,
@@ -148,7 +154,8 @@ class Learner(Generic[Batch]):
             self._totals[index] += losses[name].total.detach()
             self._counts[index] += losses[name].count
             means.append(self._loss_weights.get(name, 1.0) * losses[name].total / max(count, 1))
-        self.scaler.scale(torch.stack(means).sum()).backward()
+        with self._kernels():
+            self.scaler.scale(torch.stack(means).sum()).backward()
 
     def _collect(self, into_buffer: bool = True) -> None:
         """Give every parameter a dense gradient, and note the tensors that hold them all.

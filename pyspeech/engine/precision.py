@@ -1,0 +1,45 @@
+"""Reduced precision on a CPU.
+
+Under autocast, torch hands some layers to oneDNN without asking whether it has kernels of that type
+for this processor. With only AVX2 it has none for an LSTM. Torch's own kernels run anywhere.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import nn
+
+_CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.ConvTranspose1d, nn.ConvTranspose2d)
+
+
+def onednn_refuses(model: nn.Module, dtype: torch.dtype) -> bool:
+    """Try a training step on a tiny layer of each kind that the model has.
+
+    Torch's own tests of the processor do not cover the backward pass, which some processors lack.
+    """
+    with torch.random.fork_rng(devices=[]):
+        samples = {
+            (nn.RNNBase,): nn.LSTM(32, 32),
+            _CONVOLUTIONS: nn.Conv1d(32, 32, 3),
+            (nn.Linear,): nn.Linear(32, 32),
+        }
+    for kinds, layer in samples.items():
+        if any(isinstance(module, kinds) for module in model.modules()):
+            try:
+                with torch.autocast("cpu", dtype):
+                    output = layer(torch.ones(2, 32, 32))
+                output[0].sum().backward()
+            except RuntimeError:
+                return True
+    return False
+
+
+@contextmanager
+def without_onednn() -> Iterator[None]:
+    before = torch.backends.mkldnn.enabled
+    torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        torch.backends.mkldnn.enabled = before
