@@ -8,8 +8,16 @@ from pathlib import Path
 
 from pyspeech.errors import UserError
 
+MAX_JOBS = 100_000
+MAX_COUNT = 1_000_000
+"""The most that an option may ask for, of threads, GPUs, nodes or seconds."""
+MAX_DIGITS = 18
+"""The length of any other number. Schedulers hold none larger than 64 bits."""
+
 _RANGE = re.compile(r"(\w+)=(\d+)(?::(\d+))?", re.ASCII)
 _VALUE_COUNTS = {"-V": 0, "-pe": 2}
+_NUMERIC = ("--mem", "--time", "-t", "-pe")
+"""Options whose numbers come with units or other text."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +48,8 @@ class Request:
     @property
     def threads(self) -> int:
         slots = self.flags[self.flags.index("-pe") + 2] if "-pe" in self.flags else ""
-        return self.count("num_threads", int(slots) if slots.isdecimal() else 1)
+        default = slots if slots.isdecimal() else "1"
+        return _count("num_threads", self.options.get("num_threads", default), 1)
 
     def _for_task(self, pattern: str, task: int | str) -> str:
         return pattern.replace(self.variable, str(task)) if self.variable else pattern
@@ -56,9 +65,7 @@ def parse(arguments: Sequence[str]) -> Request:
         if words[0].startswith("-"):
             _take_option(words, options, flags)
         elif variable is None and (match := _RANGE.fullmatch(words[0])):
-            variable, tasks = match[1], range(int(match[2]), int(match[3] or match[2]) + 1)
-            if not tasks or tasks[0] < 1:
-                raise UserError(f"invalid range {words[0]}: expected 1 <= first <= last")
+            variable, tasks = match[1], _tasks(words[0], match[2], match[3] or match[2])
             del words[0]
         else:
             break
@@ -70,9 +77,22 @@ def parse(arguments: Sequence[str]) -> Request:
     if variable and len(tasks) > 1 and variable not in log:
         raise UserError(f"{len(tasks)} jobs would share the log {log}: put {variable} in its name")
     line = " ".join(map(_quote, command))
-    for name in ("num_threads", "nodes"):  # or else they would be refused only after the queue wait
-        _count(name, options.get(name, "1"), 1)
-    return Request(tuple(arguments), options, flags, variable, tasks, log, line)
+    request = Request(tuple(arguments), options, flags, variable, tasks, log, line)
+    _ = request.threads, request.count("nodes", 1)  # A bad one is refused before the queue wait.
+    return request
+
+
+def _tasks(word: str, first: str, last: str) -> range:
+    _check_digits(word.partition("=")[0], f"{first}:{last}")
+    if not 1 <= int(first) <= int(last):
+        raise UserError(f"invalid range {word}: expected 1 <= first <= last")
+    tasks = range(int(first), int(last) + 1)
+    if len(tasks) > MAX_JOBS:
+        raise UserError(
+            f"{word} asks for {len(tasks):,} jobs, over the limit of {MAX_JOBS:,}; "
+            "give each job more of the work"
+        )
+    return tasks
 
 
 def parse_options(arguments: Sequence[str]) -> Request:
@@ -94,6 +114,8 @@ def _take_option(words: list[str], options: dict[str, str], flags: list[str]) ->
         raise UserError(f"{words[0]} needs a value")
     switch, *values = words[:length]
     del words[:length]
+    if switch in _NUMERIC:
+        _check_digits(switch, values[-1])
     if switch in ("--max-jobs-run", "-tc"):
         # Both cmd.sh and a script may set a limit, and both limits must hold.
         limits = (values[0], options.get("max_jobs_run", values[0]))
@@ -105,10 +127,19 @@ def _take_option(words: list[str], options: dict[str, str], flags: list[str]) ->
 
 
 def _count(name: str, text: str, least: int) -> int:
+    switch = "--" + name.replace("_", "-")
+    _check_digits(switch, text)
     if not text.isdecimal() or int(text) < least:
-        switch = "--" + name.replace("_", "-")
         raise UserError(f"{switch} must be a whole number from {least} up, not '{text}'")
+    # A huge --max-jobs-run is how scripts say that there is no limit.
+    if int(text) > MAX_COUNT and name != "max_jobs_run":
+        raise UserError(f"{switch} {text} is over the limit of {MAX_COUNT:,}")
     return int(text)
+
+
+def _check_digits(name: str, text: str) -> None:
+    if re.search(rf"(?<![\d.])\d{{{MAX_DIGITS + 1}}}", text):
+        raise UserError(f"{name} has a number that is over the limit of {MAX_DIGITS} digits")
 
 
 def _quote(word: str) -> str:

@@ -48,6 +48,8 @@ class Scheduler(ABC):
     def __init__(self, request: Request) -> None:
         site = config.load(request.options.get("config"), self.usual_config, self.built_in_config)
         self.request = request
+        if request.options.get("gpu", "").isdecimal():  # A site may also take a type, as in a100:2.
+            request.count("gpu", 0, least=0)
         self.options = {**site.defaults, **request.options}
         described = {
             name: _whole_size(value) if name == "mem" else value

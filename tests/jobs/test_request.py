@@ -40,8 +40,26 @@ def test_words_are_quoted_by_kaldis_rule():
         ("JOB=1:2 x.log true", "put JOB in its name"),
         ("--max-jobs-run 0 x.log true", "--max-jobs-run must be a whole number"),
         ("--num-threads two x.log true", "--num-threads must be a whole number"),
+        ("JOB=1:10000000000 x.JOB.log true", "10,000,000,000 jobs, over the limit of 100,000"),
+        ("JOB=2:100002 x.JOB.log true", "100,001 jobs, over the limit of 100,000"),
+        ("--num-threads 10000000000 x.log true", "over the limit of 1,000,000"),
+        ("--nodes 10000000000 x.log true", "over the limit of 1,000,000"),
+        ("-pe smp 10000000000 x.log true", "over the limit of 1,000,000"),
     ],
 )
 def test_bad_command_lines_are_refused(arguments, message):
     with pytest.raises(UserError, match=message):
         parse(split(arguments))
+
+
+@pytest.mark.parametrize(
+    "start", ["JOB=1:#", "JOB=#", "--max-jobs-run #", "--mem #.5G", "--time #", "-pe smp #"]
+)
+def test_a_number_of_thousands_of_digits_is_refused(start):
+    with pytest.raises(UserError, match="over the limit of 18 digits"):
+        parse(split(f"{start.replace('#', '9' * 5000)} x.JOB.log true"))
+
+
+def test_the_largest_array_may_begin_anywhere_and_run_all_at_once():
+    request = parse(split("--max-jobs-run 9999999999 JOB=5000001:5100000 x.JOB.log true"))
+    assert len(request.tasks) == 100_000
