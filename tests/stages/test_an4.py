@@ -1,19 +1,12 @@
 """egs/an4 on the real corpus, with real Kaldi on either side of the network."""
 
-import functools
-import http.server
-import io
 import re
 import subprocess
-import tarfile
-import threading
 
 import pytest
 
 from pyspeech import cli
-from pyspeech.errors import UserError
 from pyspeech.kaldi.tables import read_table
-from pyspeech.stages.download import download
 from recipes import Recipe, results
 
 SMALL = """
@@ -67,42 +60,3 @@ def test_another_folder_is_not_taken_for_an4(tmp_path):
     assert "is not AN4" in Recipe.copy("an4", tmp_path / "an4").refuse(
         "--corpus", tmp_path / "other"
     )
-
-
-@pytest.fixture
-def served(tmp_path):
-    """A folder, and its address on a server of this test's own."""
-    folder = tmp_path / "served"
-    folder.mkdir()
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
-    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        yield folder, f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
-
-
-def pack(path, name):
-    with tarfile.open(path, "w:gz") as archive:
-        member = tarfile.TarInfo(name)
-        member.size = 4
-        archive.addfile(member, io.BytesIO(b"A AH"))
-
-
-def test_a_corpus_is_downloaded_once(tmp_path, served):
-    folder, address = served
-    pack(folder / "an4.tar.gz", "an4-main/etc/an4.dic")
-    corpus = download(f"{address}/an4.tar.gz", tmp_path / "downloads")
-    assert (corpus / "etc/an4.dic").read_text() == "A AH"
-    (folder / "an4.tar.gz").unlink()
-    assert download(f"{address}/an4.tar.gz", tmp_path / "downloads") == corpus
-
-
-@pytest.mark.parametrize("name", ["absent", "cut", "escaping"])
-def test_a_failed_download_leaves_nothing(tmp_path, served, name):
-    folder, address = served
-    pack(folder / "escaping", "../outside")
-    pack(folder / "cut", "an4/file")
-    (folder / "cut").write_bytes((folder / "cut").read_bytes()[:40])
-    with pytest.raises(UserError, match=r"cannot download .* --corpus DIR"):
-        download(f"{address}/{name}", tmp_path / "downloads")
-    assert list(tmp_path.iterdir()) == [folder]

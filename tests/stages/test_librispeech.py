@@ -1,6 +1,7 @@
 """Stage 0 of egs/librispeech, on a sample of the real corpus and on archives of its layout."""
 
 import functools
+import hashlib
 import http.server
 import io
 import os
@@ -8,6 +9,7 @@ import runpy
 import tarfile
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -48,6 +50,8 @@ def mirror(tmp_path):
                 member = tarfile.TarInfo(name)
                 member.size = len(content)
                 archive.addfile(member, io.BytesIO(content.encode()))
+        with path.with_name("md5sum.txt").open("a") as listing:
+            print(hashlib.md5(path.read_bytes()).hexdigest(), "", path.name, file=listing)
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "served")
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
@@ -81,6 +85,17 @@ def test_the_listed_subsets_are_downloaded_and_named(tmp_path, mirror):
         name: {f"{speaker}-7-0000": "IT'S SO" for speaker in group}
         for name, group in speakers.items()
     }
+
+
+def test_a_subset_is_checked_against_the_publishers_list(tmp_path, mirror, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    script = runpy.run_path(str(Path(__file__).parents[2] / "egs/librispeech/local/0_data.py"))
+    settings = script["LibriSpeechSettings"](mirror=mirror)
+    served = tmp_path / "served/12"
+    (served / "dev-other.tar.gz").replace(served / "dev-clean.tar.gz")
+    with pytest.raises(UserError, match=r"dev-clean\.tar\.gz has the checksum md5:"):
+        script["LibriSpeech"].fetch(SimpleNamespace(settings=settings))
+    assert [path.name for path in Path("downloads").iterdir()] == ["train-clean-100"]
 
 
 def test_a_subset_that_is_absent_or_used_twice_is_refused(tmp_path):

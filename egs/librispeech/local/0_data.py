@@ -54,7 +54,9 @@ class LibriSpeech(DataStage):
     def fetch(self) -> Path:
         downloads, mirror = Path("downloads").absolute(), self.settings.mirror.rstrip("/")
         for subset in self.settings.subsets:
-            download(f"{mirror}/{31 if subset in MINI else 12}/{subset}.tar.gz", downloads / subset)
+            resource = f"{mirror}/{31 if subset in MINI else 12}"
+            listing = f"{resource}/md5sum.txt"
+            download(f"{resource}/{subset}.tar.gz", downloads / subset, checksum_url=listing)
         return downloads
 
     def prepare(self) -> Mapping[str, DataDir]:
@@ -85,7 +87,7 @@ def read(corpus: Path, *subsets: str) -> DataDir:
 
 def find_chapters(corpus: Path, subset: str) -> list[Path]:
     """Find a subset's transcripts, whether it was unpacked with the others or on its own."""
-    for parent in (corpus, corpus / "LibriSpeech", corpus / subset / "LibriSpeech"):
+    for parent in (corpus / subset / "LibriSpeech", corpus, corpus / "LibriSpeech"):
         if chapters := sorted(parent.glob(f"{subset}/*/*/[0-9]*.trans.txt")):
             return chapters
     raise UserError(
