@@ -1,13 +1,17 @@
 """Experiments side by side, and whether they differ by more than chance."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from pyspeech.report.figures import Headline, read_headlines
+from pyspeech.errors import UserError, describe
+from pyspeech.report.figures import Headline, Unscored, read_headlines
 from pyspeech.scoring.chance import Tallies
 from pyspeech.scoring.details import columns
 from pyspeech.tasks.experiment import TALLIES_FILE
+
+log = logging.getLogger(__name__)
 
 SIGNIFICANCE = 0.05
 
@@ -15,18 +19,34 @@ Sets = Mapping[str, Headline]
 
 
 def compare(experiments: Sequence[Path]) -> str:
-    """A table for each kind of figure, in which each experiment is tested against the first."""
+    """A table for each kind of figure, in which each experiment is tested against the first.
+
+    Experiments without results are marked at the foot of the first table.
+    """
     groups: dict[str, dict[Path, Sets]] = defaultdict(dict)
+    unscored: dict[Path, Unscored] = {}
     for experiment in experiments:
-        sets = read_headlines(experiment)
+        try:
+            sets = read_headlines(experiment)
+        except Unscored as error:
+            unscored[experiment] = error
+            continue
         groups[next((figure.name for figure in sets.values()), "no figures")][experiment] = sets
-    return "\n".join(_table(name, group) + "".join(_tests(group)) for name, group in groups.items())
+    if not groups:
+        raise UserError("\n".join(map(str, unscored.values())))
+    for reason in unscored.values():
+        log.warning("%s", reason)
+    return "\n".join(
+        _table(name, group, {} if number else unscored) + "".join(_tests(group))
+        for number, (name, group) in enumerate(groups.items())
+    )
 
 
-def _table(figure: str, group: Mapping[Path, Sets]) -> str:
-    names = list(dict.fromkeys(name for sets in group.values() for name in sets))
+def _table(figure: str, group: Mapping[Path, Sets], unscored: Mapping[Path, Unscored]) -> str:
+    names = list(dict.fromkeys(name for sets in group.values() for name in sets)) or [""]
     rows = ([path, *(sets.get(name, "-") for name in names)] for path, sets in group.items())
-    return columns([[f"{figure} (95% interval)", *names], *rows])
+    marked = ([path, *[reason.mark] * len(names)] for path, reason in unscored.items())
+    return columns([[f"{figure} (95% interval)", *names], *rows, *marked])
 
 
 def _tests(group: Mapping[Path, Sets]) -> Iterator[str]:
@@ -43,7 +63,10 @@ def _verdict(figure: str, *folders: Path) -> str:
     paths = [folder / TALLIES_FILE for folder in folders]
     if not all(path.exists() for path in paths):
         return f"not tested, as the task leaves no {TALLIES_FILE}"
-    one, other = map(Tallies.read, paths)
+    try:
+        one, other = map(Tallies.read, paths)
+    except (UserError, OSError) as error:
+        return f"not tested: {describe(error)}"
     if one.parts.keys() != other.parts.keys():
         return f"not tested, as the {one.unit} are not the same"
     if (one.figure, one.basis) != (other.figure, other.basis):

@@ -5,8 +5,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pyspeech.errors import UserError
+from pyspeech.errors import UserError, describe
 from pyspeech.tasks.experiment import RESULTS_FILE
+
+
+class Unscored(UserError):
+    """An experiment has no results to show. `mark` says why, in a few words for a table."""
+
+    def __init__(self, mark: str, message: str) -> None:
+        super().__init__(message)
+        self.mark = mark
 
 
 class Headline(NamedTuple):
@@ -23,8 +31,10 @@ def headline(figures: Mapping[str, Any]) -> Headline | None:
     """A set's first figure that is a number."""
     for name, value in figures.items():
         if isinstance(value, int | float):
-            interval = figures.get(f"{name}_interval")
-            return Headline(name, value, tuple(interval) if interval else None)
+            if interval := figures.get(f"{name}_interval"):
+                low, high = map(float, interval)
+                return Headline(name, value, (low, high))
+            return Headline(name, value, None)
     return None
 
 
@@ -32,8 +42,18 @@ def read_headlines(experiment: Path) -> dict[str, Headline]:
     path = experiment / RESULTS_FILE
     try:
         found = {name: headline(each) for name, each in json.loads(path.read_bytes()).items()}
-    except FileNotFoundError:
-        raise UserError(f"{experiment} has no results; stage 5 (score) makes them") from None
-    except (ValueError, AttributeError):
-        raise UserError(f"{path} is damaged; delete it, and run stage 5 (score) again") from None
+    except (FileNotFoundError, NotADirectoryError):
+        if not experiment.is_dir():
+            raise Unscored("no such folder", f"{experiment} is not a folder") from None
+        raise Unscored(
+            "not scored",
+            f"{experiment} has no results; stage 5 (score) makes them, and `pyspeech status` "
+            "tells whether the run has failed",
+        ) from None
+    except OSError as error:
+        raise Unscored("unreadable", describe(error)) from None
+    except (ValueError, AttributeError, TypeError, RecursionError):
+        raise Unscored(
+            "damaged", f"{path} is damaged; delete it, and run stage 5 (score) again"
+        ) from None
     return {name: figure for name, figure in found.items() if figure}

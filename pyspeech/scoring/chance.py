@@ -1,12 +1,13 @@
 """How much of a figure is chance. Each figure here is a ratio of two sums over a set's units."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pyspeech.errors import UserError
 from pyspeech.stored import Format
 
 _FORMAT = Format("tallies", 1)
@@ -31,7 +32,14 @@ class Tallies:
 
     @classmethod
     def read(cls, path: Path) -> "Tallies":
-        return cls(**_FORMAT.read(path))
+        try:
+            tallies = cls(**_FORMAT.read(path))
+            parts = {unit: (float(top), float(low)) for unit, (top, low) in tallies.parts.items()}
+        except (TypeError, ValueError, AttributeError):
+            raise UserError(
+                f"{path} is damaged; delete results.json, and run stage 5 again"
+            ) from None
+        return replace(tallies, parts=parts)
 
     @property
     def value(self) -> float:

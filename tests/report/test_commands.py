@@ -76,6 +76,35 @@ def test_a_test_needs_the_same_question_and_enough_units(run, tmp_path, change, 
     assert verdict in run("results", "exp/good", "exp/bad")
 
 
+@pytest.mark.parametrize(
+    ("content", "mark"),
+    [
+        (None, "not scored"),
+        ('{"dev": {"wer"', "damaged"),
+        ("[]", "damaged"),
+        ('{"dev": {"wer": 1, "wer_interval": 3}}', "damaged"),
+        ('{"dev": {"wer": 1, "wer_interval": ["low"]}}', "damaged"),
+    ],
+)
+def test_an_experiment_without_results_is_marked_in_the_table(run, tmp_path, content, mark):
+    (tmp_path / "exp/other").mkdir()
+    if content:
+        (tmp_path / "exp/other/results.json").write_text(content)
+    output = run("results", "exp/other", "exp/good", "exp/typo", "exp/bad")
+    assert re.search(rf"^exp/other +{mark} +{mark}$", output, re.MULTILINE)
+    assert re.search("^exp/typo +no such folder", output, re.MULTILINE)
+    assert re.search(r"^exp/good +0.00 \(", output, re.MULTILINE)
+    assert "exp/bad against exp/good" in output
+
+
+@pytest.mark.parametrize("content", ["", '{"format": "tallies", "version": 1}'])
+def test_damaged_tallies_cost_only_their_own_test(run, tmp_path, content):
+    (tmp_path / "exp/bad/dev/tallies.json").write_text(content)
+    output = run("results", "exp/good", "exp/bad")
+    assert re.search("dev: .*not tested: exp/bad/dev/tallies.json", output)
+    assert re.search("test: .*more than chance", output)
+
+
 def test_a_folder_that_is_no_experiment_is_refused(run):
     assert "is not an experiment" in run("status", "exp", status=1)
     assert "has no results" in run("results", "exp", status=1)
