@@ -26,7 +26,7 @@ from pyspeech.graphs.graph import GRAPH_FILE, build_graph
 from pyspeech.graphs.lexicon import Lexicon
 from pyspeech.graphs.states import States
 from pyspeech.kaldi.tables import read_transcripts
-from pyspeech.scoring.wer import count_edits
+from pyspeech.scoring.edits import count_edits
 from pyspeech.stages.stage import open_experiment
 from pyspeech.tasks.experiment import DATA, TEST, TRAIN
 from pyspeech.tasks.final import WEIGHTS_FILE

@@ -64,13 +64,16 @@ def _wer(arguments: argparse.Namespace) -> None:
     hypotheses = read_transcripts(arguments.hypotheses)
     if not any(references.values()):
         raise UserError(f"{arguments.references}: no words; expected lines of `utterance words...`")
+    # Characters come first, since they reach the limit of size before words do.
+    characters = character_score(references, hypotheses) if arguments.cer else None
     result = score(references, hypotheses)
     if arguments.details:
-        write_details(arguments.details, references, hypotheses, _speakers(arguments, references))
+        speakers = _speakers(arguments, references)
+        write_details(arguments.details, references, hypotheses, speakers, result)
     print(result.kaldi_lines())
     print("95% interval: {:.2f} to {:.2f}".format(*result.interval()))
-    if arguments.cer:
-        print(character_score(references, hypotheses).error_line("CER"))
+    if characters:
+        print(characters.error_line("CER"))
 
 
 def _speakers(arguments: argparse.Namespace, utterances: Iterable[str]) -> dict[str, str]:

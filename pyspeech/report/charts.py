@@ -28,6 +28,7 @@ _STYLE = {
 }
 _DET_TICKS = np.array([0.1, 0.5, 2, 5, 10, 20, 40])
 _MOST_ROW_NAMES = 20
+_MOST_COLUMNS = 4000
 _deviates = np.vectorize(NormalDist().inv_cdf)
 
 Series = Mapping[int, float]
@@ -73,7 +74,9 @@ def image(exhibit: Image) -> Chart:
     chart, rows = Chart(exhibit.title), exhibit.values.shape[1]
     with _drawing(chart) as axes:
         extent = (0, exhibit.seconds or len(exhibit.values), -0.5, rows - 0.5)
-        axes.imshow(exhibit.values.T, origin="lower", aspect="auto", extent=extent, cmap="magma")
+        # Drawing takes many times an image's memory, and hours of frames would not show anyway.
+        shown = exhibit.values[:: 1 + len(exhibit.values) // _MOST_COLUMNS]
+        axes.imshow(shown.T, origin="lower", aspect="auto", extent=extent, cmap="magma")
         if 0 < len(exhibit.row_names) <= _MOST_ROW_NAMES:
             axes.set_yticks(range(rows), exhibit.row_names)
         axes.set(xlabel="seconds" if exhibit.seconds else "", ylabel=exhibit.row_label)

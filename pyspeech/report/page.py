@@ -18,6 +18,8 @@ from pyspeech.tasks.experiment import CONFIG_FILE, REPORT_FILE, Experiment
 from pyspeech.tasks.system import Result
 
 _TEMPLATE = Path(__file__).with_name("page.html")
+_MOST_PAIRS = 1000
+"""The aligned words that are shown of one utterance."""
 
 
 def write_report(experiment: Experiment[Any], results: Mapping[str, Result]) -> None:
@@ -33,6 +35,7 @@ def write_report(experiment: Experiment[Any], results: Mapping[str, Result]) -> 
         training=bool(history.records) and not history.is_finished(schedule.max_iterations),
         curves=list(_curves(history, schedule.metric, folder)),
         sets=[_section(name, result) for name, result in results.items()],
+        most_pairs=_MOST_PAIRS,
         settings=(folder / CONFIG_FILE).read_text(encoding="utf-8"),
     )
     atomic.write_text(folder / REPORT_FILE, page)

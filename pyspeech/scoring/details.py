@@ -5,34 +5,35 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-import kaldialign
-
 from pyspeech import atomic
 from pyspeech.errors import UserError, some
-from pyspeech.scoring.wer import Edits, Score, Transcripts, count_edits, scored_words
-
-# (reference word, hypothesis word), with an empty string on the side that has none.
-Pair = tuple[str, str]
+from pyspeech.scoring.edits import Edits, Pair, pair_up
+from pyspeech.scoring.wer import Score, Transcripts, score, scored_words
 
 _GAP = "***"
 
 
 def write_details(
-    folder: Path, references: Transcripts, hypotheses: Transcripts, utt2spk: Mapping[str, str]
+    folder: Path,
+    references: Transcripts,
+    hypotheses: Transcripts,
+    utt2spk: Mapping[str, str],
+    scored: Score | None = None,
 ) -> None:
-    """Write per_speaker.txt, per_utterance.txt and confusions.txt into a folder."""
+    """Write per_speaker.txt, per_utterance.txt and confusions.txt into a folder.
+
+    `scored` is the score of these words, if the caller has it already.
+    """
     if unknown := sorted(references.keys() - utt2spk.keys()):
         raise UserError(f"utt2spk gives no speaker for {some(unknown)}; use that of the references")
     by_speaker: dict[str, list[Edits]] = defaultdict(list)
     confusions: Counter[Pair] = Counter()
     blocks = []
-    for utterance in sorted(references):
-        reference = scored_words(references[utterance])
-        hypothesis = scored_words(hypotheses.get(utterance, ()))
-        edits = count_edits(reference, hypothesis)
+    scored = scored or score(references, hypotheses)
+    for utterance, edits in sorted(zip(references, scored.utterances, strict=True)):
         by_speaker[utt2spk[utterance]].append(edits)
         if edits.errors:
-            pairs = align(reference, hypothesis)
+            pairs = align(references[utterance], hypotheses.get(utterance, ()))
             confusions.update(pair for pair in pairs if _operation(pair))
             blocks.append(_aligned(utterance, pairs))
     folder.mkdir(parents=True, exist_ok=True)
@@ -42,8 +43,7 @@ def write_details(
 
 
 def align(reference: Sequence[str], hypothesis: Sequence[str]) -> list[Pair]:
-    pairs: list[Pair] = kaldialign.align(scored_words(reference), scored_words(hypothesis), "")
-    return pairs
+    return pair_up(scored_words(reference), scored_words(hypothesis))
 
 
 def _operation(pair: Pair) -> str:
@@ -68,10 +68,10 @@ def _speaker_table(by_speaker: Mapping[str, Sequence[Edits]]) -> str:
         ["speaker", "utterances", "words", "ins", "del", "sub", "WER", "SER"]
     ]
     for speaker in sorted(by_speaker):
-        score = Score(tuple(by_speaker[speaker]))
-        counts = [score.words, score.insertions, score.deletions, score.substitutions]
-        rates = [f"{score.wer:.2f}", f"{score.ser:.2f}"]
-        rows.append([speaker, len(score.utterances), *counts, *rates])
+        own = Score(tuple(by_speaker[speaker]))
+        counts = [own.words, own.insertions, own.deletions, own.substitutions]
+        rates = [f"{own.wer:.2f}", f"{own.ser:.2f}"]
+        rows.append([speaker, len(own.utterances), *counts, *rates])
     return columns(rows)
 
 

@@ -4,33 +4,19 @@ import logging
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
-import kaldialign
 import numpy as np
 
 from pyspeech import textfile
 from pyspeech.errors import UserError, some
 from pyspeech.scoring import chance
+from pyspeech.scoring.edits import Edits, check_size, count_edits, count_errors
 
 log = logging.getLogger(__name__)
 
 Transcripts = Mapping[str, Sequence[str]]
 
 NOT_WORDS = frozenset({"<s>", "</s>", "<sos>", "<eos>", "<sos/eos>", "<blank>", "<blk>", "<eps>"})
-
-
-class Edits(NamedTuple):
-    """The length of one reference, and the edits that turn it into its hypothesis."""
-
-    words: int
-    insertions: int
-    deletions: int
-    substitutions: int
-
-    @property
-    def errors(self) -> int:
-        return self.insertions + self.deletions + self.substitutions
 
 
 @dataclass(frozen=True)
@@ -126,25 +112,32 @@ def scored_words(tokens: Sequence[str]) -> list[str]:
     return [word for word in textfile.words(" ".join(tokens)) if word not in NOT_WORDS]
 
 
-def count_edits(reference: Sequence[str], hypothesis: Sequence[str]) -> Edits:
-    if reference == hypothesis:
-        return Edits(len(reference), 0, 0, 0)
-    counts = kaldialign.edit_distance(reference, hypothesis)
-    return Edits(len(reference), counts["ins"], counts["del"], counts["sub"])
+def error_rate(references: Transcripts, hypotheses: Transcripts, characters: bool = False) -> float:
+    """The rate alone, in percent, which is quicker to find than a whole `Score`."""
+    pairs = _units(references, hypotheses, characters)
+    errors = sum(count_errors(*pair) for pair in pairs)
+    return _percent(errors, sum(len(reference) for reference, _ in pairs))
 
 
 def _score(references: Transcripts, hypotheses: Transcripts, characters: bool) -> Score:
+    edits = tuple(count_edits(*pair) for pair in _units(references, hypotheses, characters))
+    return Score(edits, missing=len(references.keys() - hypotheses.keys()))
+
+
+def _units(
+    references: Transcripts, hypotheses: Transcripts, characters: bool
+) -> list[tuple[Sequence[str], Sequence[str]]]:
+    """Both sides of each utterance, as they are compared. All are checked before any is scored."""
+
     def units(tokens: Sequence[str]) -> Sequence[str]:
         return "".join(scored_words(tokens)) if characters else scored_words(tokens)
 
-    edits = tuple(
-        count_edits(units(reference), units(hypotheses.get(utterance, ())))
-        for utterance, reference in references.items()
-    )
-    result = Score(edits, missing=len(references.keys() - hypotheses.keys()))
-    if not result.words:
+    pairs = [(units(words), units(hypotheses.get(key, ()))) for key, words in references.items()]
+    for utterance, pair in zip(references, pairs, strict=True):
+        check_size(utterance, *pair, "characters" if characters else "words")
+    if not any(reference for reference, _ in pairs):
         raise UserError("the references hold no words; expected lines of `utterance word word ...`")
-    return result
+    return pairs
 
 
 def _percent(count: int, total: int) -> float:

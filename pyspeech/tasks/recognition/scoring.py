@@ -31,8 +31,8 @@ class Scorer:
         return {utterance: self.mapped(symbols) for utterance, symbols in transcripts.items()}
 
     def error_rate(self, references: wer.Transcripts, hypotheses: wer.Transcripts) -> float:
-        score = wer.character_score if self.unit == "characters" else wer.score
-        return score(self._all_mapped(references), self._all_mapped(hypotheses)).wer
+        references, hypotheses = self._all_mapped(references), self._all_mapped(hypotheses)
+        return wer.error_rate(references, hypotheses, characters=self.unit == "characters")
 
     def report(
         self,
@@ -43,18 +43,18 @@ class Scorer:
     ) -> Result:
         """Score a set, and write the details into a folder."""
         references, hypotheses = self._all_mapped(references), self._all_mapped(hypotheses)
+        characters = None if self.unit == "phones" else wer.character_score(references, hypotheses)
         symbols = wer.score(references, hypotheses)
-        write_details(folder, references, hypotheses, utt2spk)
+        write_details(folder, references, hypotheses, utt2spk, symbols)
         counts = {
             "ser": symbols.ser,
             "insertions": symbols.insertions,
             "deletions": symbols.deletions,
             "substitutions": symbols.substitutions,
         }
-        if self.unit == "phones":
+        if characters is None:
             scores, text = {"per": symbols}, symbols.error_line("PER")
         else:
-            characters = wer.character_score(references, hypotheses)
             scores = {"wer": symbols, "cer": characters}
             text = f"{symbols.kaldi_lines()}\n{characters.error_line('CER')}"
         main = {"words": "wer", "phones": "per", "characters": "cer"}[self.unit]
