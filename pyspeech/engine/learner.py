@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pyspeech.engine.inventory import LABELS_KEY
 from pyspeech.engine.optimizers import build_optimizer, build_plain_sgd, freeze
 from pyspeech.engine.precision import onednn_refuses, without_onednn
 from pyspeech.engine.prefetch import moved
@@ -196,7 +197,10 @@ class Learner(Generic[Batch]):
         self.scaler.update()
 
     def state(self) -> dict[str, Any]:
-        return {name: part.state_dict() for name, part in self._parts().items()}
+        state = {name: part.state_dict() for name, part in self._parts().items()}
+        if inventory := self.task.output_inventory:
+            state[LABELS_KEY] = list(inventory.labels)
+        return state
 
     def restore(self, state: Mapping[str, Any]) -> None:
         for name, part in self._parts().items():

@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 from torch import Tensor, nn
 
 from pyspeech.data.plans import Examples, Plan
+from pyspeech.engine.inventory import Inventory
 
 Batch = TypeVar("Batch", bound=tuple[object, ...])
 """A `NamedTuple`. The engine moves the tensors among its fields to the device."""
@@ -43,6 +44,8 @@ class Task(ABC, Generic[Batch]):
     plan: Plan
     more_cv_sets: Mapping[str, Dataset[Batch]] = MappingProxyType({})
     """Further CV sets. Their figures are named `SET/figure`."""
+    output_inventory: Inventory | None = None
+    """What the outputs stand for. Without it, `init_from` goes by names and shapes alone."""
 
     @abstractmethod
     def build_model(self) -> nn.Module: ...

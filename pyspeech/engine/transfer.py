@@ -1,15 +1,16 @@
 """Starting from another model's weights."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from torch import Tensor
 
 from pyspeech.engine.checkpoints import Damaged, load_any_tensors
+from pyspeech.engine.inventory import LABELS_KEY, Inventory, Source
 from pyspeech.engine.learner import Learner
-from pyspeech.errors import UserError
+from pyspeech.errors import UserError, describe
 
 log = logging.getLogger(__name__)
 
@@ -17,7 +18,7 @@ _VERSION = 1
 """That of checkpoints and of every task's weights."""
 
 
-def read_weights(source: Path) -> Mapping[str, Tensor]:
+def read_weights(source: Path) -> Source:
     """The weights of an experiment, a model folder, a model's file or a checkpoint."""
     files = (source / "model.pt", source / "final/model.pt", source)
     path = next((path for path in files if path.is_file()), None)
@@ -35,18 +36,17 @@ def read_weights(source: Path) -> Mapping[str, Tensor]:
             f"train.init_from: {path} is of format {record.get('version')}, but this pyspeech "
             f"reads format {_VERSION}; upgrade pyspeech"
         )
-    return weights
+    return Source(path, weights, record)
 
 
-def copy_matching(weights: Mapping[str, Tensor], learner: Learner[Any]) -> None:
-    """Copy the tensors whose name and shape match, and list the others."""
-    model, source = learner.model, learner.settings.init_from
+def copy_matching(found: Source, learner: Learner[Any]) -> None:
+    """Copy the tensors whose name, shape and meaning match, and list the others."""
+    model, source, weights = learner.model, learner.settings.init_from, found.weights
     own, of_the_data = model.state_dict(), learner.task.data_buffers(model)
-    matching = {
-        name: tensor
-        for name, tensor in weights.items()
-        if name in own and own[name].shape == tensor.shape and name not in of_the_data
-    }
+    offered = {name: weights[name] for name in own if name in weights and name not in of_the_data}
+    if inventory := learner.task.output_inventory:
+        offered = _by_meaning(offered, own, inventory, found)
+    matching = {name: tensor for name, tensor in offered.items() if own[name].shape == tensor.shape}
     if not matching:
         raise UserError(f"train.init_from: no tensor of {source} has a name and shape that fit")
     model.load_state_dict(matching, strict=False)
@@ -55,3 +55,39 @@ def copy_matching(weights: Mapping[str, Tensor], learner: Learner[Any]) -> None:
         log.info("Not copied: %s", ", ".join(fresh))
     if unused := [name for name in weights if name not in own]:
         log.info("Not in this model: %s", ", ".join(unused))
+
+
+def _by_meaning(
+    offered: dict[str, Tensor], own: Mapping[str, Tensor], inventory: Inventory, source: Source
+) -> dict[str, Tensor]:
+    """Put the rows that stand for labels in our order, and drop the tensors where none can be."""
+    theirs = _labels_of(source, inventory)
+    if theirs is not None and list(theirs) == list(inventory.labels):
+        return offered
+    labelled = {name: axes for name, axes in inventory.axes(own).items() if name in offered}
+    kept = {name: tensor for name, tensor in offered.items() if name not in labelled}
+    if not labelled:
+        return kept
+    if theirs is None:
+        log.warning(
+            "these start afresh, since nothing in or beside %s tells what their rows stand for: %s",
+            *(source.path, ", ".join(labelled)),
+        )
+        return kept
+    for name, axes in labelled.items():
+        if (rows := inventory.merged(own[name], offered[name], axes, theirs)) is not None:
+            kept[name] = rows
+    copied = len(inventory.shared_with(theirs)) if kept.keys() & labelled.keys() else 0
+    log.info(
+        "The source has other outputs: %d of this model's %d are copied by their meaning, and "
+        "any others start afresh, in %s",
+        *(copied, len(inventory.labels), ", ".join(labelled)),
+    )
+    return kept
+
+
+def _labels_of(source: Source, inventory: Inventory) -> Sequence[str] | None:
+    try:
+        return source.record.get(LABELS_KEY) or inventory.recover(source)
+    except (UserError, OSError) as error:
+        raise UserError(f"train.init_from: {describe(error)}") from None

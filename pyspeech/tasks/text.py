@@ -1,8 +1,9 @@
 """Stages 2 to 5 for a task without audio, which gives a line of symbols for each key of `text`."""
 
+import copy
 from abc import abstractmethod
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from functools import cached_property, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -12,6 +13,7 @@ from pyspeech.kaldi.tables import read_transcripts, write_table
 from pyspeech.stored import Format
 from pyspeech.tasks.experiment import DATA
 from pyspeech.tasks.final import WEIGHTS_FILE
+from pyspeech.tasks.inventories import find_beside, labelled
 from pyspeech.tasks.recognition.scoring import Scorer
 from pyspeech.tasks.recognition.settings import ScoreSettings
 from pyspeech.tasks.settings import Config
@@ -19,6 +21,9 @@ from pyspeech.tasks.system import Job, Queue, Result, System
 
 if TYPE_CHECKING:
     from torch import nn
+
+    from pyspeech.engine.inventory import Source
+    from pyspeech.engine.task import Task
 
 _FORMAT = Format("text model", 1)
 _KEYS_AT_ONCE = 256
@@ -39,6 +44,13 @@ class TextSystem(System[TextConfig]):
     """A subclass supplies `build_task` and `predict`."""
 
     config_class = TextConfig
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """A subclass's task knows only how many symbols there are, so it is told which."""
+        super().__init_subclass__(**options)
+        owner = next(base for base in cls.__mro__ if "build_task" in vars(base))
+        if owner is cls or not issubclass(owner, System):
+            cls.build_task = _with_symbols(cls.build_task)  # type: ignore[method-assign, assignment]
 
     @abstractmethod
     def predict(self, model: "nn.Module", keys: list[str]) -> list[list[int]]:
@@ -86,3 +98,33 @@ class TextSystem(System[TextConfig]):
         hypotheses = read_transcripts(folder / "hyp.txt")
         everyone = dict.fromkeys(references, name)
         return Scorer.of(self.config.score).report(references, hypotheses, everyone, folder)
+
+
+def _with_symbols(
+    build_task: Callable[[TextSystem], "Task[Any]"],
+) -> Callable[[TextSystem], "Task[Any]"]:
+    @wraps(build_task)
+    def build(system: TextSystem) -> "Task[Any]":
+        from pyspeech.engine.inventory import Inventory
+
+        def model_for(count: int) -> "nn.Module":
+            larger = copy.copy(system)
+            spare = (f"<spare-{number}>" for number in range(len(system.symbols), count))
+            vars(larger)["symbols"] = [*system.symbols, *spare]
+            return build_task(larger).build_model()
+
+        task = build_task(system)
+        labels = labelled("symbol", system.symbols)
+        task.output_inventory = Inventory(labels, model_for, _recover_labels)
+        return task
+
+    return build
+
+
+def _recover_labels(source: "Source") -> list[str] | None:
+    from pyspeech.engine.transfer import read_weights
+
+    # A checkpoint has the symbols of its experiment's final model.
+    if "symbols" not in source.record and (path := find_beside(source, WEIGHTS_FILE)):
+        source = read_weights(path)
+    return labelled("symbol", source.record["symbols"]) if "symbols" in source.record else None

@@ -1,5 +1,6 @@
 """The end-to-end network: an encoder with a CTC layer, an attention decoder, or both."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from torch import Tensor, nn
@@ -40,8 +41,8 @@ class AsrModel(Network):
         logits: Tensor = self.ctc(memory)
         return logits.float().log_softmax(-1)
 
-    def save(self, path: Path) -> None:
-        Weights.of(self, tokens=self.tokens).write(path, FORMAT)
+    def save(self, path: Path, labels: Sequence[str] = ()) -> None:
+        Weights.of(self, tokens=self.tokens, labels=list(labels)).write(path, FORMAT)
 
     @classmethod
     def load(cls, path: Path, config: AsrConfig) -> "AsrModel":

@@ -18,6 +18,7 @@ from pyspeech.tasks import labels, tokenising
 from pyspeech.tasks.asr.settings import AsrConfig
 from pyspeech.tasks.experiment import DATA, DEV, TRAIN
 from pyspeech.tasks.final import MODEL_FILE, WEIGHTS_FILE, open_final
+from pyspeech.tasks.inventories import token_labels
 from pyspeech.tasks.recognition.graph_search import install_graph
 from pyspeech.tasks.recognition.language_model import LanguageModel, check_coverage
 from pyspeech.tasks.recognition.scoring import Scorer
@@ -144,8 +145,9 @@ class AsrSystem(RecogniserSystem[AsrConfig]):
         from pyspeech.tasks.asr.model import AsrModel
 
         assert isinstance(model, AsrModel)
-        model.save(folder / WEIGHTS_FILE)
-        Vocabulary.read(self.targets).write(folder)
+        vocabulary = Vocabulary.read(self.targets)
+        model.save(folder / WEIGHTS_FILE, token_labels(vocabulary))
+        vocabulary.write(folder)
 
     # Stages 4 and 5
 

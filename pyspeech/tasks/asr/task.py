@@ -9,13 +9,15 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pyspeech.data.plans import Examples, LengthBuckets
+from pyspeech.engine.inventory import Inventory
 from pyspeech.engine.task import Sum, Task
 from pyspeech.nn import attention_search, ctc_search
 from pyspeech.nn.decoders import END
-from pyspeech.scoring.wer import count_edits
+from pyspeech.scoring.edits import count_errors
 from pyspeech.tasks.asr.model import AsrModel
 from pyspeech.tasks.asr.settings import AsrConfig
 from pyspeech.tasks.asr.utterances import Batch, Utterances
+from pyspeech.tasks.inventories import recover_tokens, token_labels
 from pyspeech.tasks.network import IGNORED, Normalisation
 from pyspeech.tasks.recognition.scoring import Scorer
 from pyspeech.tokens.vocabulary import Vocabulary
@@ -39,9 +41,13 @@ class TokenTask(Task[Batch]):
         self.cv_set, self.more_cv_sets = dev, more_dev
         batches = config.batches
         self.plan = LengthBuckets(np.array(train.lengths), batches.unit, batches.sorted_iterations)
+        self.output_inventory = Inventory(token_labels(vocabulary), self._model_for, recover_tokens)
+
+    def _model_for(self, tokens: int) -> AsrModel:
+        return AsrModel(self._config, len(self._normalisation.mean), tokens)
 
     def build_model(self) -> AsrModel:
-        model = AsrModel(self._config, len(self._normalisation.mean), self._vocabulary.size)
+        model = self._model_for(self._vocabulary.size)
         self._normalisation.install(model)
         return model
 
@@ -139,5 +145,5 @@ def _best_paths(log_probs: Tensor, lengths: Sequence[int]) -> list[list[int]]:
 
 def _errors(references: Sequence[Sequence[str]], hypotheses: Sequence[Sequence[str]]) -> Sum:
     """In percent of the references' length."""
-    edits = [count_edits(*pair) for pair in zip(references, hypotheses, strict=True)]
-    return Sum(torch.tensor(100 * sum(e.errors for e in edits)), sum(e.words for e in edits))
+    errors = sum(count_errors(*pair) for pair in zip(references, hypotheses, strict=True))
+    return Sum(torch.tensor(100 * errors), sum(map(len, references)))

@@ -1,5 +1,6 @@
 """The acoustic model: from network input to scores of HMM states."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,12 @@ _WINDOW_FRAMES = 4096
 _UNBOUNDED_REACH = 500
 
 
+def log_priors(counts: NDArray[np.int64]) -> Tensor:
+    """The priors from each state's frames, floored at a share of the mean count."""
+    floored = np.maximum(counts, _PRIOR_FLOOR * counts.mean())
+    return torch.from_numpy(np.log(floored / floored.sum())).float()
+
+
 class AcousticModel(Network):
     """An encoder that subsamples more than the labels do gives several labels for each frame."""
 
@@ -37,9 +44,7 @@ class AcousticModel(Network):
         self.output = nn.Linear(self.encoder.width, states * self.subsampling // frames_per_label)
 
     def set_priors(self, counts: NDArray[np.int64]) -> None:
-        """Take the priors from each state's frames, floored at a share of the mean count."""
-        floored = np.maximum(counts, _PRIOR_FLOOR * counts.mean())
-        self.log_priors.copy_(torch.from_numpy(np.log(floored / floored.sum())))
+        self.log_priors.copy_(log_priors(counts))
 
     def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
         """(batch, frames, features) and (batch,) to logits: (batch, labels, states)."""
@@ -71,8 +76,9 @@ class AcousticModel(Network):
             scores[start:end] = (inner.log_softmax(-1) - self.log_priors).cpu().numpy()
         return scores
 
-    def save(self, path: Path) -> None:
-        Weights.of(self, frames_per_label=self.frames_per_label).write(path, FORMAT)
+    def save(self, path: Path, labels: Sequence[str] = ()) -> None:
+        facts = {"frames_per_label": self.frames_per_label, "labels": list(labels)}
+        Weights.of(self, **facts).write(path, FORMAT)
 
     @classmethod
     def load(cls, path: Path, settings: EncoderSettings) -> "AcousticModel":

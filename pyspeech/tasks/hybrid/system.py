@@ -11,21 +11,29 @@ from pyspeech import stamps
 from pyspeech.data.inputs import FeatureSet, Matrix
 from pyspeech.errors import UserError
 from pyspeech.graphs.graph import GRAPH_FILE, WORDS_FILE
+from pyspeech.graphs.states import States
 from pyspeech.kaldi import lattices, programs
 from pyspeech.tasks import labels
 from pyspeech.tasks.experiment import DEV, TRAIN
 from pyspeech.tasks.final import WEIGHTS_FILE
-from pyspeech.tasks.hybrid import decoding
+from pyspeech.tasks.hybrid import decoding, state_labels
 from pyspeech.tasks.hybrid.kaldi_targets import KaldiTargets
 from pyspeech.tasks.hybrid.own_targets import OwnTargets
 from pyspeech.tasks.hybrid.settings import HybridConfig
-from pyspeech.tasks.recognition.graph_search import GRAPH, GraphSearch, install_graph
+from pyspeech.tasks.inventories import find_beside
+from pyspeech.tasks.recognition.graph_search import (
+    GRAPH,
+    TRANSITION_MODEL,
+    GraphSearch,
+    install_graph,
+)
 from pyspeech.tasks.recognition.system import Hypotheses, Recognise, RecogniserSystem
 from pyspeech.tasks.system import Job, Queue
 
 if TYPE_CHECKING:
     from torch import nn
 
+    from pyspeech.engine.inventory import Source
     from pyspeech.tasks.hybrid.model import AcousticModel
     from pyspeech.tasks.hybrid.task import HybridTask
     from pyspeech.tasks.recognition.timing import ForcedAligner
@@ -107,6 +115,7 @@ class HybridSystem(RecogniserSystem[HybridConfig]):
     # Stage 3
 
     def build_task(self) -> "HybridTask":
+        from pyspeech.engine.inventory import Inventory
         from pyspeech.tasks.hybrid.task import Corpus, HybridTask
 
         config = self.config
@@ -120,13 +129,38 @@ class HybridSystem(RecogniserSystem[HybridConfig]):
         train, dev = sets.pop(TRAIN), sets.pop(DEV)
         counts = labels.read_counts(self.targets / TRAIN)
         settings = config.model, config.frames_per_label, config.chunks, config.augment
-        return HybridTask(train, dev, counts, *settings, sets)
+        task = HybridTask(train, dev, counts, *settings, sets)
+        blocks = config.model.subsampling // config.frames_per_label
+        task.output_inventory = Inventory(self._labels(), task.model_for, self._recover, blocks)
+        return task
+
+    def _labels(self) -> list[str]:
+        if self._kaldi:
+            counts = labels.read_counts(self.targets / TRAIN).tolist()
+            return state_labels.of_pdfs(self._kaldi.home, counts)
+        return state_labels.of_states(self._own.states())
+
+    def _recover(self, source: "Source") -> list[str] | None:
+        from pyspeech.tasks.hybrid.model import log_priors
+
+        if path := find_beside(source, "states.json"):
+            return state_labels.of_states(States.read(path))
+        if not self._kaldi:
+            return None
+        # Imported pdfs are ours if they came with the same model, or have the very same priors.
+        ours = self._kaldi.home / TRANSITION_MODEL
+        theirs = find_beside(source, f"{GRAPH}/{TRANSITION_MODEL}")
+        if theirs and ours.is_file() and theirs.read_bytes() == ours.read_bytes():
+            return self._labels()
+        priors = log_priors(labels.read_counts(self.targets / TRAIN))
+        same = "log_priors" in source.weights and priors.equal(source.weights["log_priors"])
+        return self._labels() if same else None
 
     def save_model(self, model: "nn.Module", folder: Path) -> None:
         from pyspeech.tasks.hybrid.model import AcousticModel
 
         assert isinstance(model, AcousticModel)
-        model.save(folder / WEIGHTS_FILE)
+        model.save(folder / WEIGHTS_FILE, self._labels())
         if not self._kaldi:
             shutil.copyfile(self.targets / "states.json", folder / "states.json")
             shutil.copyfile(self._own.lexicon_file, folder / "lexicon.txt")

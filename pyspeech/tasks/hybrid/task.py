@@ -111,9 +111,11 @@ class HybridTask(Task[Frames]):
         }
         self.plan = ShuffledChunks(np.array(frames.lengths), chunks.length, chunks.buffer)
 
+    def model_for(self, states: int) -> AcousticModel:
+        return AcousticModel(self._encoder, len(self._normalisation.mean), states, self._step)
+
     def build_model(self) -> AcousticModel:
-        features = len(self._normalisation.mean)
-        model = AcousticModel(self._encoder, features, len(self._counts), self._step)
+        model = self.model_for(len(self._counts))
         self._normalisation.install(model)
         model.set_priors(self._counts)
         return model

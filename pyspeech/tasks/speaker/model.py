@@ -1,5 +1,6 @@
 """The speaker network: an encoder, a pooling, and a dense layer that gives the embedding."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -81,8 +82,8 @@ class SpeakerModel(Network):
             parts.append(statistics_over_time(*batch))
         return torch.cat(parts, dim=-1)[0].numpy()
 
-    def save(self, path: Path) -> None:
-        Weights.of(self, speakers=self.speakers).write(path, FORMAT)
+    def save(self, path: Path, labels: Sequence[str] = ()) -> None:
+        Weights.of(self, speakers=self.speakers, labels=list(labels)).write(path, FORMAT)
 
     @classmethod
     def load(cls, path: Path, config: SpeakerConfig) -> "SpeakerModel":

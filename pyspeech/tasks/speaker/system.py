@@ -17,6 +17,7 @@ from pyspeech.scoring.trials import Trials
 from pyspeech.scoring.verification import ErrorCurve, Floats, summary
 from pyspeech.tasks.experiment import DATA, DEV, TRAIN
 from pyspeech.tasks.final import WEIGHTS_FILE
+from pyspeech.tasks.inventories import find_beside, labelled
 from pyspeech.tasks.speaker import decision, evidence
 from pyspeech.tasks.speaker.protocol import Embeddings, Protocol, protocol_files
 from pyspeech.tasks.speaker.settings import MAX_FRAMES, SpeakerConfig
@@ -26,10 +27,12 @@ from pyspeech.tasks.system import Job, Queue, Result, System, take_parts
 if TYPE_CHECKING:
     from torch import nn
 
+    from pyspeech.engine.inventory import Source
     from pyspeech.tasks.speaker.task import SpeakerTask
 
 log = logging.getLogger(__name__)
 
+SPEAKERS_FILE = "speakers.txt"
 EMBEDDINGS_FILE = "embeddings.scp"
 TRIALS_FILE = "trials.txt"
 SCORES_FILE = "scores.txt"
@@ -64,9 +67,9 @@ class SpeakerSystem(System[SpeakerConfig]):
                     f"but it has {len(utt2spk)} by {len(own)}. Give it more; where a recipe holds "
                     "dev out of train, change data.dev_share"
                 )
-        write_table(self.targets / "speakers.txt", {name: n for n, name in enumerate(speakers)})
+        write_table(self.targets / SPEAKERS_FILE, {name: n for n, name in enumerate(speakers)})
         log.info("%d training speakers, counting each speed as another", len(speakers))
-        return [self.targets / "speakers.txt"]
+        return [self.targets / SPEAKERS_FILE]
 
     def prepare_inference(self, queue: Queue) -> None:
         """There is nothing to build, but what would stop stage 4 is found before training."""
@@ -80,16 +83,20 @@ class SpeakerSystem(System[SpeakerConfig]):
     # Stage 3
 
     def build_task(self) -> "SpeakerTask":
+        from pyspeech.engine.inventory import Inventory
         from pyspeech.tasks.speaker.task import SpeakerTask
 
         sets = {name: self._speech(name) for name in self.experiment.labelled}
-        return SpeakerTask(self.config, sets.pop(TRAIN), sets.pop(DEV), sets)
+        task = SpeakerTask(self.config, sets.pop(TRAIN), sets.pop(DEV), sets)
+        labels = _labels(self.targets / SPEAKERS_FILE)
+        task.output_inventory = Inventory(labels, task.model_for, _recover_labels)
+        return task
 
     def export(self, model: "nn.Module", folder: Path) -> None:
         from pyspeech.tasks.speaker.model import SpeakerModel
 
         assert isinstance(model, SpeakerModel)
-        model.save(folder / WEIGHTS_FILE)
+        model.save(folder / WEIGHTS_FILE, _labels(self.targets / SPEAKERS_FILE))
 
     # Stage 4
 
@@ -193,3 +200,12 @@ class SpeakerSystem(System[SpeakerConfig]):
             lines.append(f"Identified {figures['accuracy']:.2f}% [ {right} / {len(found)} ]")
         tallies = evidence.tallies(trials, scores, curve.threshold, utt2spk)
         return Result(figures, "\n".join(lines), tallies, evidence.exhibits(trials, scores, curve))
+
+
+def _labels(speakers: Path) -> list[str]:
+    return labelled("speaker", sorted(read_table(speakers)))
+
+
+def _recover_labels(source: "Source") -> list[str] | None:
+    path = find_beside(source, SPEAKERS_FILE)
+    return _labels(path) if path else None

@@ -72,8 +72,11 @@ class SpeakerTask(Task[Batch]):
         if config.groups:
             self.plan = SpeakerGroups(config.crops, utterances.owners, config.groups)
 
+    def model_for(self, speakers: int) -> SpeakerModel:
+        return SpeakerModel(self._config, len(self._normalisation.mean), speakers)
+
     def build_model(self) -> SpeakerModel:
-        model = SpeakerModel(self._config, len(self._normalisation.mean), self._speakers)
+        model = self.model_for(self._speakers)
         self._normalisation.install(model)
         return model
 

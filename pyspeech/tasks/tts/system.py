@@ -17,6 +17,7 @@ from pyspeech.stored import Format
 from pyspeech.tasks import tokenising
 from pyspeech.tasks.exhibits import Image, Table, worst
 from pyspeech.tasks.experiment import DATA, DEV, TRAIN
+from pyspeech.tasks.inventories import recover_tokens, token_labels
 from pyspeech.tasks.system import Job, Queue, Result, System
 from pyspeech.tasks.tts.sentences import Sentences, transcripts
 from pyspeech.tasks.tts.settings import TtsConfig
@@ -71,13 +72,16 @@ class TtsSystem(System[TtsConfig]):
     # Stage 3
 
     def build_task(self) -> "TtsTask":
+        from pyspeech.engine.inventory import Inventory
         from pyspeech.tasks.tts.task import TtsTask
 
         sets = {name: self._sentences(name) for name in self.experiment.labelled}
         for sentences in sets.values():
             sentences.report_left_out(self.experiment.folder)
-        size = Vocabulary.read(self.targets).size
-        return TtsTask(self.config, size, sets.pop(TRAIN), sets.pop(DEV), sets)
+        labels = token_labels(Vocabulary.read(self.targets))
+        task = TtsTask(self.config, len(labels), sets.pop(TRAIN), sets.pop(DEV), sets)
+        task.output_inventory = Inventory(labels, task.model_for, recover_tokens)
+        return task
 
     def export(self, model: "nn.Module", folder: Path) -> None:
         from pyspeech.tasks.tts.voice import save_weights

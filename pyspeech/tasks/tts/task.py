@@ -60,8 +60,11 @@ class TtsTask(Task[Batch]):
         lengths, batches = np.array(self.training_set.lengths), config.batches
         self.plan = LengthBuckets(lengths, batches.unit, batches.sorted_iterations)
 
+    def model_for(self, tokens: int) -> Synthesizer:
+        return self._config.model.build(tokens, self._config.features.num_mel_bins)
+
     def build_model(self) -> Synthesizer:
-        model = self._config.model.build(self._vocabulary, self._config.features.num_mel_bins)
+        model = self.model_for(self._vocabulary)
         model.mean.copy_(self._normalisation.mean)
         model.deviation.copy_(self._normalisation.deviation)
         return model

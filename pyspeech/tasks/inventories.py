@@ -1,0 +1,77 @@
+"""The labels of the built-in tasks' outputs, and the files that tell those of another model.
+
+A label begins with its kind, since the word A is neither the letter nor the phone.
+"""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pyspeech import stamps
+from pyspeech.configuration import read_yaml
+from pyspeech.stamps import Stamp
+from pyspeech.tasks.experiment import CONFIG_FILE, DATA
+from pyspeech.tasks.final import MODEL, MODEL_FILE, WEIGHTS_FILE
+from pyspeech.tokens import vocabulary as tokens
+
+if TYPE_CHECKING:
+    from pyspeech.engine.inventory import Source
+
+_TRAINING_STAMP = "3_train.json"
+
+
+def labelled(kind: str, names: Iterable[object]) -> list[str]:
+    return [f"{kind} {name}" for name in names]
+
+
+def token_labels(vocabulary: tokens.Vocabulary) -> list[str]:
+    """Corpora spell the unknown token in either case."""
+    blank, _, *others = vocabulary.tokens
+    return labelled(vocabulary.kind, [blank, tokens.UNKNOWN, *others])
+
+
+def recover_tokens(source: "Source") -> list[str] | None:
+    """The labels of a recogniser, a synthesiser or an event detector."""
+    if path := find_beside(source, tokens.FILE_NAME):
+        return token_labels(tokens.Vocabulary.read(path.parent))
+    experiment = _experiment_of(source)
+    if path := find_beside(source, MODEL_FILE):
+        settings = MODEL.read(path)["config"]
+    elif experiment and (experiment / CONFIG_FILE).is_file():
+        settings = read_yaml(experiment / CONFIG_FILE)
+    else:
+        return None
+    if classes := settings.get("events", {}).get("classes"):
+        return labelled("words", [tokens.BLANK, tokens.UNKNOWN, *classes])
+    return None
+
+
+def find_beside(source: "Source", name: str) -> Path | None:
+    """A file of the source's `final` folder, or else of the targets that it was trained on."""
+    return next((folder / name for folder in _folders(source) if (folder / name).is_file()), None)
+
+
+def _folders(source: "Source") -> Iterator[Path]:
+    path, experiment = source.path.resolve(), _experiment_of(source)
+    if path.name == WEIGHTS_FILE and path.with_name(MODEL_FILE).is_file():
+        yield path.parent
+    if experiment:
+        yield experiment / "final"
+        yield from _targets_of(experiment)
+
+
+def _experiment_of(source: "Source") -> Path | None:
+    path = source.path.resolve()
+    in_place = path.match(f"final/{WEIGHTS_FILE}") or path.match("checkpoints/iteration-*.pt")
+    return path.parent.parent if in_place else None
+
+
+def _targets_of(experiment: Path) -> Iterator[Path]:
+    """Targets may have been made again since, so only those with the same fingerprint count."""
+    if not (trained := Stamp.read(experiment / _TRAINING_STAMP)):
+        return
+    for recipe in (*experiment.parents, Path()):
+        for path in sorted((recipe / DATA).glob(f"targets/*/{stamps.FILE_NAME}")):
+            made = Stamp.read(path)
+            if made and made.facts["content"] == trained.inputs["targets"]:
+                yield path.parent
