@@ -7,15 +7,13 @@ from typing import Any
 
 from torch import Tensor
 
-from pyspeech.engine.checkpoints import Damaged, load_any_tensors
+from pyspeech.engine.checkpoints import load_any_tensors
 from pyspeech.engine.inventory import LABELS_KEY, Inventory, Source
 from pyspeech.engine.learner import Learner
 from pyspeech.errors import UserError, describe
+from pyspeech.stored import untag_any
 
 log = logging.getLogger(__name__)
-
-_VERSION = 1
-"""That of checkpoints and of every task's weights."""
 
 
 def read_weights(source: Path) -> Source:
@@ -25,17 +23,11 @@ def read_weights(source: Path) -> Source:
     if path is None:
         raise UserError(f"train.init_from: {source} holds neither model.pt nor final/model.pt")
     try:
-        record = load_any_tensors(path)
-    except Damaged as error:
+        _, record = untag_any(load_any_tensors(path), path)
+    except UserError as error:
         raise UserError(f"train.init_from: {error}") from None
-    record = record if isinstance(record, dict) else {}
     if not isinstance(weights := record.get("weights", record.get("model")), dict):
         raise UserError(f"train.init_from: {path} is neither a pyspeech model nor a checkpoint")
-    if record.get("version") != _VERSION:
-        raise UserError(
-            f"train.init_from: {path} is of format {record.get('version')}, but this pyspeech "
-            f"reads format {_VERSION}; upgrade pyspeech"
-        )
     return Source(path, weights, record)
 
 

@@ -1,13 +1,12 @@
 """How much of a figure is chance. Each figure here is a ratio of two sums over a set's units."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyspeech.errors import UserError
 from pyspeech.stored import Format
 
 _FORMAT = Format("tallies", 1)
@@ -32,14 +31,7 @@ class Tallies:
 
     @classmethod
     def read(cls, path: Path) -> "Tallies":
-        try:
-            tallies = cls(**_FORMAT.read(path))
-            parts = {unit: (float(top), float(low)) for unit, (top, low) in tallies.parts.items()}
-        except (TypeError, ValueError, AttributeError):
-            raise UserError(
-                f"{path} is damaged; delete results.json, and run stage 5 again"
-            ) from None
-        return replace(tallies, parts=parts)
+        return _FORMAT.read_as(path, cls)
 
     @property
     def value(self) -> float:

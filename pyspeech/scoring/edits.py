@@ -8,6 +8,7 @@ needs linear memory, and finds the same total.
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from importlib import import_module
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from pyspeech.errors import UserError
 
 _short_distance = Levenshtein.distance
 with suppress(ImportError):  # It has no wheel past Python 3.12, and is not installed there.
-    from editdistance import eval as _short_distance  # type: ignore[assignment]
+    _short_distance = import_module("editdistance").eval
 
 MAX_LENGTH = 200_000
 """The product of the two sequences' lengths may be at most the square of this."""

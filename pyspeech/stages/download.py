@@ -13,6 +13,7 @@ import urllib.request
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import asdict, dataclass
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO, cast
 
@@ -20,16 +21,28 @@ from tqdm import tqdm
 
 from pyspeech.errors import UserError
 from pyspeech.stages import checksums
-from pyspeech.stored import Format
+from pyspeech.stored import Damaged, Format
 
 log = logging.getLogger(__name__)
 
 _FORMAT = Format("downloads", 1)
 _RECORD_FILE = ".downloads.json"
-"""Each archive that was unpacked whole in the folder: its address, checksum and top entries."""
 _UNFINISHED = ".unfinished"
 _TIMEOUT_SECONDS = 60
 _MAX_LISTING_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class _Archive:
+    checksum: str | None
+    entries: list[str]
+    """The names at its top level."""
+
+
+@dataclass(frozen=True)
+class _Record:
+    archives: dict[str, _Archive]
+    """Those that were unpacked whole in a folder, by their addresses."""
 
 
 def download(
@@ -42,6 +55,8 @@ def download(
     checksum = checksums.parse(checksum) if checksum is not None else None
     try:
         return _root(folder, _provide(url, folder, checksum, checksum_url))
+    except Damaged as error:
+        raise UserError(f"{error}; delete it") from None
     except (OSError, EOFError, http.client.HTTPException, tarfile.TarError) as error:
         raise UserError(
             f"cannot download {url} ({error}); fetch and unpack it, and give --corpus DIR"
@@ -53,19 +68,19 @@ def _provide(url: str, folder: Path, checksum: str | None, checksum_url: str | N
     name, record = PurePosixPath(urllib.parse.urlsplit(url).path).name, folder / _RECORD_FILE
     if not record.exists() and not (folder / name).is_file() and (found := _unrecorded(folder)):
         return found
-    archives = _FORMAT.read(record)["archives"] if record.exists() else {}
+    archives = _FORMAT.read_as(record, _Record).archives if record.exists() else {}
     whole = {
         address: archive
         for address, archive in archives.items()
-        if all((folder / entry).exists() for entry in archive["entries"])
+        if all((folder / entry).exists() for entry in archive.entries)
     }
-    if url in whole and checksum in (None, whole[url]["checksum"]):
-        return list(whole[url]["entries"])
+    if url in whole and checksum in (None, whole[url].checksum):
+        return whole[url].entries
     if checksum_url and not checksum:
         checksum = _published(checksum_url, name)
     for archive in whole.values():
-        if checksum and archive["checksum"] == checksum:  # The same file, from another mirror.
-            return list(archive["entries"])
+        if checksum and archive.checksum == checksum:  # The same file, from another mirror.
+            return archive.entries
 
     is_new = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
@@ -77,11 +92,11 @@ def _provide(url: str, folder: Path, checksum: str | None, checksum_url: str | N
             missing = list(_missing(unpacked, folder))
             # With a record there, a run that is killed among the moves leaves nothing trusted.
             whole.pop(url, None)
-            _FORMAT.write(record, {"archives": whole})
+            _FORMAT.write(record, asdict(_Record(whole)))
             for source, place in missing:
                 source.rename(place)
-        whole[url] = {"checksum": checksum, "entries": entries}
-        _FORMAT.write(record, {"archives": whole})
+        whole[url] = _Archive(checksum, entries)
+        _FORMAT.write(record, asdict(_Record(whole)))
     finally:
         if is_new:
             with suppress(OSError):

@@ -67,5 +67,5 @@ def test_a_useless_source_is_refused(toy_corpus, tmp_path, record, message):
 
 def test_weights_of_a_later_release_are_refused(toy_corpus, tmp_path, source):
     save_tensors(tmp_path / "model.pt", Format("acoustic model", 2, (dict,)), {"weights": source})
-    with pytest.raises(UserError, match=r"of format 2, .* upgrade pyspeech"):
+    with pytest.raises(UserError, match=r"of version 2, .* upgrade pyspeech"):
         train(toy_corpus, tmp_path / "run", tmp_path)

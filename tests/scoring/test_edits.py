@@ -102,7 +102,9 @@ def run_in_little_memory(folder, *arguments):
 
 
 def test_a_talk_of_two_hours_is_scored_with_details(talk):
-    run_in_little_memory(talk, "-m", "pyspeech", "score", "wer", "ref", "hyp", "--cer", "--details=.")
+    run_in_little_memory(
+        talk, "-m", "pyspeech", "score", "wer", "ref", "hyp", "--cer", "--details=."
+    )
     operations = (talk / "per_utterance.txt").read_text().splitlines()[2].split()
     assert [operations.count(kind) for kind in ("ins", "del", "sub")] == [200] * 3
 
