@@ -20,7 +20,7 @@ def onednn_refuses(model: nn.Module, dtype: torch.dtype) -> bool:
     """
     with torch.random.fork_rng(devices=[]):
         samples = {
-            (nn.RNNBase,): nn.LSTM(32, 32),
+            (nn.LSTM,): nn.LSTM(32, 32),
             _CONVOLUTIONS: nn.Conv1d(32, 32, 3),
             (nn.Linear,): nn.Linear(32, 32),
         }
