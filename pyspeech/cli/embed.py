@@ -3,7 +3,14 @@
 import argparse
 from pathlib import Path
 
-from pyspeech.cli.files import add_channel, add_model, keyed
+from pyspeech.cli.files import (
+    add_channel,
+    add_model,
+    archive_files,
+    keyed,
+    model_files,
+    refuse_replacing,
+)
 from pyspeech.kaldi.archive import ArchiveWriter
 
 
@@ -21,6 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     files, writer = dict(keyed(arguments.files)), ArchiveWriter.from_wspecifier(arguments.output)
+    inputs = [*arguments.files, *model_files(arguments.model)]
+    refuse_replacing(archive_files(arguments.output), inputs)
     from pyspeech.tasks.speaker.embedder import Embedder
 
     embedder = Embedder(arguments.model, channel=arguments.channel)

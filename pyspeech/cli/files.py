@@ -1,8 +1,8 @@
-"""The model and the audio files that a command names."""
+"""The model, the audio files and the outputs that a command names."""
 
 import argparse
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from pyspeech.errors import UserError, some
@@ -21,6 +21,37 @@ def add_channel(parser: argparse.ArgumentParser) -> None:
 def require_files(files: Sequence[Path]) -> None:
     if absent := [str(path) for path in files if not path.exists()]:
         raise UserError(f"no such file: {some(absent)}")
+
+
+def model_files(model: Path) -> list[Path]:
+    """The files of a model, given its experiment or its folder `final`."""
+    folder = model / "final" if (model / "final").is_dir() else model
+    return list(folder.rglob("*")) if (folder / "model.json").is_file() else []
+
+
+def replaced(outputs: Iterable[Path | str], inputs: Iterable[Path | str]) -> list[Path]:
+    """The inputs that are also outputs, under any name or link."""
+
+    def identity(path: Path | str) -> tuple[int, int]:
+        status = os.stat(path)
+        return status.st_dev, status.st_ino
+
+    taken = {identity(path) for path in outputs if os.path.isfile(path)}
+    found = (Path(path) for path in inputs if os.path.isfile(path) and identity(path) in taken)
+    return list(found) if taken else []
+
+
+def refuse_replacing(outputs: Iterable[Path | str], inputs: Iterable[Path | str]) -> None:
+    if lost := replaced(outputs, inputs):
+        raise UserError(f"{lost[0]} is an input, and would be replaced; give another output")
+
+
+def archive_files(wspecifier: str) -> list[str]:
+    """The files that writing to a specifier makes or replaces."""
+    from pyspeech.kaldi import specifiers, streams
+
+    specifier = specifiers.WriteSpecifier.parse(wspecifier)
+    return [name for name in (specifier.ark, specifier.scp) if name and streams.is_file(name)]
 
 
 def keyed(files: Sequence[Path]) -> list[tuple[str, Path]]:

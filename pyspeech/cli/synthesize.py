@@ -9,7 +9,7 @@ from pyspeech.errors import UserError
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
-    parser.add_argument("text", nargs="+", help="one sentence, written as the transcripts were")
+    parser.add_argument("text", nargs="+", help="one sentence, with numbers written out")
     parser.add_argument("-o", "--output", type=Path, required=True, help="the WAV file to write")
 
 
@@ -23,4 +23,5 @@ def run(arguments: argparse.Namespace) -> None:
     from pyspeech.tasks.tts.voice import Voice
 
     voice = Voice(arguments.model)
-    voice.write_wav(voice.synthesize(" ".join(arguments.text)), output)
+    # A link stays a link.
+    voice.write_wav(voice.synthesize(" ".join(arguments.text)), output.resolve())

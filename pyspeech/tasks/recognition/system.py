@@ -99,10 +99,10 @@ class RecogniserSystem(System[R]):
     def infer(self, queue: Queue) -> list[Path]:
         self._install(self.experiment.final)
         queue.submit(self.tune, queue.jobs)
-        results = self._gather(DEV)
+        results = self._gather(DEV, queue.jobs)
         queue.submit(self.decode, queue.jobs)
         for name in self.experiment.evaluated[1:]:
-            results += self._gather(name)
+            results += self._gather(name, queue.jobs)
         return results
 
     def tune(self, job: Job) -> None:
@@ -133,14 +133,19 @@ class RecogniserSystem(System[R]):
         found = {utterance: recognise(inputs) for utterance, inputs in self.inputs(name, job)}
         return [{key: each[n] for key, each in found.items()} for n in range(len(searches))]
 
-    def _gather(self, name: str) -> list[Path]:
+    def _gather(self, name: str, jobs: int) -> list[Path]:
         """Join the jobs' files, and name the results. On dev, keep the best search."""
         folder, searches = self.experiment.folder / name, self._searches(name)
-        found = [dict(take_parts(folder, f"search-{n}.*.txt")) for n in range(len(searches))]
+
+        def joined(stem: str, suffix: str) -> dict[str, str]:
+            parts = (f"{stem}.{job}.{suffix}" for job in range(1, jobs + 1))
+            return dict(row for part in parts for row in take_parts(folder, part))
+
+        found = [joined(f"search-{n}", "txt") for n in range(len(searches))]
         best = self._choose(searches, found) if len(searches) > 1 and found[0] else 0
         tables = {
             "hyp.txt": found[best],
-            "loglikes.scp": dict(take_parts(folder, "loglikes.*.scp")),
+            "loglikes.scp": joined("loglikes", "scp"),
         }
         results = [folder / file for file, table in tables.items() if table]
         for path in results:
