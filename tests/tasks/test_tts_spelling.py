@@ -2,6 +2,7 @@ import pytest
 
 from pyspeech.errors import UserError
 from pyspeech.graphs.lexicon import Lexicon
+from pyspeech.tasks.tts import spelling
 from pyspeech.tasks.tts.spelling import only_heard, spell
 from pyspeech.tokens.settings import TokenSettings
 from pyspeech.tokens.vocabulary import Vocabulary
@@ -46,10 +47,10 @@ def test_phones_that_training_never_had_are_not_said():
     [
         ("", LETTERS, "the text is empty"),
         (" \u3000\n", PHONES, "the text is empty"),
-        ("a 7 café!", LETTERS, "characters do not include '!', '7'"),
-        ("a\u200bc\udce9", LETTERS, r"do not include '\\u200b', '\\udce9'"),
+        ("a 7 café!", LETTERS, "characters do not include '7';"),
+        ("a\u200bc\udce9", LETTERS, r"do not include '\\udce9';"),
         ("<UNK>", LETTERS, "do not include '<'"),
-        ("two ten two.", PHONES, "lexicon lacks 'ten', 'two.'"),
+        ("two ten, two—six", PHONES, "lexicon lacks 'ten', 'six'"),
         ("a" * 501, LETTERS, "501 characters, over the limit of 500"),
         ("two " * 251, PHONES, "502 phones, over the limit of 500"),
     ],
@@ -58,3 +59,20 @@ def test_phones_that_training_never_had_are_not_said():
 def test_what_cannot_be_said_is_refused(text, vocabulary, message):
     with pytest.raises(UserError, match=message):
         spell(text, vocabulary)
+
+
+@pytest.mark.parametrize("text", ["“Two—two!”", "two...(TWO)", "t\u00adwo，two。"])
+def test_typed_text_finds_the_lexicons_words(text):
+    assert said(text, PHONES) == "T UW T UW"
+
+
+def test_marks_become_those_that_the_model_learned_or_are_left_out():
+    letters = Vocabulary.learn(TokenSettings(), [["a'b,", "a-b."]], None)
+    assert said("«a’b，» a—b… a/b!", letters).replace(" ", "").split("<space>") == (
+        ["a'b,", "a--b...", "a", "b"]
+    )
+
+
+def test_a_transcript_is_taken_as_it_is():
+    with pytest.raises(UserError, match=r"lexicon lacks 'two\.'"):
+        spelling.spell_transcript("two.", PHONES)

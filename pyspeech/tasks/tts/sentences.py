@@ -8,7 +8,7 @@ from pyspeech.errors import UserError, suggest
 from pyspeech.kaldi.tables import read_table
 from pyspeech.tasks import left_out
 from pyspeech.tasks.tts.settings import TtsConfig
-from pyspeech.tasks.tts.spelling import spell
+from pyspeech.tasks.tts.spelling import spell_transcript
 from pyspeech.tokens.vocabulary import Vocabulary
 
 
@@ -35,7 +35,7 @@ class Sentences:
             try:
                 if (length := self.features.length(name)) > config.batches.max_length:
                     raise UserError(f"{length} frames are over batches.max_length")
-                self.tokens[name] = spell(text, vocabulary)
+                self.tokens[name] = spell_transcript(text, vocabulary)
             except UserError as error:
                 self._faults[name] = str(error)
         if not self.tokens:

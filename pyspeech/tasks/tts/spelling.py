@@ -1,10 +1,11 @@
-"""From text to a synthesiser's tokens. What it cannot say is refused, never passed over."""
+"""From text to a synthesiser's tokens. A word that it cannot say is refused, never passed over."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from pyspeech import textfile
 from pyspeech.errors import UserError, some
+from pyspeech.tokens.typed_text import bare, find_words
 from pyspeech.tokens.vocabulary import Vocabulary
 
 MAX_TOKENS = 500
@@ -21,12 +22,20 @@ def only_heard(vocabulary: Vocabulary, sentences: Iterable[Sequence[str]]) -> Vo
 
 
 def spell(text: str, vocabulary: Vocabulary) -> list[int]:
+    """Spell text as people type it. Punctuation that the model lacks is left out."""
+
+    def knows(word: str) -> bool:
+        return bool(vocabulary.spellings([_in_known_case(word, vocabulary)]))
+
+    words = (word.known or bare(word.typed) for word in find_words(text, knows))
+    return spell_transcript(" ".join(words), vocabulary)
+
+
+def spell_transcript(text: str, vocabulary: Vocabulary) -> list[int]:
     """Give the tokens, then END, on which attention can rest when the words are done."""
-    words = textfile.words(text)
+    words = [_in_known_case(word, vocabulary) for word in textfile.words(text)]
     if not words:
         raise UserError("the text is empty")
-    if vocabulary.kind == "characters":
-        words = [_in_known_case(word, vocabulary) for word in words]
     known = vocabulary.spellings(set(words))
     if unknown := [word for word in dict.fromkeys(words) if word not in known]:
         raise UserError(_explain(unknown, vocabulary))
@@ -41,7 +50,7 @@ def spell(text: str, vocabulary: Vocabulary) -> list[int]:
 
 def _in_known_case(word: str, vocabulary: Vocabulary) -> str:
     known = vocabulary.tokens
-    if word in known:  # A noise, such as [NOISE], is one token.
+    if vocabulary.kind != "characters" or word in known:  # A noise, such as [NOISE], is one token.
         return word
     return "".join(c.swapcase() if c not in known and c.swapcase() in known else c for c in word)
 
