@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     [(key, path)], text = keyed([arguments.input]), _text(arguments)
-    transcripts.check_destination(arguments, [(key, path)])
+    transcripts.check_destination(arguments, [(key, path)], arguments.transcript, arguments.lexicon)
     from pyspeech.tasks.recognition.aligner import Aligner
 
     aligner = Aligner(arguments.model, lexicon=arguments.lexicon, channel=arguments.channel)

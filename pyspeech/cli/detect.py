@@ -1,21 +1,10 @@
 """`pyspeech detect`: the events in audio files, with their times."""
 
 import argparse
-from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from pyspeech.cli.files import add_channel, add_model, keyed
-from pyspeech.kaldi.ctm import TimedWord, format_ctm
-
-
-def _format_text(key: str, events: Iterable[TimedWord]) -> str:
-    return "".join(f"{key} {e.start:.2f} {e.end:.2f} {e.word} {e.confidence:.2f}\n" for e in events)
-
-
-_FORMATS: dict[str, Callable[[str, Iterable[TimedWord]], str]] = {
-    "text": _format_text,
-    "ctm": format_ctm,
-}
+from pyspeech.kaldi.ctm import format_ctm, track_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--format",
-        choices=_FORMATS,
+        choices=("text", "ctm"),
         default="text",
         help="text (the default) is a line `key start end event confidence`, in seconds",
     )
@@ -37,5 +26,11 @@ def run(arguments: argparse.Namespace) -> None:
     from pyspeech.tasks.events.detector import Detector
 
     detector = Detector(arguments.model, channel=arguments.channel)
-    for key, path in files:
-        print(_FORMATS[arguments.format](key, detector.detect(path)), end="", flush=True)
+    if arguments.format == "ctm":
+        for key, path in sorted(dict(files).items()):
+            track = track_of(key, arguments.channel)
+            print(format_ctm([(track, detector.detect(path))]), end="", flush=True)
+    else:
+        for key, path in files:
+            for e in detector.detect(path):
+                print(f"{key} {e.start:.2f} {e.end:.2f} {e.word} {e.confidence:.2f}", flush=True)

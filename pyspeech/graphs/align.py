@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-import kaldifst
 import numpy as np
 
 from pyspeech.errors import UserError
+from pyspeech.graphs.forced import START, TranscriptGraph, fit_skipped
 from pyspeech.graphs.lexicon import SILENCE, Lexicon
-from pyspeech.graphs.search import check_scores, forced_path
+from pyspeech.graphs.search import check_scores
 from pyspeech.graphs.states import States, Unit
 
 # To a flat start, a gap shorter than this many average phones is a stop's closure, not a pause.
@@ -66,11 +66,29 @@ class HmmAligner:
 
     def align(self, words: Sequence[str], log_likelihoods: np.ndarray) -> Alignment | None:
         """Find the best path for scaled (frames, states) scores; None if the words cannot fit."""
-        check_scores(log_likelihoods, self._states.count)
-        graph, nodes = self._graph(words)
-        if not (stays := forced_path(graph, log_likelihoods)):
+        if not (path := self._path(words, log_likelihoods, gaps=False)):
             return None
-        return _alignment(words, [nodes[n - 1] for n in stays], np.array(list(stays.values())))
+        durations = np.array([end - start for _, start, end in path])
+        return _alignment(words, [node for node, _, _ in path], durations)
+
+    def phones(
+        self, words: Sequence[str], log_likelihoods: np.ndarray, *, gaps: bool = False
+    ) -> list[list[Span]] | None:
+        """The same, as each word's phones.
+
+        With `gaps`, the text may lack words that are spoken, and have others that are not. Those
+        get no phones, unless there is room for them.
+        """
+        if not (path := self._path(words, log_likelihoods, gaps)):
+            return None
+        found: list[list[Span]] = [[] for _ in words]
+        for node, start, end in path:
+            if node.word is not None:
+                if node.unit.position:
+                    start = found[node.word].pop().start
+                found[node.word].append(Span(node.unit.phone, start, end))
+        fitted = fit_skipped(found, words, log_likelihoods, self.phones)
+        return [[Span(*phone) for phone in word] for word in fitted]
 
     def flat(self, words: Sequence[str], speech: np.ndarray) -> Alignment | None:
         """Spread the words' first pronunciations evenly over the frames that a mask calls speech.
@@ -127,29 +145,33 @@ class HmmAligner:
             )
         return [[_Node(unit, state, place) for unit, state in chain] for chain in self._known[word]]
 
-    def _graph(self, words: Sequence[str]) -> tuple[kaldifst.StdVectorFst, list[_Node]]:
-        """Build a transcript's HMM. Each frame outputs its node's number, which never falls."""
-        graph = kaldifst.StdVectorFst()
-        graph.start = graph.add_state()
-        nodes: list[_Node] = []
+    def _path(
+        self, words: Sequence[str], scores: np.ndarray, gaps: bool
+    ) -> list[tuple[_Node, int, int]] | None:
+        """The best path through a transcript's HMM, as (node, start, end). A gap is silence."""
+        check_scores(scores, self._states.count)
+        shortest = {word: min(map(len, self._chains(word, 0))) for word in dict.fromkeys(words)}
+        if sum(shortest[word] for word in words) > len(scores):
+            return None
+        graph = TranscriptGraph(pause=self._states.silence)
+        nodes: dict[int, _Node] = {}
 
         def extend(sources: list[int], chain: list[_Node]) -> int:
             for node in chain:
-                nodes.append(node)
-                target = graph.add_state()
-                arc = kaldifst.StdArc(node.state + 1, target, 0.0, target)
-                for source in (*sources, target):
-                    graph.add_arc(source, arc)
-                sources = [target]
+                sources = [graph.add(node.state, sources)]
+                nodes[sources[0]] = node
             return sources[0]
 
-        ends = [graph.start, extend([graph.start], self._silence)]
+        def with_pause(ends: list[int]) -> list[int]:
+            ends = [*ends, extend(ends, self._silence)]
+            return [*ends, graph.add_gap(ends)] if gaps else ends
+
+        ends = with_pause([START])
         for place, word in enumerate(words):
-            ends = [extend(ends, chain) for chain in self._chains(word, place)]
-            ends.append(extend(ends, self._silence))
-        for end in ends:
-            graph.set_final(end, 0.0)
-        return graph, nodes
+            ends = with_pause([extend(ends, chain) for chain in self._chains(word, place)])
+        if not (stays := graph.best_path(ends, scores)):
+            return None
+        return [(nodes.get(node, self._silence[0]), start, end) for node, start, end in stays]
 
 
 def _stretches(speech: np.ndarray, gap: int, margin: int) -> list[tuple[int, int]]:

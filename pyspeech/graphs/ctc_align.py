@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import kaldifst
 import numpy as np
 
-from pyspeech.graphs.search import check_scores, forced_path
+from pyspeech.graphs.forced import START, TranscriptGraph, fit_skipped
+from pyspeech.graphs.search import check_scores
 
 _BLANK = 0
+
+Spellings = Sequence[Sequence[int]]
 
 
 class Peak(NamedTuple):
@@ -20,47 +22,45 @@ class Peak(NamedTuple):
 
 
 def align_tokens(
-    words: Sequence[Sequence[Sequence[int]]], separator: int | None, log_probs: np.ndarray
+    words: Sequence[Spellings], separator: int | None, log_probs: np.ndarray, *, gaps: bool = False
 ) -> list[list[Peak]] | None:
     """Given each word's spellings, find each word's tokens in (frames, tokens) scores.
 
-    Return None if the frames are too few.
+    Return None if the frames are too few. With `gaps`, the text may lack words that are spoken,
+    and have others that are not. Those get no tokens, unless there is room for them.
     """
     check_scores(log_probs, 1)
-    graph = kaldifst.StdVectorFst()
-    graph.start = graph.add_state()
-    # For each state of the graph, its token and the place of its word.
-    nodes: list[tuple[int, int | None]] = [(_BLANK, None)]
+    if sum(min(map(len, spellings)) for spellings in words) > len(log_probs):
+        return None
+    graph = TranscriptGraph(pause=[_BLANK])
+    # The token of each node that is no blank, and the place of its word.
+    tokens: dict[int, int] = {}
+    places: dict[int, int] = {}
 
-    def add(sources: list[int], token: int, place: int | None) -> int:
-        nodes.append((token, place))
-        target: int = graph.add_state()
-        for source in (*sources, target):
-            graph.add_arc(source, kaldifst.StdArc(token + 1, target, 0.0, target))
-        return target
-
-    def extend(ends: list[int], tokens: Sequence[int], place: int | None) -> list[int]:
-        for token in tokens:
+    def extend(ends: list[int], spelling: Sequence[int], place: int | None) -> list[int]:
+        for token in spelling:
             # Without a blank between them, equal tokens would be one.
-            state = add([end for end in ends if nodes[end][0] != token], token, place)
-            ends = [state, add([state], _BLANK, None)]
+            node = graph.add(token, [end for end in ends if tokens.get(end) != token])
+            tokens[node] = token
+            if place is not None:
+                places[node] = place
+            ends = [node, graph.add(_BLANK, [node])]
         return ends
 
-    ends = [graph.start, add([graph.start], _BLANK, None)]
+    ends = [START, graph.add(_BLANK, [START])]
     for place, spellings in enumerate(words):
+        gap = [graph.add_gap(ends)] if gaps else []
         if place and separator is not None:
-            ends = extend(ends, [separator], None)
-        ends = [end for spelling in spellings for end in extend(ends, spelling, place)]
-    for end in ends:
-        graph.set_final(end, 0.0)
+            ends = extend(ends + gap, [separator], None)
+        ends = [end for spelling in spellings for end in extend(ends + gap, spelling, place)]
+    if gaps:
+        ends.append(graph.add_gap(ends))
 
-    if not (stays := forced_path(graph, log_probs)):
+    if not (stays := graph.best_path(ends, log_probs)):
         return None
     peaks: list[list[Peak]] = [[] for _ in words]
-    frame = 0
-    for state, frames in stays.items():
-        token, word = nodes[state]
-        if word is not None:
-            peaks[word].append(Peak(token, frame, frame + frames))
-        frame += frames
-    return peaks
+    for node, start, end in stays:
+        if node in places:
+            peaks[places[node]].append(Peak(tokens[node], start, end))
+    fitted = fit_skipped(peaks, words, log_probs, lambda w, s: align_tokens(w, separator, s))
+    return [[Peak(*peak) for peak in word] for word in fitted]

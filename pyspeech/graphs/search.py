@@ -1,16 +1,10 @@
 """Viterbi beam search through a graph whose input label n + 1 reads column n of a matrix."""
 
-from collections import Counter
-from math import inf
-
 import kaldi_decoder
 import kaldifst
 import numpy as np
 
 from pyspeech.errors import UserError
-
-# The retry prunes nothing, so an alignment fails only if no path fits its frames.
-_ALIGNMENT_BEAMS = (100.0, inf)
 
 
 def check_scores(log_likelihoods: np.ndarray, states: int) -> None:
@@ -37,15 +31,3 @@ def best_path(
         return [], False
     _, _, outputs, _ = kaldifst.get_linear_symbol_sequence(path)
     return outputs, search.reached_final()
-
-
-def forced_path(graph: kaldifst.StdFst, log_likelihoods: np.ndarray) -> dict[int, int] | None:
-    """Count the frames at each node visited, in order; None if no path fits.
-
-    Each frame must output the number of its node, which starts from 1 and never falls.
-    """
-    for beam in _ALIGNMENT_BEAMS:
-        labels, complete = best_path(graph, log_likelihoods, beam)
-        if complete and labels:
-            return Counter(labels)
-    return None

@@ -7,8 +7,13 @@ from pathlib import Path
 
 from pyspeech import atomic, textfile
 from pyspeech.errors import UserError
+from pyspeech.kaldi.tables import read_parsed
 
+FILE_AND_CHANNEL = "reco2file_and_channel"
 _COMMENT = ";;"
+
+Track = tuple[str, str]
+"""The first two columns of a CTM line: the file, or another key, and the channel."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,20 +40,42 @@ def read_ctm(path: Path) -> dict[str, list[TimedWord]]:
     return {key: sorted(table[key], key=lambda word: word.start) for key in sorted(table)}
 
 
-def format_ctm(key: str, words: Iterable[TimedWord], channel: int = 0) -> str:
-    """Give one key's lines, to the millisecond. CTM counts channels from 1, and pyspeech from 0."""
+def read_file_and_channel(folder: Path) -> dict[str, Track]:
+    """The tracks that a data directory's `reco2file_and_channel`, if any, gives its recordings."""
+
+    def parse(value: str) -> Track:
+        match textfile.words(value):
+            case [file, channel]:
+                return file, channel
+            case fields:
+                raise ValueError(
+                    f"expected `recording file channel`, found {len(fields) + 1} columns"
+                )
+
+    path = folder / FILE_AND_CHANNEL
+    return read_parsed(path, parse) if path.exists() else {}
+
+
+def track_of(key: str, channel: int | None = None) -> Track:
+    """CTM counts channels from 1, and pyspeech from 0."""
+    return key, str((channel or 0) + 1)
+
+
+def format_ctm(tracks: Iterable[tuple[Track, Iterable[TimedWord]]]) -> str:
+    """Give lines to the millisecond, by file, channel and time, which is the order sclite needs."""
+    rows = [(track, word) for track, words in tracks for word in words]
     lines = []
-    for word in words:
+    for (file, channel), word in sorted(rows, key=lambda row: (row[0], row[1].start)):
         # Rounding both ends, and not the duration, keeps neighbours from overlapping.
         start, end = round(word.start, 3), round(word.end, 3)
         confidence = "" if word.confidence is None else f" {word.confidence:.2f}"
-        lines.append(f"{key} {channel + 1} {start:.3f} {end - start:.3f} {word.word}{confidence}\n")
+        lines.append(f"{file} {channel} {start:.3f} {end - start:.3f} {word.word}{confidence}\n")
     return "".join(lines)
 
 
 def write_ctm(path: Path, table: Mapping[str, Sequence[TimedWord]]) -> None:
-    """Write a CTM file, sorted by key, whole or not at all. A key without words leaves no line."""
-    atomic.write_text(path, "".join(format_ctm(key, table[key]) for key in sorted(table)))
+    """Write a sorted CTM file, whole or not at all. A key without words leaves no line."""
+    atomic.write_text(path, format_ctm((track_of(key), words) for key, words in table.items()))
 
 
 def _parse(fields: Sequence[str]) -> TimedWord:

@@ -1,7 +1,10 @@
 """Both commands on words that are tones. Word n lasts from 0.15 + 0.35 n s, for 0.2 s."""
 
 import json
+import re
 import shutil
+import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -18,6 +21,7 @@ from pyspeech.data.inputs import FeatureSet
 from pyspeech.kaldi.datadir import DataDir
 from pyspeech.kaldi.tables import read_transcripts
 from pyspeech.tasks.recognition.listener import Listener
+from pyspeech.tokens.vocabulary import Vocabulary
 
 # This window leaks, so that a tone is loud in every bin, as the flat start expects of speech.
 SHARED = """
@@ -152,8 +156,8 @@ def test_a_long_quiet_recording_at_another_rate_has_its_words_in_place(
 @pytest.mark.parametrize("command", ["transcribe", "align"])
 def test_segments_are_timed_within_their_recording(command, hybrid, segmented, text, run):
     output = run(command, hybrid, segmented, "--format", "ctm")
-    check_ctm(output, "a/call", text["test1"] + text["test0"], np.vstack([TIMES, TIMES + 2]))
-    assert [line.split()[1] for line in output.splitlines()] == list("222111")
+    check_ctm(output, "a/call", text["test0"] + text["test1"], np.vstack([TIMES + 2, TIMES]))
+    assert [line.split()[1] for line in output.splitlines()] == list("111222")
     found = json.loads(run(command, hybrid, segmented, "--format", "json"))["utterances"]
     places = [(each["key"], each["speaker"], each["start"], each["end"]) for each in found]
     assert places == [("u2", "bo", 0, 1.2), ("u1", "ann", 2, 3.2)]
@@ -196,13 +200,14 @@ def test_each_recording_gets_a_file_within_the_folder(hybrid, segmented, files, 
         ("wav.scp", "a/call echo broke >&2; false |\n", "status 1\n  broke"),
         ("wav.scp", None, "no wav.scp"),
         ("text", None, "no `text`"),
-        ("text", "u1 aigu\nu2 & & [aigu]\n", "does not know & (2), [aigu] (1), first in u2"),
+        ("text", "u1 aigu\nu2 & & [sol]\n", "does not know & (2), [sol] (1), first in u2"),
+        ("reco2file_and_channel", "a/call sw1\n", "line 1: expected `recording file channel`"),
         ("text", "u1 aigu\nu2" + " aigu" * 70, "u2: the audio is silent, or too short"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_faulty_directory_is_one_message(hybrid, segmented, run, table, lines, message):
-    (segmented / table).unlink()
+    (segmented / table).unlink(missing_ok=True)
     if lines:
         (segmented / table).write_text(lines)
     assert message in run("align", hybrid, segmented, status=1)
@@ -296,3 +301,104 @@ def test_files_of_one_name_are_keyed_from_their_common_folder(hybrid, files, run
         (tmp_path / name / "x.flac").symlink_to(files["test0"])
     output = run("transcribe", hybrid, tmp_path / "a/x.flac", tmp_path / "b/x.flac")
     assert [line.split()[0] for line in output.splitlines()] == ["a/x.flac", "b/x.flac"]
+
+
+@pytest.fixture(scope="module")
+def talk(files, text, tmp_path_factory):
+    """All test utterances in a row, three times: the file, its 72 words and their times."""
+    keys, path = sorted(files) * 3, tmp_path_factory.mktemp("talk") / "talk.wav"
+    soundfile.write(path, np.concatenate([soundfile.read(files[key])[0] for key in keys]), 8000)
+    times = np.vstack([TIMES + SECONDS * number for number in range(len(keys))])
+    return path, [word for key in keys for word in text[key]], times
+
+
+@pytest.mark.parametrize("place", [0, 30, 60])
+def test_words_left_out_of_the_text_move_no_distant_word(model, talk, place):
+    path, words, times = talk
+    kept = np.r_[:place, place + 12 : len(words)]
+    found = Aligner(model).file(path, " ".join(words[n] for n in kept)).words
+    moved = kept[abs([(word.start, word.end) for word in found] - times[kept]).max(axis=1) > 0.05]
+    # With only three words in the language, those beside the gap may also occur within it.
+    assert set(moved) <= set(range(place - 3, place + 15))
+
+
+def test_words_that_are_not_spoken_take_no_time(model, talk, caplog):
+    path, words, times = talk
+    found = Aligner(model).file(path, " ".join(words + ["grave", "aigu"] * 20)).words
+    assert_allclose([(word.start, word.end) for word in found[:71]], times[:71], atol=0.05)
+    assert len(found) == 112
+    assert sum(word.start == word.end for word in found) == 40
+    assert "not heard, and last 0 s" in caplog.text
+
+
+@pytest.mark.parametrize("between", ["—", "--", "...", "…", "/", "\u200b"])
+def test_a_dash_or_an_ellipsis_parts_words(model, files, text, run, between):
+    output = run(
+        "align",
+        model,
+        files["test2"],
+        "--text",
+        "{}{between}{} {}".format(*text["test2"], between=between),
+    )
+    check_ctm(output, "test2", text["test2"], TIMES)
+
+
+def test_a_model_that_spells_does_not_join_words_by_its_punctuation(recipe, files, text):
+    model = run_inline(
+        recipe,
+        "letters",
+        SHARED + CTC,
+        "tokens.kind=characters",
+        "train.passes=1",
+        "decode.search=greedy",
+    )
+    # As if the transcripts had had these marks.
+    vocabulary = Vocabulary.read(model / "final")
+    marks = {"d": "-", "m": ".", "é": "'"}
+    tokens = tuple(marks.get(token, token) for token in vocabulary.tokens)
+    replace(vocabulary, tokens=tokens).write(model / "final")
+    found = Aligner(model).file(files["test0"], "‘ai’--a-g...GU")
+    assert [word.word for word in found.words] == ["‘ai’", "a-g", "GU"]
+    assert "".join(token.word for token in found.phones) == "aia-ggu"
+
+
+@pytest.fixture
+def call(segmented, text):
+    """Both sides of a call as recordings, whose order is not their channels'. Two overlap."""
+    left, right = (" ".join(text[key]) for key in ("test0", "test1"))
+    tables = {
+        "wav.scp": f"x {segmented}/call.wav\ny {segmented}/call.wav\n",
+        "reco2file_and_channel": "x sw1 B\ny sw1 A\n",
+        "segments": "u1 y 2 3.2 0\nu2 x 0 1.2 1\nu3 y 2.01 3.2 0\n",
+        "utt2spk": "u1 ann\nu2 bo\nu3 ann\n",
+        "text": f"u1 {left}\nu2 {right}\nu3 {left}\n",
+        "stm": f"sw1 A ann 2 3.2 {' '.join(np.repeat(text['test0'], 2))}\nsw1 B bo 0 1.2 {right}\n",
+    }
+    for name, table in tables.items():
+        (segmented / name).write_text(table, encoding="utf-8")
+    return segmented
+
+
+@pytest.mark.parametrize("how", ["transcribe ctm", "align ctm", "align phone-ctm"])
+def test_ctm_has_the_tables_files_and_channels_in_order_of_time(hybrid, call, run, how):
+    command, kind = how.split()
+    rows = [line.split() for line in run(command, hybrid, call, "--format", kind).splitlines()]
+    assert [row[:2] for row in rows] == [["sw1", "A"]] * 6 + [["sw1", "B"]] * 3
+    starts = [*np.repeat(TIMES[:, 0] + 2, 2), *TIMES[:, 0]]
+    assert_allclose([float(row[2]) for row in rows], starts, atol=0.05)
+
+
+@pytest.mark.skipif(not shutil.which("sctk"), reason="sctk is not on PATH")
+def test_sclite_finds_every_word_of_a_call(hybrid, call, run):
+    (call / "ctm").write_text(run("align", hybrid, call, "--format", "ctm"), encoding="utf-8")
+    command = "sctk sclite -r stm stm -h ctm ctm -e utf-8 -o rsum stdout"
+    report = subprocess.run(command.split(), cwd=call, capture_output=True, text=True, check=True)
+    # Segments, words; correct, substituted, deleted, inserted.
+    assert re.search(r"Sum +\| +2 +9 +\| +9 +0 +0 +0 ", report.stdout)
+
+
+def test_files_are_sorted_for_ctm_and_a_bad_one_loses_no_earlier_work(hybrid, files, capsys):
+    command = ["transcribe", str(hybrid), files["test1"], files["test0"], __file__, "--format=ctm"]
+    assert cli.main(command) == 1
+    keys = [line.split()[0] for line in capsys.readouterr().out.splitlines()]
+    assert keys == ["test0"] * 3 + ["test1"] * 3

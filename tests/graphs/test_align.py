@@ -103,3 +103,12 @@ def test_a_flat_start_is_a_path_that_the_aligner_allows(words, speech):
     assert len(flat.states) == len(speech)
     again = aligner.align(words, np.eye(7)[flat.states])
     assert (again.states.tolist(), again.words) == (flat.states.tolist(), flat.words)
+
+
+def test_a_path_that_is_behind_for_a_while_is_not_pruned():
+    """Speech that the text lacks comes first, and sounds like the text's first 60 words."""
+    lacking, spoken = [1, 2, 2] * 30 + [0] * 5, [1, 1, 1, 2, 2, 2] * 40
+    scores = favouring([*lacking, *spoken], margin=30.0)
+    scores[: len(lacking), 0] = -3
+    found = ALIGNER.align(["A", "BB"] * 40, scores)
+    assert found.states.tolist() == [0] * len(lacking) + spoken

@@ -53,3 +53,8 @@ def test_kaldis_own_file_is_written_back_byte_for_byte(tmp_path, kaldi_an4):
     assert table.keys() == read_transcripts(kaldi_an4 / "test.hyp").keys()
     write_ctm(tmp_path / "ctm", table)
     assert (tmp_path / "ctm").read_bytes() == (kaldi_an4 / "test.ctm").read_bytes()
+
+
+def test_words_are_written_in_order_of_time(tmp_path):
+    write_ctm(tmp_path / "ctm", {key: words[::-1] for key, words in TABLE.items()})
+    assert (tmp_path / "ctm").read_text(encoding="utf-8") == CLEAN

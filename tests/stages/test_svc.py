@@ -174,3 +174,35 @@ def test_too_long_a_file_or_another_kind_of_model_is_refused(recipe, tmp_path, m
     assert cli.main(["detect", str(tmp_path), clip]) == 1
     errors = capsys.readouterr().err
     assert "longer than the 2 s" in errors and "the task asr, which gives no events" in errors
+
+
+def test_detect_sorts_ctm_and_names_the_channel(recipe, tmp_path, capsys):
+    samples = sound([("filler", 0.9, 1.2)], 3, np.random.default_rng(0))
+    files = [str(tmp_path / name) for name in ("b.wav", "a.wav")]
+    for file in files:
+        soundfile.write(file, np.column_stack([0 * samples, samples]), RATE)
+    model = str(recipe.folder / "exp/events")
+    assert cli.main(["detect", model, *files, "--format", "ctm", "--channel", "1"]) == 0
+    assert [line[:3] for line in capsys.readouterr().out.splitlines()] == ["a 2", "b 2"]
+
+
+def test_stage_4_places_events_in_the_files_of_the_table(recipe, tmp_path):
+    folder = shutil.copytree(recipe.folder, tmp_path / "recipe", symlinks=True)
+    keys = list(read_table(folder / "data/test/wav.scp"))
+    # The later an utterance's id, the earlier its file.
+    files = {key: f"file{len(keys) - number:02}" for number, key in enumerate(keys)}
+    tables = {
+        "segments": "".join(f"{key} {key} 0.2 3\n" for key in keys),
+        "reco2file_and_channel": "".join(f"{key} {files[key]} B\n" for key in keys),
+    }
+    for name, table in tables.items():
+        (folder / "data/test" / name).write_text(table)
+    conf = (folder / "conf/events.yaml").read_text()
+    test = run_inline(folder, "events", conf, *TINY, jobs=2) / "test"
+    expected = sorted(
+        f"{files[key]} B {event.start + 0.2:.3f}"
+        for key, events in read_ctm(test / "hyp.ctm").items()
+        for event in events
+    )
+    lines = (test / "recordings.ctm").read_text().splitlines()
+    assert lines and [line.rsplit(" ", 3)[0] for line in lines] == expected

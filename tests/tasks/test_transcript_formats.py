@@ -44,7 +44,7 @@ def test_subtitles_end_at_a_pause_a_full_line_or_six_seconds():
 
 
 def test_a_textgrid_tier_covers_the_recording_without_gap_or_overlap():
-    grid = models.to_textgrid(said(('"a"', 1, 2), end=2.5), said(("b", 1.5, 3), end=4))
+    grid = models.to_textgrid(said(('"a"', 1, 2), end=2.5), said(("b", 2, 3), end=4))
     assert grid.startswith('File type = "ooTextFile"\nObject class = "TextGrid"\n\nxmin = 0\n')
     intervals = re.findall(r"xmin = (.*)\s+xmax = (.*)\s+text = (.*)", grid)
     assert [(float(start), float(end), text) for start, end, text in intervals] == [
@@ -63,3 +63,18 @@ def test_each_speaker_has_tiers_of_their_own():
 def test_two_recordings_do_not_fit_a_format_for_one(write):
     with pytest.raises(UserError, match="one recording, not r, s"):
         write(said(), said(recording="s"))
+
+
+def test_overlapping_subtitles_share_the_screen():
+    assert models.to_srt(said(("a", 1, 4)), said(("b", 2, 3), speaker="bo")) == (
+        "1\n00:00:01,000 --> 00:00:02,000\na\n\n"
+        "2\n00:00:02,000 --> 00:00:03,000\na\nb\n\n"
+        "3\n00:00:03,000 --> 00:00:04,000\na\n\n"
+    )
+
+
+def test_a_speakers_overlapping_words_get_another_tier():
+    grid = models.to_textgrid(said(("a", 1, 4)), said(("b", 2, 3)), said(("c", 4, 5), ("d", 5, 5)))
+    assert re.findall(r'(?:name|text) = "(.+)"', grid) == (
+        ["words", "a", "c", "phones", "words 2", "b", "phones 2"]
+    )

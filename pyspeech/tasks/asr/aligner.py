@@ -1,5 +1,6 @@
 """A trained model's CTC output as a forced aligner."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +17,10 @@ from pyspeech.tasks.asr.settings import AsrConfig, DecodeSettings
 from pyspeech.tasks.final import WEIGHTS_FILE
 from pyspeech.tasks.recognition.timing import ForcedAligner, Loud, widen
 from pyspeech.tokens.vocabulary import UNKNOWN_ID, Vocabulary
+
+# A model that spells could take these for part of a word: a dash, an ellipsis or a slash between
+# two words, and a quotation mark that looks like an apostrophe.
+_NOT_ONE_WORD = re.compile(r"\w\W{0,3}(--|\.\.|[–—…/])\W{0,3}\w|^'|'$")
 
 
 class CtcAligner(ForcedAligner):
@@ -39,14 +44,19 @@ class CtcAligner(ForcedAligner):
 
     def knows(self, word: str) -> bool:
         unknown = self._vocabulary.tokens[UNKNOWN_ID]
+        if self._vocabulary.kind in ("characters", "subwords") and _NOT_ONE_WORD.search(word):
+            return word in self._vocabulary.tokens
         return word == unknown or bool(self._vocabulary.spellings([word]))
 
     @torch.no_grad()
-    def align(self, words: Sequence[str], inputs: Matrix, loud: Loud) -> list[list[Span]] | None:
+    def align(
+        self, words: Sequence[str], inputs: Matrix, loud: Loud, *, gaps: bool = False
+    ) -> list[list[Span]] | None:
         known = self._vocabulary.spellings(set(words))
         spellings = [known.get(word, [(UNKNOWN_ID,)]) for word in words]
         log_probs = self._model.ctc_log_probs(self._model.memory_of(inputs)).numpy()
-        if (peaks := align_tokens(spellings, self._vocabulary.separator, log_probs)) is None:
+        peaks = align_tokens(spellings, self._vocabulary.separator, log_probs, gaps=gaps)
+        if peaks is None:
             return None
         step, names = self._config.input.skip * self._model.subsampling, self._vocabulary.tokens
         spans = [

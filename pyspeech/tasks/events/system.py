@@ -7,12 +7,21 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pyspeech import stamps
+from pyspeech import atomic, stamps
 from pyspeech.data.inputs import FeatureSet
 from pyspeech.data.typical_speaker import TypicalSpeaker
 from pyspeech.errors import UserError, some
-from pyspeech.kaldi.ctm import read_ctm, write_ctm
-from pyspeech.kaldi.tables import read_table, read_transcripts, write_table
+from pyspeech.kaldi.ctm import (
+    FILE_AND_CHANNEL,
+    TimedWord,
+    format_ctm,
+    read_ctm,
+    read_file_and_channel,
+    track_of,
+    write_ctm,
+)
+from pyspeech.kaldi.layout import Segment
+from pyspeech.kaldi.tables import read_parsed, read_table, read_transcripts, write_table
 from pyspeech.tasks import labels, tokenising
 from pyspeech.tasks.events import scoring
 from pyspeech.tasks.events.settings import EventsConfig
@@ -76,8 +85,9 @@ class EventsSystem(System[EventsConfig]):
             tokenising.write_labels(self.config.events.vocabulary, text, self.targets / name)
 
     def prepare_inference(self, queue: Queue) -> None:
-        """Find a fault in the reference times before training, and not after it."""
+        """Find a fault in the reference times or tables before training, and not after it."""
         for name in self.experiment.evaluated:
+            read_file_and_channel(DATA / name)
             if ctm := self._ctm(name):
                 scoring.reference_times(ctm, self._text(name), self.config.events.classes)
 
@@ -108,9 +118,19 @@ class EventsSystem(System[EventsConfig]):
 
     # Stage 4
 
+    def _placing_tables(self, name: str) -> list[Path]:
+        """The tables that tell where a set's utterances lie in its files."""
+        paths = (DATA / name / table for table in ("segments", FILE_AND_CHANNEL))
+        return [path for path in paths if path.exists()]
+
+    def inference_inputs(self) -> Mapping[str, Any]:
+        tables = [path for name in self.experiment.evaluated for path in self._placing_tables(name)]
+        return {"recordings": stamps.digest_files(tables)} if tables else {}
+
     def infer(self, queue: Queue) -> list[Path]:
         queue.submit(self.detect, queue.jobs)
-        return [path for name in self.experiment.evaluated for path in self._gather(name)]
+        sets = self.experiment.evaluated
+        return [path for name in sets for path in self._gather(name, queue.jobs)]
 
     def detect(self, job: Job) -> None:
         from pyspeech.tasks.events.search import Search
@@ -122,16 +142,32 @@ class EventsSystem(System[EventsConfig]):
             found = {utterance: search(features.read(utterance)) for utterance in utterances}
             write_ctm(self.experiment.folder / name / f"part.{job.number}.ctm", found)
 
-    def _gather(self, name: str) -> list[Path]:
+    def _gather(self, name: str, jobs: int) -> list[Path]:
         folder, found = self.experiment.folder / name, {}
-        for part in folder.glob("part.*.ctm"):
+        for part in filter(Path.exists, (folder / f"part.{n}.ctm" for n in range(1, jobs + 1))):
             found.update(read_ctm(part))
             part.unlink()
         utterances = read_table(self.experiment.features / name / "utt2spk")
         words = {key: " ".join(event.word for event in found.get(key, ())) for key in utterances}
         write_table(folder / "hyp.txt", words)
         write_ctm(folder / "hyp.ctm", found)
-        return [folder / "hyp.txt", folder / "hyp.ctm"]
+        results = [folder / "hyp.txt", folder / "hyp.ctm"]
+        if self._placing_tables(name):
+            results.append(folder / "recordings.ctm")
+            atomic.write_text(results[-1], self._by_recording(name, found))
+        return results
+
+    def _by_recording(self, name: str, found: Mapping[str, list[TimedWord]]) -> str:
+        """CTM as sclite takes it: with files for utterances, and times from their starts."""
+        table, files = DATA / name / "segments", read_file_and_channel(DATA / name)
+        segments = read_parsed(table, Segment.parse) if table.exists() else {}
+        tracks = []
+        for key, events in found.items():
+            at = segments.get(key, Segment(key, 0.0))
+            channel = self.config.features.channel if at.channel is None else at.channel
+            placed = [replace(e, start=at.start + e.start, end=at.start + e.end) for e in events]
+            tracks.append((files.get(at.recording) or track_of(at.recording, channel), placed))
+        return format_ctm(tracks)
 
     # Stage 5
 

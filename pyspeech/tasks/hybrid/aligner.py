@@ -34,20 +34,17 @@ class HybridAligner(ForcedAligner):
         variants = self._lexicon.for_words([word]).pronunciations.get(word, ())
         return any(map(self._states.covers, variants))
 
-    def align(self, words: Sequence[str], inputs: Matrix, loud: Loud) -> list[list[Span]] | None:
+    def align(
+        self, words: Sequence[str], inputs: Matrix, loud: Loud, *, gaps: bool = False
+    ) -> list[list[Span]] | None:
         aligner = HmmAligner(self._lexicon.for_words(words), self._states)
-        if not (alignment := aligner.align(words, self._model.log_likelihoods(inputs))):
+        if (found := aligner.phones(words, self._model.log_likelihoods(inputs), gaps=gaps)) is None:
             return None
-        step, phones = self._model.frames_per_label, alignment.phones
+        step = self._model.frames_per_label
         return [
             [
-                Span(
-                    plain_phone(phone.name, word.name),
-                    phone.start * step,
-                    min(phone.end * step, len(loud)),
-                )
-                for phone in phones
-                if word.start <= phone.start < word.end
+                Span(plain_phone(phone, word), start * step, min(end * step, len(loud)))
+                for phone, start, end in phones
             ]
-            for word in alignment.words
+            for word, phones in zip(words, found, strict=True)
         ]

@@ -3,11 +3,12 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict
+from itertools import count, pairwise
 
 from pyspeech.errors import UserError, some
-from pyspeech.kaldi.ctm import TimedWord, format_ctm
+from pyspeech.kaldi.ctm import TimedWord, Track, format_ctm, track_of
 from pyspeech.stored import Format
-from pyspeech.tasks.recognition.transcript import Transcript, Utterance
+from pyspeech.tasks.recognition.transcript import Transcript
 
 _JSON = Format("transcripts", 1)
 # A subtitle ends at a pause, at the usual width of a line, or once it has stood long enough.
@@ -20,16 +21,17 @@ def to_text(*transcripts: Transcript) -> str:
 
 
 def to_ctm(*transcripts: Transcript) -> str:
-    """A line for each word, under the key of its recording."""
-    return "".join(_ctm(each.utterance, each.words) for each in transcripts)
+    """A line for each word, sorted by file, channel and time."""
+    return format_ctm((_track(each), each.words) for each in transcripts)
 
 
 def to_phone_ctm(*transcripts: Transcript) -> str:
-    return "".join(_ctm(each.utterance, each.phones) for each in transcripts)
+    return format_ctm((_track(each), each.phones) for each in transcripts)
 
 
-def _ctm(utterance: Utterance, words: Iterable[TimedWord]) -> str:
-    return format_ctm(utterance.recording, words, utterance.channel)
+def _track(transcript: Transcript) -> Track:
+    utterance = transcript.utterance
+    return transcript.track or track_of(utterance.recording, utterance.channel)
 
 
 def to_json(*transcripts: Transcript) -> str:
@@ -46,24 +48,23 @@ def to_json(*transcripts: Transcript) -> str:
 
 
 def to_srt(*transcripts: Transcript) -> str:
-    """Subtitles for one recording."""
+    """Subtitles for one recording. Where utterances overlap, a subtitle has a line of each."""
     _require_one_recording(transcripts)
-    cues = sorted((cue for t in transcripts for cue in _cues(t.words)), key=lambda c: c[0].start)
+    cues = [
+        TimedWord(_line(cue), round(cue[0].start, 3), round(cue[-1].end, 3))
+        for each in transcripts
+        for cue in _cues(each.words)
+    ]
     return "".join(
-        f"{number}\n{_clock(cue[0].start)} --> {_clock(cue[-1].end)}\n{_line(cue)}\n\n"
-        for number, cue in enumerate(cues, 1)
+        f"{number}\n{_clock(cue.start)} --> {_clock(cue.end)}\n{cue.word}\n\n"
+        for number, cue in enumerate(_stacked(cues), 1)
     )
 
 
 def to_textgrid(*transcripts: Transcript) -> str:
     """One recording's tiers `words` and `phones`; with several speakers, `SPEAKER - words`..."""
     _require_one_recording(transcripts)
-    several = len({each.utterance.speaker for each in transcripts}) > 1
-    tiers: dict[str, list[TimedWord]] = {}
-    for each in transcripts:
-        prefix = f"{each.utterance.speaker} - " if several else ""
-        tiers.setdefault(f"{prefix}words", []).extend(each.words)
-        tiers.setdefault(f"{prefix}phones", []).extend(each.phones)
+    tiers = _tiers(transcripts)
     end = round(max(each.utterance.end for each in transcripts), 3)
     lines = ['File type = "ooTextFile"', 'Object class = "TextGrid"', ""]
     lines += ["xmin = 0", f"xmax = {end}", "tiers? <exists>", f"size = {len(tiers)}", "item []:"]
@@ -107,6 +108,17 @@ def _cues(words: Iterable[TimedWord]) -> list[list[TimedWord]]:
     return cues
 
 
+def _stacked(cues: Sequence[TimedWord]) -> Iterator[TimedWord]:
+    """Cues that never overlap: a new one begins whenever a line comes or goes."""
+    waiting = sorted(cues, key=lambda cue: cue.start)[::-1]
+    shown: list[TimedWord] = []
+    for start, end in pairwise(sorted({time for cue in cues for time in (cue.start, cue.end)})):
+        while waiting and waiting[-1].start <= start:
+            shown.append(waiting.pop())
+        if shown := [cue for cue in shown if cue.end > start]:
+            yield TimedWord("\n".join(cue.word for cue in shown), start, end)
+
+
 def _line(words: Iterable[TimedWord]) -> str:
     return " ".join(word.word for word in words)
 
@@ -116,8 +128,26 @@ def _clock(seconds: float) -> str:
     return f"{whole // 3600:02}:{whole // 60 % 60:02}:{whole % 60:02},{thousandths:03}"
 
 
+def _tiers(transcripts: Sequence[Transcript]) -> dict[str, list[TimedWord]]:
+    """An utterance whose words overlap its speaker's earlier ones goes to `words 2`, and so on."""
+    several = len({each.utterance.speaker for each in transcripts}) > 1
+    tiers: dict[str, list[TimedWord]] = {}
+    for each in sorted(transcripts, key=lambda each: each.utterance.start):
+        prefix = f"{each.utterance.speaker} - " if several else ""
+        # Praat has no interval without length.
+        spoken = [word for word in each.words if word.end > word.start]
+        for number in count(1):
+            suffix = f" {number}" if number > 1 else ""
+            words = tiers.setdefault(f"{prefix}words{suffix}", [])
+            if not (words and spoken) or words[-1].end <= spoken[0].start:
+                break
+        words += spoken
+        tiers.setdefault(f"{prefix}phones{suffix}", []).extend(each.phones)
+    return tiers
+
+
 def _intervals(items: Sequence[TimedWord], end: float) -> Iterator[TimedWord]:
-    """Cover 0 to `end` with no gap or overlap, as Praat demands. A later word gives way."""
+    """Cover 0 to `end` with no gap or overlap, as Praat demands."""
     reached = 0.0
     for item in sorted(items, key=lambda item: item.start):
         if item.start > reached:

@@ -31,8 +31,13 @@ class ForcedAligner(ABC):
     def knows(self, word: str) -> bool: ...
 
     @abstractmethod
-    def align(self, words: Sequence[str], inputs: Matrix, loud: Loud) -> list[list[Span]] | None:
-        """Each word's phones or tokens, in frames of features; None if the words cannot fit."""
+    def align(
+        self, words: Sequence[str], inputs: Matrix, loud: Loud, *, gaps: bool = False
+    ) -> list[list[Span]] | None:
+        """Each word's phones or tokens, in frames of features; None if the words cannot fit.
+
+        `gaps` is for a text that may differ from the speech. A word may then have no spans.
+        """
 
 
 def widen(words: Sequence[Sequence[Span]], loud: Loud) -> list[list[Span]]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
-from pyspeech.kaldi.ctm import TimedWord
+from pyspeech.kaldi.ctm import TimedWord, read_file_and_channel
 from pyspeech.kaldi.datadir import DataDir
 from pyspeech.tasks.recognition.listener import Clip, Listener
 from pyspeech.tasks.recognition.system import read_search
@@ -35,8 +35,9 @@ class Transcriber:
 
     def directory(self, path: str | Path, *, align: bool = True) -> Iterator[Transcript]:
         """The same for each utterance of a Kaldi data directory, by recording and time."""
-        for clip in self._listener.directory(Path(path), DataDir.read(Path(path))):
-            yield self._transcript(clip, align)
+        data, files = DataDir.read(Path(path)), read_file_and_channel(Path(path))
+        for clip in self._listener.directory(Path(path), data):
+            yield self._transcript(clip, align).in_file(files)
 
     @cached_property
     def _aligner(self) -> ForcedAligner | None:

@@ -1,9 +1,10 @@
 """What was said in an utterance, and when."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
-from pyspeech.kaldi.ctm import TimedWord
+from pyspeech.kaldi.ctm import TimedWord, Track
 
 Timing = Literal["hmm", "ctc", "spread"]
 """Where times come from: an HMM's path, CTC's peaks, or words spread over the loud parts."""
@@ -28,6 +29,11 @@ class Transcript:
     words: tuple[TimedWord, ...]
     phones: tuple[TimedWord, ...] = ()
     """From an aligner only. Those of a CTC model are its tokens, whatever their kind."""
+    track: Track | None = None
+    """The file and channel for CTM, where `reco2file_and_channel` gives them."""
+
+    def in_file(self, tracks: Mapping[str, Track]) -> Self:
+        return replace(self, track=tracks.get(self.utterance.recording))
 
     @property
     def text(self) -> str:
