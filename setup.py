@@ -60,7 +60,6 @@ setup(
         "scipy>=1.13",
         "soundfile>=0.13",
         "av>=14",
-        "charset-normalizer>=3.4",
         "xopen>=2",
         "kaldiio>=2.18,<3",
         "kaldifst>=1.7,<2",

@@ -4,11 +4,11 @@ import hashlib
 import json
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from pyspeech.stored import Format
+from pyspeech.stored import Damaged, Format
 
 FORMAT = Format("stamp", 1)
 FILE_NAME = "stamp.json"
@@ -57,7 +57,17 @@ class Stamp:
 
     @classmethod
     def read(cls, path: Path) -> "Stamp | None":
-        return cls(**FORMAT.read(path)) if path.exists() else None
+        """None if the stamp is missing or damaged, so that the work is done again."""
+        try:
+            record = FORMAT.read(path)
+            return FORMAT.build(cls, record, path) if len(record) == len(fields(cls)) else None
+        except (FileNotFoundError, NotADirectoryError, Damaged):
+            return None
+
+    @classmethod
+    def outputs_of(cls, path: Path) -> list[str]:
+        stamp = cls.read(path)
+        return stamp.outputs if stamp else []
 
     @classmethod
     def if_current(cls, path: Path, inputs: Mapping[str, Any]) -> "Stamp | None":

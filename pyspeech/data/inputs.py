@@ -83,10 +83,7 @@ class FeatureSet:
     def read(self, utterance: str) -> Matrix:
         """An utterance's network input: (frames, features)."""
         if (location := self._locations.get(utterance)) is None:
-            raise UserError(
-                f"{self.folder}/feats.scp has lost {utterance} since stage 1 ran; delete that "
-                "folder, and run from --stage 1"
-            )
+            raise UserError(f"{self.folder}/feats.scp has lost {utterance}; run with --stage 1")
         features = read_matrix(utterance, location).astype(np.float32, copy=False)
         if len(features) != self.frames[utterance]:
             raise UserError(

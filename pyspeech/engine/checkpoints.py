@@ -15,6 +15,7 @@ from typing import Any
 import torch
 
 from pyspeech import atomic
+from pyspeech.engine.checkpoint_files import FOLDER, checkpoint_path, saved_checkpoints
 from pyspeech.engine.passes import Tally
 from pyspeech.errors import UserError
 from pyspeech.schedule.history import FILE_NAME, History
@@ -65,10 +66,10 @@ class Checkpoint:
 class Checkpoints:
     def __init__(self, experiment: Path) -> None:
         self.experiment = experiment
-        self.folder = experiment / "checkpoints"
+        self.folder = experiment / FOLDER
 
     def path(self, iteration: int, rejected: bool = False) -> Path:
-        return self.folder / f"iteration-{iteration:03d}{'.rejected' if rejected else ''}.pt"
+        return checkpoint_path(self.experiment, iteration, rejected)
 
     def save(self, iteration: int, checkpoint: Checkpoint) -> None:
         self.folder.mkdir(exist_ok=True)
@@ -128,7 +129,7 @@ class Checkpoints:
         wanted = {self.path(n) for n in (*_accepted(history)[-latest:], *best)}
         wanted.add(self.path(len(history.records)))
         wanted |= {self.path(r.iteration, rejected=True) for r in history.records if not r.accepted}
-        for path in self.folder.glob("iteration-*.pt"):
+        for path in saved_checkpoints(self.experiment):
             if path not in wanted:
                 path.unlink()
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from pyspeech.stored import Format
+from pyspeech.stored import Damaged, Format
 
 _FORMAT = Format("pictures", 1)
 FILE_NAME = "pictures.json"
@@ -22,9 +22,10 @@ def write_pictures(folder: Path, iteration: int, pictures: Mapping[str, Shades])
 
 def read_pictures(folder: Path) -> dict[str, Shades]:
     """The pictures, under their names with the iteration."""
-    if not (folder / FILE_NAME).exists():
+    try:
+        record = _FORMAT.read(folder / FILE_NAME)
+    except (FileNotFoundError, Damaged):
         return {}
-    record = _FORMAT.read(folder / FILE_NAME)
     return {
         f"{name}, at iteration {record['iteration']}": np.array(
             [np.frombuffer(bytes.fromhex(row), np.uint8) for row in rows]

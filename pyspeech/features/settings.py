@@ -54,6 +54,8 @@ class FeatureSettings(Settings):
     """The speeds at which each training utterance is copied."""
     skip_bad: bool = False
     """Leave out, with a warning, utterances whose audio is unreadable or too short."""
+    max_skipped_share: float = Field(0.25, ge=0, le=1)
+    """Stage 1 fails if `skip_bad` leaves out more than this share of a set."""
     compression: int | None = Field(None, ge=1, le=7)
     """Kaldi's lossy compression method for the archives; 1 is its usual one."""
 

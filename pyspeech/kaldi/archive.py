@@ -36,6 +36,11 @@ def read_matrix(key: str, location: str) -> np.ndarray:
     return _read(key, location, _as_matrix)
 
 
+def read_entry(key: str, location: str) -> np.ndarray:
+    """Read whichever matrix or vector a value of an scp file names."""
+    return _read(key, location)
+
+
 def read_int_vector(key: str, location: str) -> np.ndarray:
     """Read the int32 vector, such as an alignment, that a value of an scp file names."""
     return _read(key, location, lambda array, _: as_int_vector(array))

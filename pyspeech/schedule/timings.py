@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from pyspeech.stored import Format
+from pyspeech.stored import Damaged, Format
 
 _FORMAT = Format("timings", 1)
 FILE_NAME = "timings.json"
@@ -25,6 +25,14 @@ class Timing:
         _FORMAT.write(folder / FILE_NAME, {"iterations": [*map(asdict, earlier), asdict(self)]})
 
 
+@dataclass(frozen=True)
+class _Timings:
+    iterations: list[Timing]
+
+
 def read_timings(folder: Path) -> list[Timing]:
-    path = folder / FILE_NAME
-    return [Timing(**row) for row in _FORMAT.read(path)["iterations"]] if path.exists() else []
+    """Empty if the file is damaged: times are not worth stopping a run for."""
+    try:
+        return _FORMAT.read_as(folder / FILE_NAME, _Timings).iterations
+    except (FileNotFoundError, Damaged):
+        return []

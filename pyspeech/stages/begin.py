@@ -1,30 +1,26 @@
 """What `run.sh` does before any stage: check the settings, lock the experiment, record them."""
 
 import argparse
-import itertools
-import logging
-import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pyspeech import atomic, locks
+from pyspeech import locks
 from pyspeech.configuration import differences, override, read_yaml, write_yaml
 from pyspeech.errors import UserError, some
 from pyspeech.jobs.submit import check_wrapper
-from pyspeech.schedule.history import FILE_NAME, History
+from pyspeech.schedule.history import History
 from pyspeech.settings import find_input
-from pyspeech.stages.data import refuse_other_data
+from pyspeech.stages.data import check_skipped
 from pyspeech.stages.features import check_extractor
 from pyspeech.stages.remembered import Remembered
+from pyspeech.stages.sources import warn_of_changed_audio, warn_of_changed_corpus
 from pyspeech.stages.stage import Resources, open_experiment
-from pyspeech.stages.train import TRAINING_LOCK, has_trained
+from pyspeech.stages.trained import RETRAIN, TRAINING_LOCK, has_trained, move_aside
 from pyspeech.tasks import find_system, make_config
 from pyspeech.tasks.experiment import CONFIG_FILE, DATA, Experiment
 from pyspeech.tasks.settings import Config
-
-log = logging.getLogger(__name__)
 
 
 def begin(arguments: argparse.Namespace) -> None:
@@ -40,9 +36,9 @@ def begin(arguments: argparse.Namespace) -> None:
     try:
         config = make_config(values, source, caller)
     except UserError as error:
-        raise UserError(f"{error}{_hint_at_groups(arguments.set)}") from None
+        raise UserError(f"{error}{_hint_at_groups(arguments.set, str(error))}") from None
     if arguments.stage > 0:
-        refuse_other_data(config, remembered.corpus if arguments.corpus else None)
+        check_skipped(config, remembered.corpus if arguments.corpus else None)
     _check_config(Experiment(folder, config), arguments)
     if arguments.lock is None:
         return
@@ -51,17 +47,22 @@ def begin(arguments: argparse.Namespace) -> None:
     # A queue may still run the training of a run.sh that was killed.
     with locks.claiming(folder / TRAINING_LOCK):
         if arguments.retrain == "true":
-            _move_aside(folder)
+            move_aside(folder)
         _refuse_changes(folder, config)
         write_yaml(folder / CONFIG_FILE, config)
         remembered.write(folder)
         remembered.write(DATA)
+    if arguments.stage > 0:
+        warn_of_changed_corpus()
+    if arguments.stage > 1:
+        warn_of_changed_audio(Experiment(folder, config))
 
 
-def _hint_at_groups(assignments: Sequence[str]) -> str:
+def _hint_at_groups(assignments: Sequence[str], error: str) -> str:
     """A group that is given another kind still holds the settings of the old one."""
     for assignment in assignments:
-        if match := re.fullmatch(r"([\w.]+)\.name=(.*)", assignment):
+        match = re.fullmatch(r"([\w.]+)\.name=(.*)", assignment)
+        if match and re.search(rf"{re.escape(match[1])}\.\w+: no such setting", error):
             return f"\nTo replace the whole group, give --set '{match[1]}={{name: {match[2]}}}'"
     return ""
 
@@ -127,7 +128,13 @@ def _refuse_changes(folder: Path, config: Config) -> None:
     if not has_trained(folder):
         return
     trained = len(History.read(folder).records) - 1
-    old, new = (c.model_dump(mode="json") for c in (open_experiment(folder).config, config))
+    try:
+        old, new = (c.model_dump(mode="json") for c in (open_experiment(folder).config, config))
+    except UserError as error:
+        raise UserError(
+            f"{folder} holds a trained model, but its settings cannot be read: {error}\n"
+            f"Restore {CONFIG_FILE} to go on. {RETRAIN}"
+        ) from None
     free = tuple(f"{name}." for name in config.free_to_change)
     changes = [
         f"  {name}: was {before}, is now {after}"
@@ -139,28 +146,8 @@ def _refuse_changes(folder: Path, config: Config) -> None:
         changes.append(f"  schedule.max_iterations: is now {limit}, but {trained} are trained")
     if changes:
         raise UserError(
-            f"{folder} was trained with other settings:\n" + "\n".join(changes) + "\n"
-            "Give --exp DIR to train beside it, or --retrain true to move it aside and start afresh"
+            f"{folder} was trained with other settings:\n" + "\n".join(changes) + f"\n{RETRAIN}"
         )
-
-
-def _move_aside(folder: Path) -> None:
-    if not (folder / FILE_NAME).exists():
-        return
-    absolute = folder.resolve()
-    names = (absolute.with_name(f"{absolute.name}.old-{n}") for n in itertools.count(1))
-    old = next(name for name in names if not name.exists())
-    old.mkdir()
-    # The locks stay, since this run holds them. The settings go last, since they mark the folder.
-    for path in sorted(folder.iterdir(), key=lambda path: path.name == CONFIG_FILE):
-        if path.name not in ("lock", TRAINING_LOCK):
-            path.rename(old / path.name)
-    for table in old.glob("*/*.scp"):  # They hold absolute paths, which would lead to the new run.
-        text = table.read_text(encoding="utf-8")
-        for place in {absolute, folder.absolute()}:
-            text = text.replace(f" {place}/", f" {old}/")
-        atomic.write_text(table, text)
-    log.info("Moved the old run to %s", os.path.relpath(old))
 
 
 class _Parser(argparse.ArgumentParser):

@@ -1,24 +1,25 @@
 """Stage 0: from a corpus to Kaldi data directories. Each recipe subclasses it."""
 
-import itertools
 import logging
-import os
-import shutil
 import sys
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
 from pyspeech import locks, stamps
+from pyspeech.backups import waiting_place
 from pyspeech.configuration import differences, validate
-from pyspeech.errors import UserError, suggest
+from pyspeech.errors import UserError, some, suggest
 from pyspeech.kaldi.datadir import DataDir
 from pyspeech.settings import Settings
+from pyspeech.stages import data_folders
+from pyspeech.stages.data_folders import Made
 from pyspeech.stages.download import download
 from pyspeech.stages.remembered import Remembered
+from pyspeech.stages.sources import corpus_files
 from pyspeech.stages.stage import Stage
 from pyspeech.stamps import Stamp
 from pyspeech.tasks.experiment import DATA, LOCAL
@@ -28,6 +29,7 @@ from pyspeech.tasks.system import Job
 log = logging.getLogger(__name__)
 
 _STAMP = DATA / stamps.FILE_NAME
+_REPLACING = "being replaced"
 
 
 class DataStage(Stage):
@@ -35,6 +37,8 @@ class DataStage(Stage):
 
     url: ClassVar[str | None] = None
     """A tar archive of the corpus, for when --corpus is not given."""
+    checksum: ClassVar[str | None] = None
+    """The archive's checksum as its publisher gives it: `md5:HEX` or `sha256:HEX`."""
     needs_corpus: ClassVar[bool] = True
     settings_class: ClassVar[type[Settings]] = Settings
     """The type of the configuration's `data` group."""
@@ -64,9 +68,10 @@ class DataStage(Stage):
 
     def run(self) -> None:
         with locks.waiting_for(DATA):
+            _recover()
             inputs, sets = self._inputs(), self.experiment.sets
             stamp = Stamp.if_current(_STAMP, inputs)
-            if stamp and all(n in stamp.facts["tables"] and (DATA / n).is_dir() for n in sets):
+            if stamp and all((DATA / name / "utt2spk").exists() for name in sets):
                 self.say("finished earlier")
                 replace(stamp, facts={**stamp.facts, **self._given()}).write(_STAMP)
                 return
@@ -74,18 +79,23 @@ class DataStage(Stage):
             self._refuse_to_overwrite_the_corpus()
             with self._replacing():
                 self.submit(self.data)
-            facts = {"tables": _digest_tables((*sets, LOCAL.name)), **self._given()}
-            Stamp(inputs, facts, [f"{name}/utt2spk" for name in sets]).write(_STAMP)
+                written = [name for name in sets if (DATA / name).is_dir()]
+                facts = {**asdict(Made.now([*written, LOCAL.name])), **self._given()}
+                Stamp(inputs, facts, [f"{name}/utt2spk" for name in written]).write(_STAMP)
 
     def data(self, job: Job) -> None:
         LOCAL.mkdir(exist_ok=True)
-        sets = self.prepare()
+        sets, made_before = self.prepare(), _made(Stamp.read(_STAMP)).tables
         for name in self.experiment.sets:
-            if name not in sets:
-                raise UserError(f"this recipe makes no set {name}; {suggest(name, sets)}")
-            if not sets[name].utt2spk:
+            if name in sets and not sets[name].utt2spk:
                 raise UserError(f"the {name} set is empty; is --corpus the whole corpus?")
-        for name in self.experiment.sets:
+            own = name not in made_before and (waiting_place(DATA / name) / "utt2spk").exists()
+            if name not in sets and not own:
+                raise UserError(
+                    f"this recipe makes no set {name}, and {DATA / name} is no data directory of "
+                    f"your own; {suggest(name, sets)}"
+                )
+        for name in filter(sets.__contains__, self.experiment.sets):
             sets[name].write(DATA / name)
             sizes = len(sets[name].utt2spk), len(sets[name].speakers)
             log.info("%s: %d utterances by %d speakers", DATA / name, *sizes)
@@ -97,20 +107,10 @@ class DataStage(Stage):
         }
         if not self.needs_corpus:
             return {**inputs, "place": str(DATA.absolute())}
-        return {**inputs, "corpus": stamps.digest_dates(self._corpus_files())}
+        return {**inputs, "corpus": stamps.digest_dates(corpus_files(self.corpus))}
 
     def _given(self) -> dict[str, Any]:
         return {"corpus": Remembered.read(self.experiment.folder).corpus, "data": self.config.data}
-
-    def _corpus_files(self) -> list[str]:
-        # A recipe may be kept inside its corpus, and links may lead in circles.
-        files, seen = [], {Path.cwd(), self.corpus.resolve()}
-        for parent, folders, names in os.walk(self.corpus, followlinks=True):
-            fresh = {Path(parent, name).resolve(): name for name in sorted(folders)}
-            folders[:] = [name for place, name in fresh.items() if place not in seen]
-            seen.update(fresh)
-            files += [os.path.join(parent, name) for name in names]
-        return files
 
     def _refuse_to_overwrite_the_corpus(self) -> None:
         written = [(DATA / name).resolve() for name in (*self.experiment.sets, LOCAL.name)]
@@ -123,40 +123,49 @@ class DataStage(Stage):
 
     @contextmanager
     def _replacing(self) -> Iterator[None]:
-        """Move the old folders aside. They return on a failure, and stay if a person made them."""
+        """Hold the old folders aside. They return on a failure, and a person's files always."""
         old = Stamp.read(_STAMP)
-        made = old.facts["tables"] if old else {}
-        names = {*self.experiment.sets, LOCAL.name, *made}
-        found = _digest_tables(name for name in names if (DATA / name).exists())
-        backups = (DATA / f"backup-{number}" for number in itertools.count(1))
-        backup = next(path for path in backups if not path.exists())
-        backup.mkdir()
-        _STAMP.unlink(missing_ok=True)
-        for name in found:
-            (DATA / name).rename(backup / name)
+        made = _made(old)
+        names = {*self.experiment.sets, LOCAL.name, *made.tables}
+        if old:
+            replace(old, facts={**old.facts, _REPLACING: True}).write(_STAMP)
+        data_folders.set_aside(names)
         try:
             yield
         except BaseException:
-            for name in names:
-                shutil.rmtree(DATA / name, ignore_errors=True)
-            for name in found:
-                (backup / name).rename(DATA / name)
-            backup.rmdir()
+            data_folders.restore(names)
             if old:
                 old.write(_STAMP)
                 replace(Remembered.read(DATA), corpus=old.facts["corpus"]).write(DATA)
             raise
-        for name in found:
-            if found[name] == made.get(name):
-                shutil.rmtree(backup / name)
-        if any(backup.iterdir()):
-            log.warning("moved what stage 0 did not leave as it was to %s", backup)
-        else:
-            backup.rmdir()
+        data_folders.settle(made)
 
 
-def refuse_other_data(config: Config, corpus: str | None) -> None:
-    """For a run that skips stage 0: what it asks of that stage must be what was done."""
+def _made(stamp: Stamp | None) -> Made:
+    return Made(stamp.facts["tables"], stamp.facts.get("files")) if stamp else Made({})
+
+
+def _recover() -> None:
+    """Put data/ in order after a stage 0 that was killed."""
+    stamp = Stamp.read(_STAMP)
+    if stamp and not stamp.facts.get(_REPLACING):
+        data_folders.settle(Made({}))
+        return
+    data_folders.recover()
+    if stamp:
+        replace(stamp, facts={**stamp.facts, _REPLACING: False}).write(_STAMP)
+    elif backups := sorted(map(str, DATA.glob("backup-*"))):
+        log.warning("stage 0 did not finish before; earlier data is in %s", some(backups))
+
+
+def check_skipped(config: Config, corpus: str | None) -> None:
+    """For a run that skips stage 0: that stage must have ended, and done what the run asks."""
+    if (names := data_folders.waiting()) and not locks.is_held(DATA / "lock"):
+        places = some(str(waiting_place(DATA / name)) for name in names)
+        raise UserError(
+            f"stage 0 was interrupted, and left the earlier data in {places}. "
+            "Run with --stage 0, which brings it back"
+        )
     if not (stamp := Stamp.read(_STAMP)):
         return
     asked = {"data": config.data, "corpus": corpus or stamp.facts["corpus"]}
@@ -165,7 +174,3 @@ def refuse_other_data(config: Config, corpus: str | None) -> None:
             f"{DATA} was prepared with {name} {before}, not {now}. "
             "Stage 0 (data) makes it: run with --stage 0"
         )
-
-
-def _digest_tables(names: Iterable[str]) -> dict[str, str]:
-    return {name: stamps.digest_files((DATA / name).glob("*")) for name in names}

@@ -1,14 +1,13 @@
 """Stage 1: features, their lengths and CMVN statistics, in a data directory for each set."""
 
 import logging
-import os
-import shlex
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import Any
 
-from pyspeech import locks, stamps
+from pyspeech import atomic, backups, locks, stamps
 from pyspeech.errors import UserError, some
 from pyspeech.features import external
 from pyspeech.features.extract import choose_sample_rate, extract
@@ -16,18 +15,19 @@ from pyspeech.features.settings import FeatureSettings
 from pyspeech.features.speed import perturb_tables
 from pyspeech.kaldi.datadir import DataDir
 from pyspeech.kaldi.layout import is_perturbed
-from pyspeech.kaldi.specifiers import Location
 from pyspeech.kaldi.tables import read_rows, read_table
+from pyspeech.stages.sources import named_files
 from pyspeech.stages.stage import Stage
 from pyspeech.stages.survey import Survey, add_up_statistics, check_statistics, survey_part
 from pyspeech.stamps import Stamp
-from pyspeech.stored import Format
+from pyspeech.stored import Damaged, Format
 from pyspeech.tasks.experiment import DATA, TRAIN
 from pyspeech.tasks.system import Job
 
 log = logging.getLogger(__name__)
 
 _SETTINGS, _SETTINGS_FILE = Format("feature settings", 1), "settings.json"
+_USUAL_FILES = ("feats.*.ark", "cmvn.ark", "split/*")
 
 
 def check_extractor(settings: FeatureSettings) -> None:
@@ -43,7 +43,7 @@ class FeatureStage(Stage):
         folder, inputs = self.experiment.features / name, self._inputs(name)
         if not self.config.reads_audio:
             return Stamp(inputs, {"content": inputs["tables"], "dimension": 0})
-        return Stamp.if_current(folder / stamps.FILE_NAME, inputs) or self.out_of_date(folder)
+        return self.checked_stamp(folder, inputs)
 
     def _inputs(self, name: str) -> dict[str, Any]:
         source = DATA / name
@@ -57,7 +57,7 @@ class FeatureStage(Stage):
         if self.config.features.extractor == "existing":
             tables = [path for path in (source / "feats.scp", source / "cmvn.scp") if path.exists()]
             locations = (place for path in tables for _, _, place in read_rows(path))
-            inputs["archives"] = stamps.digest_dates(_files(locations))
+            inputs["archives"] = stamps.digest_dates(named_files(locations))
         return inputs
 
     def run(self) -> None:
@@ -75,19 +75,30 @@ class FeatureStage(Stage):
                 for name in self.experiment.sets
                 if not self._is_done(name, inputs[name], audio[name])
             ]
+            for name in stale:
+                locks.refuse_while_read(root / name)
+            self._write_settings(settings)
             if not stale:
                 self.say(f"{root} finished earlier")
                 return
-            for name in stale:
-                locks.refuse_while_read(root / name)
             self.say(f"making {root}")
-            _SETTINGS.write(root / _SETTINGS_FILE, settings.model_dump(mode="json"))
-            jobs = max(self._split(name, sets[name]) for name in stale)
-            self.submit(self.features, jobs)
-            for name in stale:
-                facts = {**self._gather(name, sets[name]), "audio": audio[name]}
-                outputs = [path.name for path in (root / name).iterdir()]
-                Stamp(inputs[name], facts, outputs).write(root / name / stamps.FILE_NAME)
+            with ExitStack() as unfinished:
+                folders = {name: unfinished.enter_context(ExitStack()) for name in stale}
+                for name in stale:
+                    usual = (*_USUAL_FILES, *Stamp.outputs_of(root / name / stamps.FILE_NAME))
+                    folders[name].enter_context(backups.remaking(root / name, usual))
+                self.submit(self.features, max(self._split(name, sets[name]) for name in stale))
+                for name in stale:
+                    with folders[name]:
+                        facts = {**self._gather(name, sets[name]), "audio": audio[name]}
+                        outputs = [path.name for path in (root / name).iterdir()]
+                    Stamp(inputs[name], facts, outputs).write(root / name / stamps.FILE_NAME)
+
+    def _write_settings(self, settings: FeatureSettings) -> None:
+        with suppress(UserError):
+            if self.resolved() == settings:
+                return
+        _SETTINGS.write(self.experiment.features / _SETTINGS_FILE, settings.model_dump(mode="json"))
 
     def _read(self, name: str) -> DataDir:
         data = DataDir.read(DATA / name)
@@ -118,16 +129,20 @@ class FeatureStage(Stage):
         """The settings with which the features were made, their sample rate chosen."""
         if not self.config.reads_audio:
             return FeatureSettings()
-        return FeatureSettings(**_SETTINGS.read(self.experiment.features / _SETTINGS_FILE))
+        path = self.experiment.features / _SETTINGS_FILE
+        try:
+            return FeatureSettings(**_SETTINGS.read(path))
+        except (FileNotFoundError, Damaged):
+            self.out_of_date(path)
 
     @staticmethod
     def _audio(data: DataDir, settings: FeatureSettings) -> str | None:
         if settings.extractor == "existing" or data.wav is None:
             return None
-        return f"{stamps.digest_dates(_files(data.wav.values()))} at {settings.sample_rate}"
+        return f"{stamps.digest_dates(named_files(data.wav.values()))} at {settings.sample_rate}"
 
     def _is_done(self, name: str, inputs: Mapping[str, Any], audio: str | None) -> bool:
-        stamp = Stamp.if_current(self.experiment.features / name / stamps.FILE_NAME, inputs)
+        stamp = self.whole_stamp(self.experiment.features / name, inputs)
         return stamp is not None and stamp.facts["audio"] == audio
 
     def _speeds(self, name: str) -> Sequence[float]:
@@ -136,8 +151,6 @@ class FeatureStage(Stage):
 
     def _split(self, name: str, data: DataDir) -> int:
         folder = self.experiment.features / name
-        (folder / stamps.FILE_NAME).unlink(missing_ok=True)
-        shutil.rmtree(folder, ignore_errors=True)
         needed = replace(data, text=None, cmvn=None, other={})
         parts = needed.split(min(self.jobs, len(data.utt2spk)))
         for number, part in enumerate(parts, 1):
@@ -159,6 +172,21 @@ class FeatureStage(Stage):
             utt2spk = perturb_tables(data, self._speeds(name)).utt2spk
             survey_part(feats, utt2spk, part, settings.skip_bad)
 
+    def _report_skipped(self, name: str, skipped: set[str], total: int) -> None:
+        listing = self.experiment.folder / "log" / f"skipped.{name}.txt"
+        atomic.write_text(listing, "".join(f"{utterance}\n" for utterance in sorted(skipped)))
+        share, limit = len(skipped) / total, self.config.features.max_skipped_share
+        summary = (
+            f"{DATA / name}: skipped {len(skipped)} of {total} utterances ({share:.1%}), "
+            f"which {listing} lists"
+        )
+        if share > limit:
+            raise UserError(
+                f"{summary}. The limit is {limit:.0%}: mend the faults in the warnings, or raise "
+                "features.max_skipped_share"
+            )
+        log.warning("%s", summary)
+
     def _gather(self, name: str, source: DataDir) -> dict[str, Any]:
         folder = self.experiment.features / name
         parts = sorted((folder / "split").iterdir())
@@ -166,6 +194,7 @@ class FeatureStage(Stage):
         frames, dimension = survey.frames, survey.dimension
         data = perturb_tables(source, self._speeds(name))
         if len(frames) < len(data.utt2spk):
+            self._report_skipped(name, data.utt2spk.keys() - frames.keys(), len(data.utt2spk))
             data = data.subset(frames)
         made = (read_table(part / "made.scp") for part in parts)
         feats = data.feats or {key: place for table in made for key, place in table.items()}
@@ -179,19 +208,3 @@ class FeatureStage(Stage):
         tables = stamps.digest_files([folder / "utt2spk", folder / "text"])
         content = stamps.digest([survey.fingerprint, tables, *given])
         return {"content": content, "dimension": dimension}
-
-
-def _files(locations: Iterable[str]) -> set[str]:
-    """The files that table values may name: whole, less an offset, or as words of a command."""
-    files: set[str] = set()
-    for location in locations:
-        if location.endswith("|"):
-            try:
-                words = shlex.split(location)
-            except ValueError:
-                words = location.split()
-            base = words[1] if words[0] == "cd" and len(words) > 1 else ""
-            files.update(os.path.join(base, word) for word in words if word not in (base, "."))
-        else:
-            files.add(Location.parse(location).source)
-    return files

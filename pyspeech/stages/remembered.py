@@ -1,9 +1,12 @@
 """The options that `run.sh` remembers from one call to the next."""
 
+import logging
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from pyspeech.stored import Format
+from pyspeech.stored import Damaged, Format
+
+log = logging.getLogger(__name__)
 
 _FORMAT = Format("options", 1)
 _FILE_NAME = "options.json"
@@ -16,8 +19,13 @@ class Remembered:
 
     @classmethod
     def read(cls, folder: Path) -> "Remembered":
-        path = folder / _FILE_NAME
-        return cls(**_FORMAT.read(path)) if path.exists() else cls()
+        try:
+            return _FORMAT.read_as(folder / _FILE_NAME, cls)
+        except (FileNotFoundError, NotADirectoryError):
+            return cls()
+        except Damaged:
+            log.warning("%s is damaged, so its --corpus and --feats are lost", folder / _FILE_NAME)
+            return cls()
 
     def write(self, folder: Path) -> None:
         folder.mkdir(exist_ok=True)

@@ -2,9 +2,11 @@
 
 import json
 from dataclasses import replace
+from pathlib import Path
 
-from pyspeech import atomic, stamps
+from pyspeech import atomic, manifest, stamps
 from pyspeech.schedule import history
+from pyspeech.stages.damage import is_whole
 from pyspeech.stages.infer import InferStage
 from pyspeech.stages.stage import Stage
 from pyspeech.stamps import Stamp
@@ -24,7 +26,7 @@ class ScoreStage(Stage):
         if inference.stamp_file.exists():
             inference.finished()
         stamp_file, inputs = folder / "5_score.json", self._inputs()
-        if Stamp.if_current(stamp_file, {**inputs, "texts": self._texts()}):
+        if Stamp.if_current(stamp_file, {**inputs, "texts": self._texts()}) and self._is_whole():
             self.say("finished earlier")
         else:
             self.say(f"writing {folder / RESULTS_FILE}")
@@ -33,6 +35,12 @@ class ScoreStage(Stage):
             Stamp({**inputs, "texts": self._texts()}, outputs=outputs).write(stamp_file)
         print((folder / SUMMARY_FILE).read_text(encoding="utf-8"), end="")
         print(f"Report: {folder / REPORT_FILE}")
+
+    def _is_whole(self) -> bool:
+        folder = self.experiment.folder
+        written = (folder / name for name in (RESULTS_FILE, SUMMARY_FILE, REPORT_FILE))
+        tallies = (folder / name / TALLIES_FILE for name in self.experiment.evaluated)
+        return all(map(is_whole, (*written, *filter(Path.exists, tallies))))
 
     def _inputs(self) -> dict[str, object]:
         evaluated = self.experiment.evaluated
@@ -50,7 +58,10 @@ class ScoreStage(Stage):
         from pyspeech.report.page import write_report
 
         folder = self.experiment.folder
-        results = {name: self._score(name) for name in self.experiment.evaluated}
+        results = {}
+        for name in self.experiment.evaluated:
+            with manifest.recording(folder / name):
+                results[name] = self._score(name)
         figures = {name: result.figures for name, result in results.items() if result}
         summary = "".join(
             f"{folder / name}:\n{result.text.rstrip() if result else 'nothing to score'}\n"

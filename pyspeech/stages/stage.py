@@ -11,25 +11,33 @@ import os
 import re
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, ClassVar, NoReturn
 
 from pyspeech import locks, progress, stamps
 from pyspeech.configuration import read_yaml
-from pyspeech.errors import UserError, run_program
+from pyspeech.errors import UserError, run_program, some
 from pyspeech.jobs.lifetime import die_with_parent
 from pyspeech.jobs.submit import JOB, JobFailed, submit
+from pyspeech.kaldi.tables import read_rows
 from pyspeech.stages import messages
+from pyspeech.stages.damage import changed_files
 from pyspeech.stages.state import State
+from pyspeech.stamps import Stamp
 from pyspeech.tasks import find_system, make_config
 from pyspeech.tasks.experiment import CONFIG_FILE, Experiment
 from pyspeech.tasks.system import Job
 
 log = logging.getLogger(__name__)
+
+
+class OutOfDate(UserError):
+    """An earlier stage's output cannot be built on."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +63,7 @@ class Resources:
 def open_experiment(folder: Path) -> Experiment[Any]:
     path = folder / CONFIG_FILE
     if not path.exists():
-        raise UserError(f"{path} is missing; run.sh writes it")
+        raise UserError(f"{path} is missing; run.sh writes it before the first stage")
     return Experiment(folder, make_config(read_yaml(path), path))
 
 
@@ -76,12 +84,33 @@ class Stage(ABC):
     def say(self, text: str) -> None:
         log.info("Stage %d (%s): %s", self.number, self.name, text)
 
-    def out_of_date(self, what: object) -> NoReturn:
+    def out_of_date(self, what: object, fault: str = "is missing or out of date") -> NoReturn:
         """Tell a later stage that it cannot build on this one."""
-        raise UserError(
-            f"{what} is missing or out of date. Stage {self.number} ({self.name}) makes it: "
+        raise OutOfDate(
+            f"{what} {fault}. Stage {self.number} ({self.name}) makes it: "
             f"run with --stage {self.number}"
         )
+
+    def checked_stamp(self, folder: Path, inputs: Mapping[str, Any]) -> Stamp:
+        """A folder's stamp. It must have these inputs, and its outputs must be whole."""
+        stamp = Stamp.if_current(folder / stamps.FILE_NAME, inputs) or self.out_of_date(folder)
+        if damaged := [name for name in changed_files(folder) if name in stamp.outputs]:
+            self.out_of_date(folder, f"has damaged or changed files: {some(damaged)}")
+        return stamp
+
+    def whole_stamp(self, folder: Path, inputs: Mapping[str, Any]) -> Stamp | None:
+        """The same for the stage itself, which makes the folder again if this is None."""
+        try:
+            return self.checked_stamp(folder, inputs)
+        except OutOfDate:
+            return None
+
+    def limit_jobs(self, sets: Sequence[str]) -> None:
+        """Ask for no more jobs than the largest of these sets has utterances."""
+        tables = (self.experiment.features / name / "utt2spk" for name in sets)
+        rows = (islice(read_rows(table), self.resources.nj) for table in tables if table.exists())
+        most = max((sum(1 for _ in each) for each in rows), default=self.resources.nj)
+        self.resources = replace(self.resources, nj=most)
 
     def own_code(self) -> dict[str, str]:
         """A fingerprint of each module of the user's own that the settings name."""

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from pyspeech.errors import UserError, describe
-from pyspeech.stored import Format
+from pyspeech.stored import Damaged, Format
 
 _FORMAT = Format("state", 1)
 _FILE_NAME = "state.json"
@@ -20,8 +20,10 @@ class State:
 
     @classmethod
     def read(cls, folder: Path) -> "State | None":
-        path = folder / _FILE_NAME
-        return cls(**_FORMAT.read(path)) if path.exists() else None
+        try:
+            return _FORMAT.read_as(folder / _FILE_NAME, cls)
+        except (FileNotFoundError, Damaged):
+            return None  # The next stage writes it again.
 
     def _write(self, folder: Path) -> None:
         with suppress(OSError):  # On a full disk, the stage's own error says more.

@@ -11,7 +11,7 @@ from pyspeech.schedule.history import History
 from pyspeech.schedule.timings import read_timings
 from pyspeech.stages import messages
 from pyspeech.stages.state import State
-from pyspeech.stages.train import TRAINING_LOCK
+from pyspeech.stages.trained import TRAINING_LOCK
 from pyspeech.tasks.experiment import CONFIG_FILE, RESULTS_FILE
 
 

@@ -2,13 +2,12 @@
 
 import logging
 import shlex
-import shutil
 from contextlib import ExitStack
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pyspeech import atomic, locks
+from pyspeech import atomic, backups, locks, manifest
 from pyspeech.engine import pictures
+from pyspeech.engine.checkpoint_files import saved_checkpoints
 from pyspeech.engine.launch import launch
 from pyspeech.engine.pauses import StopRequest
 from pyspeech.errors import UserError, some
@@ -16,9 +15,17 @@ from pyspeech.jobs import REQUEUE_STATUS
 from pyspeech.kaldi.tables import read_rows, read_table
 from pyspeech.report.refresher import Refresher
 from pyspeech.schedule.history import FILE_NAME, History
+from pyspeech.stages.damage import damaged_files
 from pyspeech.stages.features import FeatureStage
 from pyspeech.stages.stage import Stage
-from pyspeech.stages.targets import TargetStage
+from pyspeech.stages.targets import TargetStage, prepare_inference
+from pyspeech.stages.trained import (
+    RETRAIN,
+    TRAINING_LOCK,
+    has_trained,
+    keep_later_models,
+    read_history,
+)
 from pyspeech.stamps import Stamp
 from pyspeech.tasks.experiment import DATA, DEV, RESULTS_FILE, TRAIN
 from pyspeech.tasks.final import MODEL, MODEL_FILE
@@ -29,9 +36,13 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-TRAINING_LOCK = "training.lock"
 INFERENCE_STAMP = "4_infer.json"
 _STAMP = "3_train.json"
+_USUAL_FILES = (
+    *("model.json", "model.pt", "search.json", "states.json", "lexicon.txt", "vocabulary.json"),
+    *("tokens.txt", "typical_speaker.json", "verifier.json", "decode.json", "ensemble/*/model.*"),
+    *("graph/HCLG.fst", "graph/words.txt", "graph/final.mdl"),
+)
 
 
 class TrainStage(Stage):
@@ -41,7 +52,9 @@ class TrainStage(Stage):
     def finished(self) -> dict[str, object]:
         """What identifies the final model, for later stages."""
         data = self._check_data(self._targets.finished())
-        history = History.read(self.experiment.folder)
+        history = read_history(self.experiment.folder)
+        if damaged := self._damaged():
+            self.out_of_date(self.experiment.final, f"has damaged files: {some(damaged)}")
         if not self._is_exported(history):
             self.out_of_date(self.experiment.final)
         return {"data": data, **self._origin(history), "cv": history.best.cv}
@@ -50,6 +63,9 @@ class TrainStage(Stage):
         """The best iteration, and all that are averaged if there are several."""
         best = history.best_iterations(self.config.train.average_best, self.config.schedule)
         return {"iteration": best[0], "averaged": sorted(best) if len(best) > 1 else None}
+
+    def _damaged(self) -> list[str]:
+        return damaged_files(self.experiment.final)
 
     def _is_exported(self, history: History) -> bool:
         path = self.experiment.final / MODEL_FILE
@@ -74,8 +90,7 @@ class TrainStage(Stage):
                 if data[name] != before.inputs[name]
             )
             raise UserError(
-                f"{changed} changed since {self.experiment.folder} was trained. Give --exp DIR to "
-                "train beside it, or --retrain true to move it aside and start afresh"
+                f"{changed} changed since {self.experiment.folder} was trained. {RETRAIN}"
             )
         return data
 
@@ -83,11 +98,13 @@ class TrainStage(Stage):
         folder = self.experiment.folder
         self._check_data(self._targets.finished())
         self._warn_of_other_code()
-        history = History.read(folder)
-        if self._is_exported(history):
+        history, damaged = read_history(folder), self._damaged()
+        if not damaged and self._is_exported(history):
             self.say(f"finished earlier. {self._summary(history)}")
             return
-        if has_trained(folder):
+        if damaged:
+            self.say(f"making {self.experiment.final} again: it has damaged {some(damaged)}")
+        elif has_trained(folder):
             self.say(f"resuming {folder} after iteration {len(history.records) - 1}")
         else:
             if (source := self.config.train.init_from) and not source.exists():
@@ -96,11 +113,11 @@ class TrainStage(Stage):
             # The untrained model may be one of settings or data that have since been changed.
             (folder / FILE_NAME).unlink(missing_ok=True)
             (folder / pictures.FILE_NAME).unlink(missing_ok=True)
-            for name in ("checkpoints", "tensorboard"):
-                shutil.rmtree(folder / name, ignore_errors=True)
+            for path in (*saved_checkpoints(folder), *folder.glob("tensorboard/events.out.*")):
+                path.unlink()
         self._warn_of_overlap()
-        with locks.waiting_for(self.system.targets):
-            self.system.prepare_inference(self)
+        prepare_inference(self)
+        FeatureStage(self.experiment, self.resources).resolved()  # The export will need them.
         with self.reading_shared_work():
             self._submit_training()
         history = History.read(folder)
@@ -181,6 +198,7 @@ class TrainStage(Stage):
                 # Here, for a launch by hand, and for data that changed while the job was queued.
                 (folder / "log").mkdir(exist_ok=True)
                 data = self._check_data(self._targets.finished())
+                keep_later_models(folder, len(read_history(folder).records))
                 Stamp(data, self.own_code()).write(folder / _STAMP)
             ranks.gather(None)
             task = self.system.build_task()
@@ -195,13 +213,8 @@ class TrainStage(Stage):
         if (inference := self.experiment.folder / INFERENCE_STAMP).exists():
             Stamp({}).write(inference)
         (self.experiment.folder / RESULTS_FILE).unlink(missing_ok=True)
-        with atomic.building(self.experiment.final) as folder:
+        final = self.experiment.final
+        with backups.keeping(final, _USUAL_FILES), atomic.building(final) as folder:
             self.system.export(model, folder)
             MODEL.write(folder / MODEL_FILE, {**self._origin(history), "config": config})
-
-
-def has_trained(folder: Path) -> bool:
-    """Whether an experiment holds more than an untrained model."""
-    return (
-        len(History.read(folder).records) > 1 or (folder / "checkpoints/iteration-001.pt").exists()
-    )
+            manifest.record(folder)

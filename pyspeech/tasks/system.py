@@ -87,6 +87,11 @@ class System(ABC, Generic[C]):
         key = stamps.digest([self.experiment.features.name, self.target_settings()])
         return DATA / "targets" / f"{self.config.task.rpartition(':')[2].lower()}-{key[:8]}"
 
+    @property
+    def inferred_sets(self) -> tuple[str, ...]:
+        """The sets that get a folder of output in stage 4."""
+        return self.experiment.evaluated
+
     def check(self) -> None:
         """Refuse, before any stage runs, what would only fail hours later."""
 

@@ -1,7 +1,6 @@
 """The speaker recogniser's part in stages 2 to 5."""
 
 import logging
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -100,6 +99,11 @@ class SpeakerSystem(System[SpeakerConfig]):
 
     # Stage 4
 
+    @property
+    def inferred_sets(self) -> tuple[str, ...]:
+        """The back end is fitted to the embeddings of the training set."""
+        return self.experiment.sets
+
     def inference_inputs(self) -> Mapping[str, Any]:
         trials = self.config.trials
         files = (p for name in self.experiment.evaluated for p in protocol_files(name, trials))
@@ -111,8 +115,6 @@ class SpeakerSystem(System[SpeakerConfig]):
 
     def infer(self, queue: Queue) -> list[Path]:
         folder = self.experiment.folder
-        shutil.rmtree(folder / TRAIN, ignore_errors=True)
-        (folder / TRAIN).mkdir()
         queue.submit(self.embed, queue.jobs)
         for name in self.experiment.sets:
             locations = dict(take_parts(folder / name, "embeddings.*.scp"))
