@@ -78,7 +78,7 @@ def spoken_words(path: Path) -> dict[int, str]:
 def _read_words(path: Path) -> dict[int, str]:
     words = {}
     for number, line in textfile.read_lines(path):
-        match textfile.words(line):
+        match textfile.fields(line):
             case [word, label] if label.isdecimal():
                 words[int(label)] = word
             case _:

@@ -252,3 +252,11 @@ def test_a_back_off_that_is_impossible_leaves_finite_costs(tmp_path):
     (tmp_path / "lm").write_text(f"\\data\\\nngram 1=5\nngram 2=1\n{unigrams}{bigrams}\\end\\\n")
     build_graph(LEXICON, STATES, tmp_path / "lm", tmp_path)
     assert np.isfinite(Fst.read(tmp_path / "HCLG.fst").arcs["cost"]).all()
+
+
+def test_a_word_with_a_no_break_space_goes_from_lexicon_to_hypothesis(build, saved):
+    lexicon = Lexicon.read(saved("10\xa0000\ta\nten b\n"))
+    folder = build([["10\xa0000", "ten"]], 2, lexicon)
+    assert kaldifst.SymbolTable.read_text(str(folder / "words.txt")).find("10\xa0000") == 1
+    scores = np.log([[0.01, 0.98, 0.01], [0.01, 0.01, 0.98]])
+    assert Decoder(folder, beam=16, max_active=100).decode(scores, 1.0) == ["10\xa0000", "ten"]
