@@ -59,7 +59,7 @@ setup(
         "numpy>=2,<3",
         "scipy>=1.13",
         "soundfile>=0.13",
-        "av>=14",
+        "av>=18",
         "xopen>=2",
         "kaldiio>=2.18,<3",
         "kaldifst>=1.7,<2",

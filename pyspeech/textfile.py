@@ -54,6 +54,11 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
             yield number, line.rstrip(_ASCII_SPACE)
 
 
+def read_uncompressed_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """Every line with its number, for the queue wrappers, which run with no library installed."""
+    return _decoded_lines(path, decompress=False)
+
+
 def read_text(path: Path) -> str:
     """Read a whole file, with every kind of line end turned into a newline."""
     return re.sub(r"\r\n?", "\n", "".join(line for _, line in _decoded_lines(path)))
@@ -77,9 +82,9 @@ def fields(line: str) -> list[str]:
 class TextFile:
     """An open file, gzipped or not, in UTF-8, UTF-16 or UTF-32."""
 
-    def __init__(self, path: Path, file: io.BufferedReader) -> None:
+    def __init__(self, path: Path, file: io.BufferedReader, decompress: bool) -> None:
         self._path = path
-        self._binary = _decompressed(file)
+        self._binary = _decompressed(file) if decompress else file
         self.compressed = self._binary is not file
         with self._reading():
             self._start = self._binary.peek(512)[:512]
@@ -122,13 +127,13 @@ class TextFile:
 
 
 @contextmanager
-def open_text(path: Path) -> Iterator[TextFile]:
+def open_text(path: Path, decompress: bool = True) -> Iterator[TextFile]:
     try:
         file = path.open("rb")
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}") from None
     with file:
-        yield TextFile(path, file)
+        yield TextFile(path, file, decompress)
 
 
 def checked(line: str) -> str:
@@ -140,8 +145,8 @@ def checked(line: str) -> str:
     return line.replace(BOM, "")
 
 
-def _decoded_lines(path: Path) -> Iterator[tuple[int, str]]:
-    with open_text(path) as file:
+def _decoded_lines(path: Path, decompress: bool = True) -> Iterator[tuple[int, str]]:
+    with open_text(path, decompress) as file:
         for number, line in file.lines():
             try:
                 text = checked(line)
@@ -170,10 +175,8 @@ class _Unnamed:
 
 
 def _decompressed(file: io.BufferedReader) -> io.BufferedReader:
-    try:
-        from xopen import xopen
-    except ModuleNotFoundError:  # The queue wrappers read their config with nothing installed.
-        return file
+    from xopen import xopen
+
     unnamed: Any = _Unnamed(file)
     opened = xopen(unnamed, "rb", threads=0)
     return file if opened is unnamed else cast(io.BufferedReader, opened)

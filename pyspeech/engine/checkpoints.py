@@ -19,15 +19,11 @@ from pyspeech.engine.checkpoint_files import FOLDER, checkpoint_path, saved_chec
 from pyspeech.engine.passes import Tally
 from pyspeech.errors import UserError
 from pyspeech.schedule.history import FILE_NAME, History
-from pyspeech.stored import Format
+from pyspeech.stored import Damaged, Format
 
 log = logging.getLogger(__name__)
 
 FORMAT = Format("checkpoint", 1)
-
-
-class Damaged(UserError):
-    """A file of tensors that is missing, cut short or corrupt."""
 
 
 def save_tensors(path: Path, kind: Format, record: Mapping[str, Any]) -> None:

@@ -54,7 +54,8 @@ def open_sound(key: str, location: str | Path) -> Iterator[Sound]:
     try:
         with ExitStack() as stack:
             opener = _open_file if isinstance(location, Path) else _open_bytes
-            stream, is_whole = _check_header(opener(str(location), stack), stack)
+            piped = not os.path.isfile(location)
+            stream, is_whole = _check_header(opener(str(location), stack), piped, stack)
             suffix = os.path.splitext(location)[1]
             sound = open_decoder(stream, suffix if suffix[1:].isalnum() else "", stack)
             yield sound if is_whole else replace(sound, is_cut=lambda _: True)
@@ -64,13 +65,13 @@ def open_sound(key: str, location: str | Path) -> Iterator[Sound]:
         raise UserError(f"{key} at {location}: {error.strerror or error}") from None
 
 
-def _check_header(stream: BinaryIO, stack: ExitStack) -> tuple[BinaryIO, bool]:
+def _check_header(stream: BinaryIO, piped: bool, stack: ExitStack) -> tuple[BinaryIO, bool]:
     """Give the stream, or a copy with its header completed, and whether all its data is there."""
     if not (magic := stream.read(4)):
         raise UserError("it is empty")
     if magic not in (b"RIFF", b"RIFX", b"RF64"):
         return stream, magic != b"NIST" or headers.check_sphere(stream)
-    is_whole, corrections = headers.check_wav(stream)
+    is_whole, corrections = headers.check_wav(stream, piped)
     if corrections:
         stream.seek(0)
         stream = _copy(stream, stack)

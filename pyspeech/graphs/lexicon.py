@@ -10,7 +10,7 @@ from typing import Self
 
 from pyspeech import atomic
 from pyspeech.errors import UserError
-from pyspeech.graphs.lexicon_entries import read_entries
+from pyspeech.graphs.lexicon_entries import Entry, read_entries, read_plain_entries
 
 log = logging.getLogger(__name__)
 
@@ -32,14 +32,24 @@ class Lexicon:
     @classmethod
     def read(cls, path: Path, *, strip_stress: bool = False) -> Self:
         """Read a word and its phones from each line. Probabilities between them are ignored."""
+        return cls._of_entries(path, read_entries(path), strip_stress)
 
+    @classmethod
+    def read_stored(cls, path: Path, *, strip_stress: bool = False) -> Self:
+        """The same for a model's own copy. Release 0.1 took lines that are now called ambiguous."""
+        try:
+            return cls.read(path, strip_stress=strip_stress)
+        except UserError:
+            return cls._of_entries(path, read_plain_entries(path), strip_stress)
+
+    @classmethod
+    def _of_entries(cls, path: Path, entries: list[Entry], strip_stress: bool) -> Self:
         @cache
         def phone_of(name: str) -> str:
             if name.upper() == SILENCE:
                 return SILENCE
             return _STRESS.sub("", name) if strip_stress else name
 
-        entries = read_entries(path)
         if not entries:
             raise UserError(f"{path}: the lexicon is empty; each line takes a word and its phones")
         if strip_stress and any(_TONE.search(name) for _, _, fields in entries for name in fields):

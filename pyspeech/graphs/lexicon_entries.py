@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 from pathlib import Path
 from typing import Self
 
@@ -41,6 +41,21 @@ def read_entries(path: Path) -> list[Entry]:
             "save it with tabs between the columns, and no quotation marks"
         )
     return _without_probabilities(path, _split_headwords(path, lines))
+
+
+def read_plain_entries(path: Path) -> list[Entry]:
+    """Take each line's first field as its word, and the rest as phones, less leading weights."""
+    rows = [(line.number, *line.head.split(), *line.rest) for line in _lines(path)]
+    seconds = {row[2] for row in rows if len(row) > 2}
+    weighted = seconds == {"1"} or any(map(_is_fraction, seconds))
+
+    def is_weight(field: str) -> bool:
+        return weighted and (field == "1" or _is_fraction(field))
+
+    return [
+        (number, _VARIANT.sub("", word), tuple(dropwhile(is_weight, fields)))
+        for number, word, *fields in rows
+    ]
 
 
 @lru_cache(maxsize=4096)

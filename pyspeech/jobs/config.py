@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pyspeech.errors import UserError, suggest
-from pyspeech.textfile import read_lines
+from pyspeech.textfile import read_uncompressed_lines
 
 _SETTING = re.compile(r"(option|default)\s+([\w-]+)=(\S+)\s*(.*)")
 _FORMS = "'command PROGRAM FLAGS', 'option NAME=VALUE FLAGS' or 'default NAME=VALUE'"
@@ -44,7 +44,7 @@ def load(named: str | None, usual: Path, built_in: str) -> SiteConfig:
     if named is None and not usual.exists():
         return _parse(f"the built-in {usual.name}", enumerate(built_in.splitlines(), 1))
     path = usual if named is None else Path(named)
-    return _parse(str(path), read_lines(path))
+    return _parse(str(path), read_uncompressed_lines(path))
 
 
 def _parse(source: str, lines: Iterable[tuple[int, str]]) -> SiteConfig:

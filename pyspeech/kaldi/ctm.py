@@ -30,7 +30,7 @@ def read_ctm(path: Path) -> dict[str, list[TimedWord]]:
     """Read key -> words in order of time, sorted by key. The channel is passed over."""
     table: dict[str, list[TimedWord]] = {}
     for number, line in textfile.read_lines(path):
-        fields = textfile.words(line)
+        fields = textfile.fields(line)
         if fields[0].startswith(_COMMENT):
             continue
         try:

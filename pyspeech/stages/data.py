@@ -51,7 +51,7 @@ class DataStage(Stage):
         """The corpus's folder when --corpus is not given. It is asked for more than once."""
         if self.url is None:
             raise UserError("this recipe needs --corpus DIR")
-        return download(self.url, Path("downloads").absolute())
+        return download(self.url, Path("downloads").absolute(), self.checksum)
 
     @property
     def settings(self) -> Any:

@@ -127,6 +127,14 @@ def test_soxs_streamed_24_bit_header_gives_all_the_samples(read, folder, caplog,
     assert not caplog.messages
 
 
+@pytest.mark.skipif(not shutil.which("sox"), reason="sox is not on PATH")
+def test_a_streamed_header_that_a_second_sox_rescaled_gives_all_the_samples(caplog):
+    first = "sox -n -r 48000 -b 24 -t wav - synth 1 sine 300"
+    audio = read_audio("chain", f"{first} | sox -t wav - -r 8000 -b 16 -t wav - |")
+    assert (audio.rate, len(audio.samples)) == (8000, 8000)
+    assert not caplog.messages
+
+
 @pytest.mark.parametrize("name", ["a.mp3", "constant.mp3", "a.ogg", "a.opus"])
 def test_files_that_were_joined_are_read_to_the_end(read, folder, caplog, name):
     (folder / "joined").write_bytes(2 * (folder / name).read_bytes())

@@ -191,3 +191,11 @@ def test_any_mixture_of_formats_gives_the_phones(saved, entries, after_word, bet
 def test_any_text_is_refused_or_has_no_fraction_for_a_phone(saved, text):
     with contextlib.suppress(UserError):
         assert "0.5" not in Lexicon.read(saved(text)).phones
+
+
+def test_a_models_copy_of_a_lexicon_that_is_now_ambiguous_reads_as_it_was_trained(tmp_path):
+    path = tmp_path / "lexicon.txt"
+    path.write_text("two 5 T UW\ntwo(2) 7 T AH\n")
+    with pytest.raises(UserError, match="a count or a phone"):
+        Lexicon.read(path)
+    assert Lexicon.read_stored(path).pronunciations == {"two": (("5", "T", "UW"), ("7", "T", "AH"))}

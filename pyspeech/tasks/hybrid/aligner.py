@@ -21,12 +21,15 @@ class HybridAligner(ForcedAligner):
         self._model = AcousticModel.load(folder / WEIGHTS_FILE, config.model)
         self._states = States.read(folder / "states.json")
         self._lexicon = Lexicon({})
-        self.add_lexicon(folder / "lexicon.txt")
+        strip_stress = config.targets.strip_stress
+        self._add(Lexicon.read_stored(folder / "lexicon.txt", strip_stress=strip_stress))
         if config.targets.unknown_word:
             self._lexicon = self._lexicon.with_unknown(config.targets.unknown_word)
 
     def add_lexicon(self, path: Path) -> None:
-        more = Lexicon.read(path, strip_stress=self._settings.strip_stress)
+        self._add(Lexicon.read(path, strip_stress=self._settings.strip_stress))
+
+    def _add(self, more: Lexicon) -> None:
         more = more.with_own_phones(self._settings.own_phones)
         self._lexicon = Lexicon({**self._lexicon.pronunciations, **more.pronunciations})
 
