@@ -13,10 +13,10 @@ from pathlib import Path
 from espnet_peer import Espnet
 from measure import Cost, compare, copy_recipe, of_command
 
+from pyspeech.experiment.registry import open_experiment
 from pyspeech.kaldi.tables import read_table, read_transcripts
 from pyspeech.schedule.timings import read_timings
 from pyspeech.scoring.wer import score
-from pyspeech.stages.stage import open_experiment
 
 ROWS = ("conformer", "decoding", "blstm")
 FRAMES_PER_SECOND = 100

@@ -24,7 +24,7 @@ from pyspeech.data.inputs import FeatureSet
 from pyspeech.data.settings import InputSettings
 from pyspeech.kaldi import programs
 from pyspeech.schedule.timings import read_timings
-from pyspeech.tasks.labels import Labels, read_counts
+from pyspeech.tasks.base.labels import Labels, read_counts
 
 BINS, SPLICE, WIDTH, LAYERS = 40, 5, 512, 4
 SMALL_BATCH, LARGE_BATCH = 256, 1024

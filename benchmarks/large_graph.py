@@ -19,17 +19,17 @@ import measure
 import numpy as np
 
 from pyspeech.data.inputs import FeatureSet
+from pyspeech.experiment.final import WEIGHTS_FILE
+from pyspeech.experiment.layout import DATA, TEST, TRAIN
+from pyspeech.experiment.registry import open_experiment
 from pyspeech.graphs import ngram
-from pyspeech.graphs.decode import Decoder
 from pyspeech.graphs.fst import Fst
 from pyspeech.graphs.graph import GRAPH_FILE, build_graph
 from pyspeech.graphs.lexicon import Lexicon
 from pyspeech.graphs.states import States
 from pyspeech.kaldi.tables import read_transcripts
 from pyspeech.scoring.edits import count_edits
-from pyspeech.stages.stage import open_experiment
-from pyspeech.tasks.experiment import DATA, TEST, TRAIN
-from pyspeech.tasks.final import WEIGHTS_FILE
+from pyspeech.search.graph_decoder import Decoder
 from pyspeech.tasks.recognition.graph_search import GRAPH
 from pyspeech.tasks.recognition.system import read_search
 

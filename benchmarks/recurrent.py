@@ -8,8 +8,8 @@ from measure import of_call
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
+from pyspeech.nn.encoders.recurrent import Bidirectional
 from pyspeech.nn.layers import real_frames
-from pyspeech.nn.recurrent import Bidirectional
 
 BATCH, WIDTH, REPEATS = 8, 128, 3
 

@@ -13,7 +13,7 @@ import soundfile
 import torch
 
 from pyspeech.api.models import Transcriber
-from pyspeech.data import typical_speaker
+from pyspeech.data import cmvn_prior
 from pyspeech.errors import run_program
 from pyspeech.kaldi.tables import read_table, read_transcripts
 from pyspeech.scoring import wer
@@ -41,7 +41,7 @@ def main() -> None:
         "--prior-frames",
         type=float,
         nargs="+",
-        default=[typical_speaker.PRIOR_FRAMES],
+        default=[cmvn_prior.PRIOR_FRAMES],
         help="weights of the typical speaker to try, on dev",
     )
     arguments = parser.parse_args()
@@ -57,7 +57,7 @@ def main() -> None:
     found = model.directory(data, align=False)
     show("the data directory", {each.utterance.key: each.text.split() for each in found})
     for frames in arguments.prior_frames:
-        typical_speaker.PRIOR_FRAMES = frames
+        cmvn_prior.PRIOR_FRAMES = frames
         print(f"single files, with a prior of {frames:g} frames")
         for change in CHANGES:
             show(f"  {change}", {k: transcribe_changed(model, p, change) for k, p in files.items()})

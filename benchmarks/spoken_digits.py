@@ -9,13 +9,13 @@ import soundfile
 import torch
 
 from pyspeech.errors import run_program
-from pyspeech.tasks.recognition.transcriber import Transcriber
+from pyspeech.inference.transcriber import Transcriber
 from pyspeech.tasks.tts.voice import Voice
 
 DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 
 
-def judge(model: Path, listener: Transcriber, wav: Path) -> None:
+def judge(model: Path, front_end: Transcriber, wav: Path) -> None:
     voice = Voice(model)
     stopped = understood = 0
     print(f"{model}\ndigit  seconds  CPU s  stopped  heard")
@@ -23,7 +23,7 @@ def judge(model: Path, listener: Transcriber, wav: Path) -> None:
         began = time.process_time()
         speech = voice.speak(voice.spell(digit))
         voice.write_wav(voice.samples(speech), wav)
-        cost, heard = time.process_time() - began, listener.transcribe(wav)
+        cost, heard = time.process_time() - began, front_end.transcribe(wav)
         stopped, understood = stopped + speech.stopped, understood + (heard == [digit])
         seconds, ending = soundfile.info(wav).duration, "yes" if speech.stopped else "no"
         print(f"{digit:6}{seconds:8.2f}{cost:7.2f}  {ending:7}", "", *heard)
@@ -36,10 +36,10 @@ def main() -> None:
     parser.add_argument("synthesisers", type=Path, nargs="+", help="such as egs/fsdd/exp/tacotron")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
-    listener = Transcriber(arguments.recogniser)
+    front_end = Transcriber(arguments.recogniser)
     with tempfile.TemporaryDirectory() as folder:
         for model in arguments.synthesisers:
-            judge(model, listener, Path(folder, "digit.wav"))
+            judge(model, front_end, Path(folder, "digit.wav"))
 
 
 if __name__ == "__main__":

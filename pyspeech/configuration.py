@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import ValidationError
 
-from pyspeech import atomic, textfile
 from pyspeech.errors import UserError, some
 from pyspeech.settings import Settings
+from pyspeech.storage import atomic, textfile
 
 S = TypeVar("S", bound=Settings)
 

@@ -2,7 +2,8 @@
 
 import logging
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -40,8 +41,9 @@ class _Formatter(logging.Formatter):
         return prefix + record.getMessage()
 
 
-def run_program(body: Callable[[], int | None]) -> int:
-    """Run a program's body with pyspeech's log on stderr, and return its exit status."""
+@contextmanager
+def as_program() -> Iterator[None]:
+    """Run a block with pyspeech's log on stderr. An error in it is one message, and an exit."""
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(encoding="utf-8", errors="surrogateescape")
@@ -51,13 +53,26 @@ def run_program(body: Callable[[], int | None]) -> int:
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
-        return body() or 0
+        yield
     except BrokenPipeError:
-        return 141
+        raise _Failure(141) from None
     except (UserError, OSError) as error:
         log.error(describe(error))
-        return 1
+        raise _Failure(1) from None
     except KeyboardInterrupt:
-        return 130
+        raise _Failure(130) from None
     finally:
         log.removeHandler(handler)
+
+
+class _Failure(SystemExit):
+    code: int
+
+
+def run_program(body: Callable[[], int | None]) -> int:
+    """The same for a program's whole body, whose exit status is returned."""
+    try:
+        with as_program():
+            return body() or 0
+    except _Failure as failure:
+        return failure.code

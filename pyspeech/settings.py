@@ -73,6 +73,17 @@ InputPath = Annotated[Path, AfterValidator(_find_if_new)]
 """A setting that names a file or folder, which must exist when a run begins."""
 
 
+def _find_if_there(path: Path, info: ValidationInfo) -> Path:
+    try:
+        return _find_if_new(path, info)
+    except ValueError:
+        return path.expanduser().resolve()
+
+
+OptionalPath = Annotated[Path, AfterValidator(_find_if_there)]
+"""The same for a path that need not exist then. Whoever reads it says if it is missing."""
+
+
 def find_class(name: object, short_names: Mapping[str, str], base: type[T]) -> type[T]:
     """Import the subclass of `base` given by a short name or as `module:Class`."""
     module, _, attribute = short_names.get(str(name), str(name)).partition(":")

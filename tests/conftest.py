@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from pyspeech import locks
+from pyspeech.storage import locks
 from recipes import Recipe
 
 settings.register_profile(

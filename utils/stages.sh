@@ -2,7 +2,7 @@
 # The functions of a recipe's run.sh. Source this file from the recipe's folder.
 #
 #   begin "$@"             after the options are parsed: set up, check the settings, take the lock
-#   run_stage NUMBER NAME  run local/NUMBER_*.py, or else the shared script, if the stage is wanted
+#   run_stage NUMBER NAME  if the stage is wanted, run local/NUMBER_*.py or .sh, or else the shared script
 
 # shellcheck source=utils/setup.sh
 . "$PYSPEECH_ROOT/utils/setup.sh"
@@ -84,15 +84,33 @@ begin() {
 }
 
 run_stage() {
-  local number=$1 name=$2 queue=${cmd:-$cpu_cmd} scripts
+  local number=$1 name=$2 queue=${cmd:-$cpu_cmd} scripts command status=0
   ((stage <= number && number <= stop_stage)) || return 0
   [[ $name != train ]] || queue=${cmd:-$train_cmd}
   scripts=(local/"$number"_*.py)
+  [[ -f ${scripts[0]} ]] || scripts=(local/"$number"_*.sh)
   [[ -f ${scripts[0]} ]] || scripts=("stages/${number}_$name.py")
   [[ -f ${scripts[0]} ]] || scripts=("$PYSPEECH_ROOT/egs/stages/${number}_$name.py")
   ((${#scripts[@]} == 1)) || _die "stage $number has several scripts: ${scripts[*]}"
   [[ -f ${scripts[0]} ]] || _die "stage $number needs a script, local/${number}_$name.py"
-  _run_and_forward_signals "$PYSPEECH_PYTHON" "${scripts[0]}" "${_resources[@]}" "--cmd=$queue"
+
+  # Kaldi's scripts refuse options that they do not know, so a shell script gets only variables.
+  local -x PYSPEECH_EXP=$exp PYSPEECH_NJ=$nj PYSPEECH_CMD=$queue
+  command=("$PYSPEECH_PYTHON" "${scripts[0]}" "${_resources[@]}" "--cmd=$queue")
+  [[ ${scripts[0]} != *.sh ]] || command=(bash "${scripts[0]}")
+  if [[ ${scripts[0]} != local/[124]_* ]]; then
+    _run_and_forward_signals "${command[@]}"
+    return
+  fi
+  _stamp_own_stage before "$number" "${scripts[0]}" || status=$?
+  ((status != 3)) || return 0 # It finished earlier.
+  ((status == 0)) || return "$status"
+  _run_and_forward_signals "${command[@]}" || return
+  _stamp_own_stage after "$number" "${scripts[0]}"
+}
+
+_stamp_own_stage() {
+  "$PYSPEECH_PYTHON" -P -c 'from pyspeech.api.scripts import own_stage; own_stage()' "$@" "$exp"
 }
 
 # bash holds a trap back until a foreground command ends, so the command runs in the background.

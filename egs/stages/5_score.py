@@ -1,6 +1,26 @@
-"""Stage 5. A recipe's local/5_*.py takes this script's place."""
+"""Stage 5: score each set, and write exp/NAME/results.json and report.html.
 
-from pyspeech.api import scripts
+To change this stage, copy the script to your recipe's local/ and edit it there.
+"""
 
+from pyspeech.api.stages import Job, ScoreStage
+
+
+def score(stage: ScoreStage, job: Job) -> None:
+    """The stage's one job. A set with no references has None for its result."""
+    results = {name: stage.score_set(name) for name in stage.experiment.evaluated}
+    stage.write_results(results)
+    stage.write_report(results)
+
+
+def main(stage: ScoreStage) -> None:
+    with stage.unfinished_results() as unfinished:
+        if unfinished:
+            stage.submit(score)
+    stage.print_results()
+
+
+# This part runs once. The job imports the script, and calls the function that was submitted.
 if __name__ == "__main__":
-    scripts.score()
+    with ScoreStage.open() as stage:
+        main(stage)

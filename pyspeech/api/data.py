@@ -7,8 +7,8 @@ from pyspeech.kaldi.datadir import DataDir, combine, hold_out_speakers
 from pyspeech.kaldi.htk import read_transcripts as read_mlf_transcripts
 from pyspeech.kaldi.layout import Segment
 from pyspeech.kaldi.tables import read_table, read_transcripts, write_table
-from pyspeech.textfile import read_lines, read_text
-from pyspeech.textfile import words as split_words
+from pyspeech.storage.textfile import read_lines, read_text
+from pyspeech.storage.textfile import words as split_words
 
 __all__ = [
     "ArchiveWriter",

@@ -5,9 +5,8 @@ model = Transcriber("exp/hybrid")
 print(model.transcribe("talk.mp3"))
 """
 
-from pyspeech.tasks.events.detector import Detector
-from pyspeech.tasks.recognition.aligner import Aligner
-from pyspeech.tasks.recognition.formats import (
+from pyspeech.inference.aligner import Aligner
+from pyspeech.inference.output_formats import (
     to_ctm,
     to_json,
     to_phone_ctm,
@@ -15,8 +14,9 @@ from pyspeech.tasks.recognition.formats import (
     to_text,
     to_textgrid,
 )
-from pyspeech.tasks.recognition.transcriber import Transcriber
-from pyspeech.tasks.recognition.transcript import Transcript, Utterance
+from pyspeech.inference.transcriber import Transcriber
+from pyspeech.inference.transcript import Transcript, Utterance
+from pyspeech.tasks.events.detector import Detector
 from pyspeech.tasks.speaker.embedder import Embedder
 from pyspeech.tasks.speaker.verifier import Verdict, Verifier
 from pyspeech.tasks.tts.voice import Voice

@@ -1,4 +1,4 @@
-"""The programs behind the scripts that `pyspeech new` copies.
+"""The programs behind a recipe's shell scripts, and the shipped stage scripts as functions.
 
 Each reads the command line and ends the process. It imports only what it runs, since every job
 starts one, and the queue wrappers must work with no library installed.
@@ -9,7 +9,16 @@ from typing import NoReturn
 
 from pyspeech.errors import run_program
 
-__all__ = ["begin", "features", "infer", "queue_wrapper", "score", "targets", "train"]
+__all__ = [
+    "begin",
+    "features",
+    "infer",
+    "own_stage",
+    "queue_wrapper",
+    "score",
+    "targets",
+    "train",
+]
 
 
 def begin() -> NoReturn:
@@ -19,34 +28,38 @@ def begin() -> NoReturn:
     sys.exit(run_program(main))
 
 
-def features() -> NoReturn:
-    from pyspeech.stages.features import FeatureStage
+def own_stage() -> NoReturn:
+    """What `run.sh` does before and after a user's own script for stage 1, 2 or 4."""
+    from pyspeech.stages.own_scripts import main
 
-    FeatureStage.main()
+    sys.exit(run_program(main))
+
+
+def features() -> NoReturn:
+    _run_shipped(1)
 
 
 def targets() -> NoReturn:
-    from pyspeech.stages.targets import TargetStage
-
-    TargetStage.main()
+    _run_shipped(2)
 
 
 def train() -> NoReturn:
-    from pyspeech.stages.train import TrainStage
-
-    TrainStage.main()
+    _run_shipped(3)
 
 
 def infer() -> NoReturn:
-    from pyspeech.stages.infer import InferStage
-
-    InferStage.main()
+    _run_shipped(4)
 
 
 def score() -> NoReturn:
-    from pyspeech.stages.score import ScoreStage
+    _run_shipped(5)
 
-    ScoreStage.main()
+
+def _run_shipped(number: int) -> NoReturn:
+    from pyspeech.stages.scripts import run_shipped
+
+    run_shipped(number)
+    sys.exit(0)
 
 
 def queue_wrapper(name: str) -> NoReturn:

@@ -2,14 +2,14 @@
 
 from pyspeech.data.inputs import FeatureSet
 from pyspeech.data.settings import InputSettings
+from pyspeech.experiment.config import Config
+from pyspeech.experiment.layout import DATA, Experiment
+from pyspeech.experiment.report_items import AlignedErrors, DetCurve, Image, Table
+from pyspeech.experiment.system import Job, Queue, Result, System
 from pyspeech.nn.settings import AnyDecoder, AnyEncoder, DecoderSettings, EncoderSettings
-from pyspeech.nn.synthesis_settings import SynthesizerSettings
-from pyspeech.scoring.chance import Tallies
+from pyspeech.nn.synthesis.settings import SynthesizerSettings
+from pyspeech.scoring.significance import Tallies
 from pyspeech.settings import InputPath, Settings
-from pyspeech.tasks.exhibits import AlignedErrors, DetCurve, Image, Table
-from pyspeech.tasks.experiment import DATA, Experiment
-from pyspeech.tasks.settings import Config
-from pyspeech.tasks.system import Job, Queue, Result, System
 from pyspeech.tasks.text import TextSystem
 
 __all__ = [

@@ -4,13 +4,16 @@ from typing import Any
 
 from pyspeech.configuration import validate
 from pyspeech.data.plans import Examples, LengthBuckets, ShuffledChunks
+from pyspeech.engine.distributed.ranks import Ranks
 from pyspeech.engine.task import Dataset, Sum, Task
-from pyspeech.nn.attention_search import greedy as greedy_search
-from pyspeech.nn.decoders import Decoder
-from pyspeech.nn.decoders import State as DecoderState
-from pyspeech.nn.encoders import Encoder
+from pyspeech.engine.trainer import Trainer
+from pyspeech.nn.decoders.base import Decoder
+from pyspeech.nn.decoders.base import State as DecoderState
+from pyspeech.nn.encoders.base import Encoder
 from pyspeech.nn.settings import AnyDecoder, AnyEncoder
-from pyspeech.nn.synthesis import Synthesizer
+from pyspeech.nn.synthesis.base import Synthesizer
+from pyspeech.schedule.rules import Schedule
+from pyspeech.search.attention_search import greedy as greedy_search
 from pyspeech.settings import Settings
 
 __all__ = [
@@ -20,10 +23,13 @@ __all__ = [
     "Encoder",
     "Examples",
     "LengthBuckets",
+    "Ranks",
+    "Schedule",
     "ShuffledChunks",
     "Sum",
     "Synthesizer",
     "Task",
+    "Trainer",
     "build_decoder",
     "build_encoder",
     "greedy_search",

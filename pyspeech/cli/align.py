@@ -3,10 +3,10 @@
 import argparse
 from pathlib import Path
 
-from pyspeech import textfile
 from pyspeech.cli import transcripts
 from pyspeech.cli.files import add_model, keyed
 from pyspeech.errors import UserError
+from pyspeech.storage import textfile
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     [(key, path)], text = keyed([arguments.input]), _text(arguments)
     transcripts.check_destination(arguments, [(key, path)], arguments.transcript, arguments.lexicon)
-    from pyspeech.tasks.recognition.aligner import Aligner
+    from pyspeech.inference.aligner import Aligner
 
     aligner = Aligner(arguments.model, lexicon=arguments.lexicon, channel=arguments.channel)
     found = aligner.directory(path) if text is None else [aligner.file(path, text, key)]

@@ -5,13 +5,13 @@ import logging
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
-from pyspeech import atomic
 from pyspeech.errors import UserError, some
 from pyspeech.kaldi.datadir import DataDir, combine
 from pyspeech.kaldi.fix import fix
 from pyspeech.kaldi.split import write_split
 from pyspeech.kaldi.tables import read_rows
 from pyspeech.kaldi.validate import Severity, validate
+from pyspeech.storage import atomic
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ import shutil
 import sys
 from pathlib import Path
 
-import pyspeech
 from pyspeech.errors import UserError, suggest
+from pyspeech.stages.scripts import bundled_root
 
 log = logging.getLogger(__name__)
 
@@ -20,18 +20,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, help="a new or empty folder")
 
 
-def _root() -> Path:
-    """The folder with egs/ and utils/: inside an installed package, or above a checkout's."""
-    package = Path(pyspeech.__file__).parent
-    return package / "bundled" if (package / "bundled").is_dir() else package.parent
-
-
 def _recipes() -> list[str]:
-    return sorted(script.parent.name for script in _root().glob("egs/*/run.sh"))
+    return sorted(script.parent.name for script in bundled_root().glob("egs/*/run.sh"))
 
 
 def run(arguments: argparse.Namespace) -> None:
-    recipe, folder, root = arguments.recipe, arguments.folder, _root()
+    recipe, folder, root = arguments.recipe, arguments.folder, bundled_root()
     if recipe not in _recipes():
         raise UserError(f"there is no recipe {recipe}; {suggest(recipe, _recipes())}")
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):

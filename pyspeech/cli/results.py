@@ -16,8 +16,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from pyspeech.experiment.layout import RESULTS_FILE
     from pyspeech.report.comparison import compare
-    from pyspeech.tasks.experiment import RESULTS_FILE
 
     found = sorted(path.parent for path in Path("exp").glob(f"*/{RESULTS_FILE}"))
     if not (experiments := arguments.experiments or found):

@@ -11,8 +11,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from pyspeech.experiment.layout import CONFIG_FILE
     from pyspeech.stages.status import describe
-    from pyspeech.tasks.experiment import CONFIG_FILE
 
     found = sorted(path.parent for path in Path("exp").glob(f"*/{CONFIG_FILE}"))
     if not (experiments := arguments.experiments or found):

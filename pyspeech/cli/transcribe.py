@@ -25,7 +25,7 @@ def run(arguments: argparse.Namespace) -> None:
     if folders and len(files) > 1:
         raise UserError(f"{folders[0]} is a directory; give one data directory, or audio files")
     transcripts.check_destination(arguments, files)
-    from pyspeech.tasks.recognition.transcriber import Transcriber
+    from pyspeech.inference.transcriber import Transcriber
 
     transcriber = Transcriber(arguments.model, channel=arguments.channel)
     align = arguments.format != "text"

@@ -12,7 +12,7 @@ from pyspeech.cli.files import add_channel, model_files, refuse_replacing
 from pyspeech.errors import UserError, some
 
 if TYPE_CHECKING:
-    from pyspeech.tasks.recognition.transcript import Transcript
+    from pyspeech.inference.transcript import Transcript
 
 _SUFFIXES = {"text": "txt", "phone-ctm": "phones.ctm", "textgrid": "TextGrid"}
 _OF_ONE_RECORDING = ("srt", "textgrid")
@@ -75,8 +75,8 @@ def _destination(arguments: argparse.Namespace, recording: str) -> Path:
 
 
 def write(arguments: argparse.Namespace, transcripts: Iterable["Transcript"]) -> None:
+    from pyspeech.inference.output_formats import WRITERS
     from pyspeech.kaldi import streams
-    from pyspeech.tasks.recognition.formats import WRITERS
 
     name, folder = arguments.format, arguments.output_dir
     if folder:

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, PositiveInt, model_validator
 
 from pyspeech.data.inputs import Matrix
-from pyspeech.data.plans import Draw, Examples, Integers, Steps
+from pyspeech.data.plans import Examples, Integers, Sampling, Steps
 from pyspeech.errors import UserError
 from pyspeech.settings import Settings
 
@@ -65,11 +65,15 @@ def crop(matrix: Matrix, length: int, seed: int) -> Matrix:
 
 
 def _cropped(
-    items: Integers, settings: CropSettings, draw: Draw, random: np.random.Generator, *shape: int
+    items: Integers,
+    settings: CropSettings,
+    sampling: Sampling,
+    random: np.random.Generator,
+    *shape: int,
 ) -> Crops:
     lengths = np.full(len(items), random.integers(settings.shortest, settings.longest + 1))
     seeds = random.integers(2**62, size=len(items))
-    return Crops(items, np.zeros_like(items), lengths, seeds, draw.iteration, *shape)
+    return Crops(items, np.zeros_like(items), lengths, seeds, sampling.iteration, *shape)
 
 
 @dataclass(frozen=True)
@@ -78,9 +82,11 @@ class ShuffledCrops:
 
     settings: CropSettings
 
-    def one_pass(self, items: Integers, draw: Draw, random: np.random.Generator) -> Steps:
-        steps = np.array_split(random.permutation(items), -(-len(items) // draw.batch_size))
-        return Steps(len(steps), (_cropped(step, self.settings, draw, random) for step in steps))
+    def one_pass(self, items: Integers, sampling: Sampling, random: np.random.Generator) -> Steps:
+        steps = np.array_split(random.permutation(items), -(-len(items) // sampling.batch_size))
+        return Steps(
+            len(steps), (_cropped(step, self.settings, sampling, random) for step in steps)
+        )
 
 
 @dataclass(frozen=True)
@@ -96,22 +102,22 @@ class SpeakerGroups:
     """The speaker of each item."""
     groups: GroupSettings
 
-    def one_pass(self, items: Integers, draw: Draw, random: np.random.Generator) -> Steps:
+    def one_pass(self, items: Integers, sampling: Sampling, random: np.random.Generator) -> Steps:
         items = items[np.argsort(self.owners[items], kind="stable")]
         by_speaker = np.split(items, np.flatnonzero(np.diff(self.owners[items])) + 1)
         if len(by_speaker) < 2:
             raise UserError(
-                f"iteration {draw.iteration} has only one speaker to train on; raise "
+                f"iteration {sampling.iteration} has only one speaker to train on; raise "
                 "train.max_training_items or schedule.min_data_fraction"
             )
         speakers, utterances = min(self.groups.speakers, len(by_speaker)), self.groups.utterances
 
         def step() -> Crops:
-            groups = [self._group(by_speaker, speakers, random) for _ in range(draw.batch_size)]
+            groups = [self._group(by_speaker, speakers, random) for _ in range(sampling.batch_size)]
             chosen = np.concatenate(groups)
-            return _cropped(chosen, self.settings, draw, random, speakers, utterances)
+            return _cropped(chosen, self.settings, sampling, random, speakers, utterances)
 
-        count = -(-len(items) // (speakers * utterances * draw.batch_size))
+        count = -(-len(items) // (speakers * utterances * sampling.batch_size))
         return Steps(count, (step() for _ in range(count)))
 
     def _group(

@@ -1,6 +1,6 @@
 """Batch plans: which examples each step trains on.
 
-A plan is a pure function of the items' lengths and a `Draw`. It lists global steps, and a rank
+A plan is a pure function of the items' lengths and a `Sampling`. It lists global steps, and a rank
 takes its share of each, so the data and their order are the same on any number of processes.
 """
 
@@ -66,7 +66,7 @@ class Examples:
 
 
 @dataclass(frozen=True)
-class Draw:
+class Sampling:
     """All that decides an iteration's data."""
 
     seed: int
@@ -89,27 +89,27 @@ class Steps:
 
 
 class Plan(Protocol):
-    def one_pass(self, items: Integers, draw: Draw, random: np.random.Generator) -> Steps:
+    def one_pass(self, items: Integers, sampling: Sampling, random: np.random.Generator) -> Steps:
         """Plan one pass over `items`, in an order of its own."""
         ...
 
 
-def plan_iteration(plan: Plan, size: int, draw: Draw) -> Steps:
+def plan_iteration(plan: Plan, size: int, sampling: Sampling) -> Steps:
     """Plan an iteration over a random share of a data set with `size` items."""
-    shuffled = np.random.default_rng([draw.seed, _SUBSET, draw.subset]).permutation(size)
-    items = np.sort(shuffled[: max(1, round(size * draw.data_fraction))])
+    shuffled = np.random.default_rng([sampling.seed, _SUBSET, sampling.subset]).permutation(size)
+    items = np.sort(shuffled[: max(1, round(size * sampling.data_fraction))])
     passes = (
         plan.one_pass(
             items,
-            draw,
-            np.random.default_rng([draw.seed, _ORDER, draw.iteration, number]),
+            sampling,
+            np.random.default_rng([sampling.seed, _ORDER, sampling.iteration, number]),
         )
         for number in itertools.count()
     )
     chosen: Iterable[Steps] = passes
-    count = draw.steps
+    count = sampling.steps
     if count is None:
-        chosen = list(itertools.islice(passes, draw.passes))
+        chosen = list(itertools.islice(passes, sampling.passes))
         count = sum(steps.count for steps in chosen)
     examples = itertools.chain.from_iterable(steps.examples for steps in chosen)
     return Steps(count, itertools.islice(examples, count))
@@ -128,18 +128,18 @@ class ShuffledChunks:
     buffer: int
     """The frames in a buffer. It bounds what a reader must hold in memory."""
 
-    def one_pass(self, items: Integers, draw: Draw, random: np.random.Generator) -> Steps:
+    def one_pass(self, items: Integers, sampling: Sampling, random: np.random.Generator) -> Steps:
         items = random.permutation(items)
         lengths = self.lengths[items]
         chunks = np.maximum(
             1, (lengths + random.integers(self.chunk, size=len(items))) // self.chunk
         )
         # A short last step would be the noisiest, just before validation: it joins the one before.
-        count = max(1, int(chunks.sum()) // draw.batch_size)
+        count = max(1, int(chunks.sum()) // sampling.batch_size)
         edges = np.flatnonzero(np.diff((np.cumsum(lengths) - lengths) // self.buffer)) + 1
         parts = zip(np.split(items, edges), np.split(chunks, edges), strict=True)
         buffers = (self._shuffle(*part, random) for part in parts)
-        return Steps(count, _cut(buffers, draw.batch_size, count))
+        return Steps(count, _cut(buffers, sampling.batch_size, count))
 
     def _shuffle(self, items: Integers, chunks: Integers, random: np.random.Generator) -> Examples:
         owners = np.repeat(items, chunks)
@@ -171,8 +171,8 @@ class LengthBuckets:
     sorted_iterations: int = 0
     """Opening iterations whose steps go from short to long. Later ones are shuffled."""
 
-    def one_pass(self, items: Integers, draw: Draw, random: np.random.Generator) -> Steps:
-        in_order = draw.iteration <= self.sorted_iterations
+    def one_pass(self, items: Integers, sampling: Sampling, random: np.random.Generator) -> Steps:
+        in_order = sampling.iteration <= self.sorted_iterations
         # Blurred lengths give each pass other neighbours, for a little padding.
         blur = 1.0 if in_order else random.uniform(1, _BLUR, len(items))
         items = items[np.argsort(self.lengths[items] * blur, kind="stable")]
@@ -182,7 +182,7 @@ class LengthBuckets:
         edges, longest = [0], 0
         for place, cost in enumerate(costs):
             longest = max(longest, cost)
-            if place > edges[-1] and (place + 1 - edges[-1]) * longest > draw.batch_size:
+            if place > edges[-1] and (place + 1 - edges[-1]) * longest > sampling.batch_size:
                 edges.append(place)
                 longest = cost
         edges.append(len(items))

@@ -14,12 +14,12 @@ from typing import Any
 
 import torch
 
-from pyspeech import atomic
 from pyspeech.engine.checkpoint_files import FOLDER, checkpoint_path, saved_checkpoints
-from pyspeech.engine.passes import Tally
+from pyspeech.engine.training_pass import RunningTotals
 from pyspeech.errors import UserError
 from pyspeech.schedule.history import FILE_NAME, History
-from pyspeech.stored import Damaged, Format
+from pyspeech.storage import atomic
+from pyspeech.storage.records import Damaged, Format
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +56,7 @@ class Checkpoint:
     """A learner's state, after the steps of an iteration that `tally` counts."""
 
     learner: Mapping[str, Any]
-    tally: Tally
+    running: RunningTotals
 
 
 class Checkpoints:
@@ -69,13 +69,13 @@ class Checkpoints:
 
     def save(self, iteration: int, checkpoint: Checkpoint) -> None:
         self.folder.mkdir(exist_ok=True)
-        record = {**checkpoint.learner, "tally": asdict(checkpoint.tally)}
+        record = {**checkpoint.learner, "tally": asdict(checkpoint.running)}
         save_tensors(self.path(iteration), FORMAT, record)
 
     def _load(self, iteration: int) -> Checkpoint:
         record = load_tensors(self.path(iteration), FORMAT)
-        tally = Tally(**record.pop("tally"))
-        return Checkpoint(record, tally)
+        running = RunningTotals(**record.pop("tally"))
+        return Checkpoint(record, running)
 
     def _load_accepted(self, history: History, iteration: int) -> Checkpoint:
         try:
@@ -99,7 +99,7 @@ class Checkpoints:
             except Damaged as error:
                 log.warning("%s; iteration %d starts again", error, iteration)
         start = self._load_accepted(history, history.last_accepted.iteration)
-        return Checkpoint(start.learner, Tally())
+        return Checkpoint(start.learner, RunningTotals())
 
     def average(self, history: History, iterations: Sequence[int]) -> Mapping[str, Any]:
         """The learner's state at the first of these iterations, with the mean of all weights."""

@@ -10,11 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pyspeech.engine.distributed.ranks import Ranks
 from pyspeech.engine.inventory import LABELS_KEY
 from pyspeech.engine.optimizers import build_optimizer, build_plain_sgd, freeze
 from pyspeech.engine.precision import onednn_refuses, without_onednn
 from pyspeech.engine.prefetch import moved
-from pyspeech.engine.ranks import Ranks
 from pyspeech.engine.settings import TrainSettings
 from pyspeech.engine.task import Batch, Task
 from pyspeech.errors import UserError, some, suggest
@@ -133,7 +133,7 @@ class Learner(Generic[Batch]):
         # Alone on a CPU, there is nothing to send and no kernel launch to save.
         self._collect(into_buffer=ranks.size > 1 or self.device.type != "cpu")
         self._pause.fill_(pause)
-        ranks.add_up(self._buffer)
+        ranks.all_reduce(self._buffer)
         self.scaler.unscale_(self.optimizer)
         flat = map(Tensor.flatten, self._holders)
         squares = torch.stack([each.dot(each) for each in flat])  # faster than norm()

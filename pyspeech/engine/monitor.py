@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
+from pyspeech.engine.distributed.ranks import Ranks
 from pyspeech.engine.learner import Gradient, Learner
-from pyspeech.engine.passes import Tally
-from pyspeech.engine.pictures import write_pictures
+from pyspeech.engine.plots import write_plots
 from pyspeech.engine.prefetch import moved
-from pyspeech.engine.ranks import Ranks
+from pyspeech.engine.training_pass import RunningTotals
 from pyspeech.engine.validation import plan_validation
 from pyspeech.schedule.history import Record, listed
 
@@ -26,10 +26,10 @@ class Monitor:
 
     def __init__(self, learner: Learner[Any], folder: Path, ranks: Ranks) -> None:
         self.learner, self.settings, self.ranks = learner, learner.settings, ranks
-        self._folder, self._since_line = folder, Tally()
+        self._folder, self._since_line = folder, RunningTotals()
         self._previous_step: int | None = None
         self._board: SummaryWriter | None = None
-        if self.settings.tensorboard and ranks.leads:
+        if self.settings.tensorboard and ranks.is_rank_zero:
             from torch.utils import tensorboard
 
             self._board = tensorboard.SummaryWriter(str(folder / "tensorboard"))
@@ -62,7 +62,7 @@ class Monitor:
         # An asynchronous worker sees only some steps, so a multiple may have gone by.
         previous, self._previous_step = self._previous_step or step - 1, step
         if step // every > previous // every:
-            losses, self._since_line = self._since_line.means(), Tally()
+            losses, self._since_line = self._since_line.means(), RunningTotals()
             norm = gradient.norm
             log.info("step %d | rate %.3g | train %s | norm %.3g", step, rate, listed(losses), norm)
             self._plot("step", {**losses, "learning_rate": rate, "gradient_norm": norm}, step)
@@ -70,7 +70,7 @@ class Monitor:
     def note_iteration(self, record: Record, step: int, seconds: float) -> None:
         log.info("%s", record.line(seconds))
         if record.iteration and record.iteration % self.settings.pictures_every == 0:
-            self.ranks.on_leader(lambda: self._take_pictures(record.iteration, step))
+            self.ranks.on_rank_zero(lambda: self._draw_plots(record.iteration, step))
         if not self._board:
             return
         self._plot("cv", record.cv_figures, step)
@@ -94,7 +94,7 @@ class Monitor:
                     board.add_histogram(f"{group}/{name}", values, step)
 
     @torch.no_grad()
-    def _take_pictures(self, iteration: int, step: int) -> None:
+    def _draw_plots(self, iteration: int, step: int) -> None:
         task, model = self.learner.task, self.learner.model.eval()
         batch = task.cv_set.load(plan_validation(task.cv_set, self.settings)[0])
         with self.learner.autocast():
@@ -106,4 +106,4 @@ class Monitor:
             if self._board:
                 self._board.add_image(name, shades[name], step, dataformats="HW")
         if shades:
-            write_pictures(self._folder, iteration, shades)
+            write_plots(self._folder, iteration, shades)

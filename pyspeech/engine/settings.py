@@ -1,9 +1,7 @@
 """The `train` settings."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import (
@@ -17,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from pyspeech.settings import Settings, find_input
+from pyspeech.settings import OptionalPath, Settings
 
 Curve = Annotated[
     dict[PositiveInt, NonNegativeFloat],
@@ -45,7 +43,7 @@ class TrainSettings(Settings):
     frozen: tuple[str, ...] = ()
     """Parts of the model that do not learn."""
 
-    init_from: Path | None = None
+    init_from: OptionalPath | None = None
     """An experiment, a model folder or a file of weights to start from."""
     sgd_from: int | None = Field(None, ge=1)
     """The first iteration of plain SGD, at `sgd_learning_rate`."""
@@ -99,16 +97,6 @@ class TrainSettings(Settings):
     """Add weights and gradients to TensorBoard."""
     pictures_every: int = Field(5, ge=1)
     """Iterations between the task's pictures, in the report and TensorBoard."""
-
-    @field_validator("init_from")
-    @classmethod
-    def _find_if_there(cls, path: Path | None, info: ValidationInfo) -> Path | None:
-        """Unlike other inputs it may be gone, since a run that resumes does not read it."""
-        if path is None or not info.context:
-            return path
-        with suppress(ValueError):
-            return find_input(path, info.context["caller"])
-        return path.expanduser().resolve()
 
     @field_validator("tensorboard")
     @classmethod

@@ -1,35 +1,33 @@
-"""The training loop.
-
-An iteration: load the last accepted model, train, save, cross-validate, decide, commit.
-"""
+"""The steps of the training loop, which is written out in egs/stages/3_train.py."""
 
 import logging
 import math
 import time
 from collections.abc import Mapping
-from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from pyspeech.data.plans import Draw
-from pyspeech.engine.asynchronous import AsynchronousPass
+from torch import nn
+
+from pyspeech.data.plans import Sampling
+from pyspeech.engine.checkpoint_triggers import CheckpointTriggers, Stopped, StopRequest
 from pyspeech.engine.checkpoints import Checkpoint, Checkpoints
+from pyspeech.engine.distributed.asynchronous import AsynchronousPass
+from pyspeech.engine.distributed.ranks import Ranks
 from pyspeech.engine.learner import Learner
 from pyspeech.engine.monitor import Monitor
-from pyspeech.engine.passes import Course, Tally, TrainingPass
-from pyspeech.engine.pauses import Pauses, StopRequest
-from pyspeech.engine.ranks import Ranks
 from pyspeech.engine.settings import TrainSettings
 from pyspeech.engine.task import Task
+from pyspeech.engine.training_pass import RunningTotals, StepHooks, TrainingPass
 from pyspeech.engine.transfer import copy_matching, read_weights
-from pyspeech.engine.validation import Abandoned, cross_validate
+from pyspeech.engine.validation import cross_validate
 from pyspeech.errors import UserError, suggest
 from pyspeech.schedule.curves import rate_factor
 from pyspeech.schedule.decision import Decision
 from pyspeech.schedule.history import History, Record, listed
-from pyspeech.schedule.rules import State, rules_of
+from pyspeech.schedule.rules import Schedule, State
 from pyspeech.schedule.settings import ScheduleSettings
 from pyspeech.schedule.timings import Timing
 
@@ -37,7 +35,11 @@ log = logging.getLogger(__name__)
 
 
 class Trainer:
-    """Trains a task in `folder`, from wherever an earlier run left it."""
+    """Trains a task in `folder`, from wherever an earlier run left it.
+
+    Every rank must make the same calls in the same order. On a request to stop, the call in
+    progress saves a checkpoint and leaves the trainer's `with` block.
+    """
 
     def __init__(
         self,
@@ -47,70 +49,122 @@ class Trainer:
         seed: int,
         folder: Path,
         ranks: Ranks,
+        stop: StopRequest | None = None,
     ) -> None:
-        self.settings, self.schedule, self.rules = settings, schedule, rules_of(schedule)
+        self.settings, self.schedule = settings, Schedule(schedule)
         self.seed, self.folder, self.ranks = seed, folder, ranks
         self.learner = Learner(task, settings, seed, ranks.device)
         self.checkpoints = Checkpoints(folder)
-        self.history = ranks.on_leader(lambda: History.read(folder))
+        self.history = ranks.on_rank_zero(lambda: History.read(folder))
         self.monitor = Monitor(self.learner, folder, ranks)
-        self._stop = StopRequest()
+        self.metrics: dict[str, float] = {}
+        """All metrics of the latest cross-validation."""
+        self._stop = stop or StopRequest()
 
-    def run(self, stop: StopRequest) -> bool:
-        """Train to the end and load the final model; or save, and say False, on `stop`."""
-        self._stop = stop
-        try:
-            with closing(self.monitor):
-                return self._run_iterations()
-        except Abandoned:
-            stop.make()
-            log.info("Stopping in a validation; the model is saved")
-            return False
+    def __enter__(self) -> Self:
+        return self
 
-    def _run_iterations(self) -> bool:
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> bool:
+        self.monitor.close()
+        if kind is Stopped:
+            self._stop.make()
+        return kind is Stopped
+
+    @property
+    def model(self) -> nn.Module:
+        return self.learner.model
+
+    @property
+    def state(self) -> State:
+        """What the next iteration trains with."""
+        return self.history.state
+
+    @property
+    def is_finished(self) -> bool:
+        return self.history.is_finished(self.schedule.settings.max_iterations)
+
+    def start(self) -> None:
+        """Save and validate the untrained model as iteration 0, or load the last checkpoint."""
         self.monitor.describe_model()
-        if not self.history.records:
-            self._start()
-        self.ranks.on_leader(self._tidy)
-        while not self.history.is_finished(self.schedule.max_iterations):
-            began, state = _clocks(), self.history.state
-            tally = self._resume(state)
-            done_before = tally.length
-            if not self._train(state, tally, Pauses(self.settings, self._stop)):
-                return False
-            self._commit(self._judge(state, tally), began, tally.length - done_before)
-        self._load_final_model()
-        return True
-
-    def _start(self) -> None:
-        """Iteration 0 saves and validates the untrained model."""
-        began, settings = _clocks(), self.settings
+        if self.history.records:
+            self.ranks.on_rank_zero(self._tidy)
+            if not self.is_finished:
+                self._load_checkpoint()
+            return
+        settings = self.settings
+        self._running = RunningTotals()
+        self._begin(self.schedule.start(settings.learning_rate, settings.batch_size))
         if source := settings.init_from:
-            copy_matching(self.ranks.on_leader(lambda: read_weights(source)), self.learner)
-        state = self.rules.start(self.schedule, settings.learning_rate, settings.batch_size)
-        self._save(state, Tally())
-        self._commit(self._judge(state, Tally()), began, 0)
+            copy_matching(self.ranks.on_rank_zero(lambda: read_weights(source)), self.learner)
+        self._save()
+        self.accept(self.schedule.after_acceptance(self._state, self.cross_validate()))
 
-    def _resume(self, state: State) -> Tally:
-        checkpoint = self.ranks.on_leader(lambda: self.checkpoints.to_resume(self.history))
+    def train(self, state: State) -> None:
+        """Take an iteration's steps at the state's learning rate and batch size, and save."""
+        self._begin(state)
+        running, triggers = self._running, CheckpointTriggers(self.settings, self._stop)
+        if running.steps:
+            log.info("Resuming iteration %d after step %d", state.iteration, running.steps)
+        for _ in self._plan(state).run(running, triggers.is_due):
+            self._save()
+            triggers.note_save()
+            if any(self.ranks.all_gather(self._stop.is_made())):
+                log.info(
+                    "Saved iteration %d after step %d; stopping", state.iteration, running.steps
+                )
+                raise Stopped
+        if running.steps and running.skipped == running.steps:
+            raise UserError(
+                f"iteration {state.iteration}: no step had a finite loss and gradient; "
+                "check the data, or lower train.learning_rate"
+            )
+
+    def cross_validate(self) -> float | None:
+        """The metric that the schedule watches: NaN if the model diverged.
+
+        None in an iteration that the schedule does not validate.
+        """
+        iteration = self._state.iteration
+        if not (self.schedule.settings.validates(iteration) or self._is_out_of_steps):
+            return None
+        self.metrics = self._validate(iteration)
+        self._cv = self._watched(self.metrics, iteration)
+        return self._cv
+
+    def accept(self, decision: Decision[State]) -> None:
+        """Record the iteration as accepted. The next one goes on from its model."""
+        self._commit(decision, accepted=True)
+
+    def roll_back(self, decision: Decision[State]) -> None:
+        """Record the iteration as rejected, and load the last accepted model and optimiser."""
+        self._commit(decision, accepted=False)
+
+    def load_final_model(self) -> nn.Module:
+        """Load the best model, or the mean of the `train.average_best` best."""
+        best = self.history.best_iterations(self.settings.average_best, self.schedule.settings)
+        final = self.ranks.on_rank_zero(lambda: self.checkpoints.average(self.history, best))
+        self.learner.restore(final)
+        if len(best) > 1:
+            self.metrics = self._validate(len(self.history.records) - 1)
+            log.info("mean of iterations %s | cv %s", sorted(best), listed(self.metrics))
+        return self.model
+
+    def _begin(self, state: State) -> None:
+        self._state, self._began, self._length_before = state, _clocks(), self._running.length
+        self.metrics, self._cv = {}, math.nan
+
+    def _load_checkpoint(self) -> None:
+        """Every iteration starts from a file, so a resumed run has the bits of an unbroken one."""
+        checkpoint = self.ranks.on_rank_zero(lambda: self.checkpoints.to_resume(self.history))
         self.learner.restore(checkpoint.learner)
-        tally = checkpoint.tally
-        if tally.steps:
-            log.info("Resuming iteration %d after step %d", state.iteration, tally.steps)
-        return tally
+        self._running = checkpoint.running
 
-    def _train(self, state: State, tally: Tally, pauses: Pauses) -> bool:
-        for _ in self._plan(state).run(tally, pauses.is_due):
-            self._save(state, tally)
-            pauses.note_save()
-            if any(self.ranks.gather(pauses.stop.is_made())):
-                pauses.stop.make()
-                log.info("Saved iteration %d after step %d; stopping", state.iteration, tally.steps)
-                return False
-        return True
+    def _save(self) -> None:
+        checkpoint = Checkpoint(self.learner.state(), self._running)
+        self.ranks.on_rank_zero(lambda: self.checkpoints.save(self._state.iteration, checkpoint))
 
     def _plan(self, state: State) -> TrainingPass:
-        draw = Draw(
+        sampling = Sampling(
             self.seed,
             state.iteration,
             state.batch_size,
@@ -120,95 +174,83 @@ class Trainer:
             self.settings.steps,
         )
         kind = AsynchronousPass if self.settings.parallel == "async" else TrainingPass
-        rate_at = partial(self.rules.learning_rate, self.schedule, state)
-        curve = partial(rate_factor, self.schedule, state.iteration)
-        course = Course(self.history.steps, curve, self.monitor.note_step)
-        return kind(self.learner, self.ranks, draw, rate_at, course)
+        rate_at = partial(self.schedule.learning_rate, state)
+        curve = partial(rate_factor, self.schedule.settings, state.iteration)
+        hooks = StepHooks(self.history.steps, curve, self.monitor.note_step)
+        return kind(self.learner, self.ranks, sampling, rate_at, hooks)
 
-    def _save(self, state: State, tally: Tally) -> None:
-        checkpoint = Checkpoint(self.learner.state(), tally)
-        self.ranks.on_leader(lambda: self.checkpoints.save(state.iteration, checkpoint))
-
-    def _judge(self, state: State, tally: Tally) -> Record:
-        if tally.steps and tally.skipped == tally.steps:
-            raise UserError(
-                f"iteration {state.iteration}: no step had a finite loss and gradient; "
-                "check the data, or lower train.learning_rate"
-            )
-        step = self.history.steps + tally.steps
-        out_of_steps = step == self.settings.max_steps
-        if self.schedule.validates(state.iteration) or out_of_steps:
-            figures = self._validate(state.iteration)
-            cv = self._watched(figures, state.iteration)
-            decision = self.rules.decide(self.schedule, state, cv)
-        else:
-            figures, cv = {}, math.nan
-            decision = Decision(
-                True, "not validated", replace(state, iteration=state.iteration + 1)
-            )
-
-        following = replace(decision.state, converged=decision.state.converged or out_of_steps)
-        if following.iteration == self.settings.sgd_from and self.settings.sgd_learning_rate:
-            following = replace(following, learning_rate=self.settings.sgd_learning_rate)
-        return Record(
-            iteration=state.iteration,
-            learning_rate=state.learning_rate
-            * rate_factor(self.schedule, state.iteration, step or 1),
-            batch_size=state.batch_size,
-            data_fraction=state.data_fraction,
-            cv=cv,
-            accepted=decision.accepted,
-            reason=decision.reason,
-            cv_figures=figures,
-            train_losses=tally.means(),
-            steps=tally.steps,
-            skipped_steps=tally.skipped,
-            next=following,
-        )
+    @property
+    def _is_out_of_steps(self) -> bool:
+        return self.history.steps + self._running.steps == self.settings.max_steps
 
     def _validate(self, iteration: int) -> dict[str, float]:
-        if iteration < self.settings.costly_metrics_from:
-            figures = cross_validate(self.learner, self.ranks, False, self._stop)
-            if self.schedule.metric in figures:
-                return figures
-        return cross_validate(self.learner, self.ranks, True, self._stop)
+        try:
+            if iteration < self.settings.costly_metrics_from:
+                metrics = cross_validate(self.learner, self.ranks, False, self._stop)
+                if self.schedule.settings.metric in metrics:
+                    return metrics
+            return cross_validate(self.learner, self.ranks, True, self._stop)
+        except Stopped:
+            log.info("Stopping in a validation; the model is saved")
+            raise
 
-    def _watched(self, figures: Mapping[str, float], iteration: int) -> float:
-        metric = self.schedule.metric
-        if metric not in figures:
-            raise UserError(
-                f"schedule.metric: this task has no {metric}; {suggest(metric, figures)}"
-            )
+    def _watched(self, metrics: Mapping[str, float], iteration: int) -> float:
+        name = self.schedule.settings.metric
+        if name not in metrics:
+            raise UserError(f"schedule.metric: this task has no {name}; {suggest(name, metrics)}")
         # A model that gives NaN still has an accuracy, but must not be accepted for it.
-        if all(map(math.isfinite, figures.values())):
-            return figures[metric]
+        if all(map(math.isfinite, metrics.values())):
+            return metrics[name]
         if iteration == 0:
             raise UserError(
-                f"the untrained model gives {dict(figures)} on the CV set; check its data"
+                f"the untrained model gives {dict(metrics)} on the CV set; check its data"
             )
         return math.nan
 
-    def _commit(self, record: Record, began: tuple[float, float], length: int) -> None:
-        wall, cpu = (now - then for now, then in zip(_clocks(), began, strict=True))
-        timing = Timing(record.iteration, wall, length, sum(self.ranks.gather(cpu)))
-        self.ranks.on_leader(lambda: timing.add_to(self.folder))
+    def _commit(self, decision: Decision[State], accepted: bool) -> None:
+        if decision.accepted != accepted:
+            raise UserError(
+                "in the script of stage 3, accept() must be given after_acceptance(), and "
+                "roll_back() after_rejection(); change the condition that chooses between them"
+            )
+        record = self._record(decision)
+        wall, cpu = (now - then for now, then in zip(_clocks(), self._began, strict=True))
+        length = self._running.length - self._length_before
+        timing = Timing(record.iteration, wall, length, sum(self.ranks.all_gather(cpu)))
+        self.ranks.on_rank_zero(lambda: timing.add_to(self.folder))
         self.history = self.history.adding(record)
-        self.ranks.on_leader(lambda: self.history.write(self.folder))
-        self.ranks.on_leader(self._tidy)
+        self.ranks.on_rank_zero(lambda: self.history.append_last(self.folder))
+        self.ranks.on_rank_zero(self._tidy)
         self.monitor.note_iteration(record, self.history.steps, timing.seconds)
+        self._load_checkpoint()
+
+    def _record(self, decision: Decision[State]) -> Record:
+        state, running, following = self._state, self._running, decision.state
+        if self._is_out_of_steps:
+            following = replace(following, converged=True)
+        if following.iteration == self.settings.sgd_from and self.settings.sgd_learning_rate:
+            following = replace(following, learning_rate=self.settings.sgd_learning_rate)
+        step = self.history.steps + running.steps
+        factor = rate_factor(self.schedule.settings, state.iteration, step or 1)
+        return Record(
+            iteration=state.iteration,
+            learning_rate=state.learning_rate * factor,
+            batch_size=state.batch_size,
+            data_fraction=state.data_fraction,
+            cv=self._cv,
+            accepted=decision.accepted,
+            reason=decision.reason,
+            cv_figures=self.metrics,
+            train_losses=running.means(),
+            steps=running.steps,
+            skipped_steps=running.skipped,
+            next=following,
+        )
 
     def _tidy(self) -> None:
         count = max(self.settings.keep_best, self.settings.average_best)
-        best = self.history.best_iterations(count, self.schedule)
+        best = self.history.best_iterations(count, self.schedule.settings)
         self.checkpoints.tidy(self.history, self.settings.keep_checkpoints, best)
-
-    def _load_final_model(self) -> None:
-        best = self.history.best_iterations(self.settings.average_best, self.schedule)
-        final = self.ranks.on_leader(lambda: self.checkpoints.average(self.history, best))
-        self.learner.restore(final)
-        if len(best) > 1:
-            figures = self._validate(len(self.history.records) - 1)
-            log.info("mean of iterations %s | cv %s", sorted(best), listed(figures))
 
 
 def _clocks() -> tuple[float, float]:

@@ -11,7 +11,7 @@ from pyspeech.engine.checkpoints import load_any_tensors
 from pyspeech.engine.inventory import LABELS_KEY, Inventory, Source
 from pyspeech.engine.learner import Learner
 from pyspeech.errors import UserError, describe
-from pyspeech.stored import untag_any
+from pyspeech.storage.records import untag_any
 
 log = logging.getLogger(__name__)
 

@@ -8,16 +8,12 @@ from typing import Any
 import torch
 
 from pyspeech.data.plans import Examples, every_frame_once
+from pyspeech.engine.checkpoint_triggers import Stopped, StopRequest
+from pyspeech.engine.distributed.ranks import Ranks
 from pyspeech.engine.learner import Learner
-from pyspeech.engine.pauses import StopRequest
 from pyspeech.engine.prefetch import ahead, depth_for, moved, pinned
-from pyspeech.engine.ranks import Ranks
 from pyspeech.engine.settings import TrainSettings
 from pyspeech.engine.task import Dataset, Sum
-
-
-class Abandoned(Exception):
-    """All ranks have left a validation, since one of them was asked to stop."""
 
 
 def cross_validate(
@@ -59,19 +55,19 @@ def _figures(
                 break
             sums += [measure(model, batch) for measure in measures]
             outputs.append(task.outputs(model, batch))
-    shares = ranks.gather(outputs)
+    shares = ranks.all_gather(outputs)
     if sum(map(len, shares)) < len(planned):
-        raise Abandoned
+        raise Stopped
     dealt = (shares[number % ranks.size][number // ranks.size] for number in range(len(planned)))
     in_order = [output for batch in dealt for output in batch]
-    return {**_means(sums, ranks), **ranks.on_leader(lambda: task.judge(in_order))}
+    return {**_means(sums, ranks), **ranks.on_rank_zero(lambda: task.judge(in_order))}
 
 
 def _means(sums: Sequence[Mapping[str, Sum]], ranks: Ranks) -> dict[str, float]:
     own = [(name, float(part.total), part.count) for named in sums for name, part in named.items()]
     totals: dict[str, list[float]] = defaultdict(list)
     counts: dict[str, int] = defaultdict(int)
-    for share in ranks.gather(own):
+    for share in ranks.all_gather(own):
         for name, total, count in share:
             totals[name].append(total)
             counts[name] += count

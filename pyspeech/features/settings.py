@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, TypeAdapter, ValidationError, ValidationInfo, model_validator
 
-from pyspeech import textfile
 from pyspeech.errors import UserError, suggest
 from pyspeech.settings import Settings, find_input
+from pyspeech.storage import textfile
 
 PITCH_FEATURES = 3
 """The columns that `pitch` appends."""

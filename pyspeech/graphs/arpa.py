@@ -9,8 +9,8 @@ from pathlib import Path
 from sys import intern
 from typing import Self
 
-from pyspeech import atomic, textfile
 from pyspeech.errors import UserError
+from pyspeech.storage import atomic, textfile
 
 START = "<s>"
 END = "</s>"

@@ -14,8 +14,8 @@ from typing import Self
 import kaldifst
 import numpy as np
 
-from pyspeech import atomic
 from pyspeech.errors import UserError
+from pyspeech.storage import atomic
 
 _ARC = np.dtype([("input", "<i4"), ("output", "<i4"), ("cost", "<f4"), ("target", "<i4")])
 _STATE = np.dtype([("final", "<f4"), ("first", "<u4"), ("arcs", "<u4"), ("epsilons", "<u4", 2)])

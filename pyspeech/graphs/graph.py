@@ -11,7 +11,6 @@ from pathlib import Path
 
 import numpy as np
 
-from pyspeech import atomic
 from pyspeech.errors import UserError, some
 from pyspeech.graphs.arpa import Model
 from pyspeech.graphs.ctc import with_blanks
@@ -19,7 +18,8 @@ from pyspeech.graphs.fst import Builder, Fst
 from pyspeech.graphs.grammar import grammar_of
 from pyspeech.graphs.lexicon import Lexicon
 from pyspeech.graphs.states import States
-from pyspeech.graphs.word_paths import Spelling, add_words
+from pyspeech.search.word_paths import Spelling, add_words
+from pyspeech.storage import atomic
 
 GRAPH_FILE = "HCLG.fst"
 WORDS_FILE = "words.txt"

@@ -8,9 +8,9 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Self
 
-from pyspeech import atomic
 from pyspeech.errors import UserError
 from pyspeech.graphs.lexicon_entries import Entry, read_entries, read_plain_entries
+from pyspeech.storage import atomic
 
 log = logging.getLogger(__name__)
 

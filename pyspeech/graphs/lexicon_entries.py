@@ -13,8 +13,8 @@ from itertools import dropwhile, takewhile
 from pathlib import Path
 from typing import Self
 
-from pyspeech import textfile
 from pyspeech.errors import UserError, some
+from pyspeech.storage import textfile
 
 log = logging.getLogger(__name__)
 

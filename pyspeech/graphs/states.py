@@ -7,14 +7,14 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
-from pyspeech import stored
 from pyspeech.errors import UserError
 from pyspeech.graphs.lexicon import SILENCE, Pronunciation
+from pyspeech.storage import records
 
 # The context at either end of a word. It starts a comment in a lexicon, so no phone has the name.
 BOUNDARY = "#"
 
-_FORMAT = stored.Format("state inventory", 1)
+_FORMAT = records.Format("state inventory", 1)
 
 Side = Literal["left", "right"]
 

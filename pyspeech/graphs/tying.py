@@ -11,9 +11,9 @@ from itertools import count
 
 import numpy as np
 
-from pyspeech.graphs.align import Alignment
 from pyspeech.graphs.lexicon import SILENCE
 from pyspeech.graphs.states import BOUNDARY, Question, Side, States, Tree, Unit
+from pyspeech.search.hmm_alignment import Alignment
 
 _SIDES: tuple[Side, Side] = ("left", "right")
 # A share of the overall variance, added to every variance so that a few like frames gain little.

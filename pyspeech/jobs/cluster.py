@@ -12,13 +12,13 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from pyspeech import atomic
 from pyspeech.errors import UserError
 from pyspeech.jobs import REQUEUE_STATUS, logs, node
 from pyspeech.jobs.interpreter import python_command
 from pyspeech.jobs.lifetime import Interrupts
 from pyspeech.jobs.request import Request
 from pyspeech.jobs.scheduler import Ending, Scheduler, SchedulerError
+from pyspeech.storage import atomic
 
 _LOOK_SECONDS = 0.2
 _FIRST_QUERY_SECONDS = 1.0

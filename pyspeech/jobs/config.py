@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pyspeech.errors import UserError, suggest
-from pyspeech.textfile import read_uncompressed_lines
+from pyspeech.storage.textfile import read_uncompressed_lines
 
 _SETTING = re.compile(r"(option|default)\s+([\w-]+)=(\S+)\s*(.*)")
 _FORMS = "'command PROGRAM FLAGS', 'option NAME=VALUE FLAGS' or 'default NAME=VALUE'"

@@ -15,7 +15,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
-from pyspeech import atomic
 from pyspeech.errors import UserError, describe
 from pyspeech.jobs import REQUEUE_STATUS
 from pyspeech.jobs.interpreter import python_command
@@ -24,6 +23,7 @@ from pyspeech.jobs.local import BASH
 from pyspeech.jobs.logs import Log, explain
 from pyspeech.jobs.request import Request, parse
 from pyspeech.jobs.scheduler import call
+from pyspeech.storage import atomic
 
 _POLL_SECONDS = 0.1
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from pyspeech import textfile
 from pyspeech.errors import UserError
 from pyspeech.kaldi import archive, htk
 from pyspeech.kaldi.transitions import pdf_of_transition
+from pyspeech.storage import textfile
 
 MAX_SUBSAMPLING, MAX_JOBS, MAX_PDFS = 100, 100_000, 1_000_000
 

@@ -11,10 +11,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from pyspeech import textfile
 from pyspeech.errors import UserError
 from pyspeech.kaldi import codec, htk, pipes, streams, tables
 from pyspeech.kaldi.specifiers import Location, ReadSpecifier, WriteSpecifier
+from pyspeech.storage import textfile
 
 log = logging.getLogger(__name__)
 

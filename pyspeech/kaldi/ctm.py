@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pyspeech import atomic, textfile
 from pyspeech.errors import UserError
 from pyspeech.kaldi.tables import read_parsed
+from pyspeech.storage import atomic, textfile
 
 FILE_AND_CHANNEL = "reco2file_and_channel"
 _COMMENT = ";;"

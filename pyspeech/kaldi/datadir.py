@@ -10,11 +10,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-from pyspeech import atomic
 from pyspeech.errors import UserError, some
 from pyspeech.kaldi import layout
 from pyspeech.kaldi.layout import Segment as Segment
 from pyspeech.kaldi.tables import format_lines, read_parsed, write_rows
+from pyspeech.storage import atomic
 
 log = logging.getLogger(__name__)
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
-from pyspeech import atomic, textfile
 from pyspeech.errors import UserError
 from pyspeech.kaldi import layout
 from pyspeech.kaldi.layout import examples
 from pyspeech.kaldi.tables import format_lines, read_rows
+from pyspeech.storage import atomic, textfile
 
 log = logging.getLogger(__name__)
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from pyspeech import textfile
 from pyspeech.errors import UserError
 from pyspeech.kaldi import streams
+from pyspeech.storage import textfile
 
 HEADER_SIZE = 12
 MLF_HEADER = "#!MLF!#"

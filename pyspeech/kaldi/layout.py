@@ -8,8 +8,8 @@ from pathlib import Path
 from sys import intern
 from typing import Literal, Self
 
-from pyspeech import textfile
 from pyspeech.errors import UserError, some
+from pyspeech.storage import textfile
 
 Kind = Literal["utterance", "speaker", "recording"]
 

@@ -14,9 +14,9 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from pathlib import Path
 from typing import IO, Any, BinaryIO, cast
 
-from pyspeech import atomic
 from pyspeech.errors import UserError
 from pyspeech.kaldi import pipes
+from pyspeech.storage import atomic
 
 MAX_BYTES = 4 << 30
 """The limit for one entry, or one scp file, in a stream whose length is unknown."""

@@ -7,8 +7,8 @@ from pathlib import Path
 from sys import intern
 from typing import BinaryIO, TypeVar
 
-from pyspeech import atomic, textfile
 from pyspeech.errors import UserError
+from pyspeech.storage import atomic, textfile
 
 Value = TypeVar("Value")
 

@@ -7,10 +7,10 @@ from enum import StrEnum
 from itertools import pairwise
 from pathlib import Path
 
-from pyspeech import textfile
 from pyspeech.errors import UserError, describe, some
 from pyspeech.kaldi import layout
 from pyspeech.kaldi.tables import split_line
+from pyspeech.storage import textfile
 
 _FIX = "`pyspeech data fix`"
 _UNICODE_SPACE = re.compile(r"[^\S\0-\x7f]")

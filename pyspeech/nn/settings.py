@@ -14,8 +14,8 @@ from pydantic import (
 from pyspeech.settings import Settings, by_name
 
 if TYPE_CHECKING:
-    from pyspeech.nn.decoders import Decoder
-    from pyspeech.nn.encoders import Encoder
+    from pyspeech.nn.decoders.base import Decoder
+    from pyspeech.nn.encoders.base import Encoder
 
 
 def _is_odd(kernel: int) -> int:
@@ -72,7 +72,7 @@ class FeedForwardSettings(EncoderSettings):
     """The non-linearity after each layer."""
 
     def build(self, features: int) -> "Encoder":
-        from pyspeech.nn.encoders import FeedForward
+        from pyspeech.nn.encoders.base import FeedForward
 
         return FeedForward(features, self)
 
@@ -87,7 +87,7 @@ class TdnnSettings(EncoderSettings):
     """The frames that each layer splices. After the first layer they count subsampled frames."""
 
     def build(self, features: int) -> "Encoder":
-        from pyspeech.nn.encoders import Tdnn
+        from pyspeech.nn.encoders.base import Tdnn
 
         return Tdnn(features, self)
 
@@ -107,7 +107,7 @@ class ConvolutionalSettings(SpectrogramSettings):
     """Frames that each layer's convolution sees."""
 
     def build(self, features: int) -> "Encoder":
-        from pyspeech.nn.encoders import Convolutional
+        from pyspeech.nn.encoders.base import Convolutional
 
         return Convolutional(features, self)
 
@@ -125,7 +125,7 @@ class BlstmSettings(RecurrentSettings):
     name: str = "blstm"
 
     def build(self, features: int) -> "Encoder":
-        from pyspeech.nn.recurrent import Blstm
+        from pyspeech.nn.encoders.recurrent import Blstm
 
         return Blstm(features, self)
 
@@ -134,7 +134,7 @@ class BgruSettings(RecurrentSettings):
     name: str = "bgru"
 
     def build(self, features: int) -> "Encoder":
-        from pyspeech.nn.recurrent import Bgru
+        from pyspeech.nn.encoders.recurrent import Bgru
 
         return Bgru(features, self)
 
@@ -143,7 +143,7 @@ class DeepSpeech2Settings(RecurrentSettings, SpectrogramSettings):
     name: str = "deepspeech2"
 
     def build(self, features: int) -> "Encoder":
-        from pyspeech.nn.recurrent import DeepSpeech2
+        from pyspeech.nn.encoders.recurrent import DeepSpeech2
 
         return DeepSpeech2(features, self)
 
@@ -152,7 +152,7 @@ class TransformerSettings(SpectrogramSettings, BlockSettings):
     name: str = "transformer"
 
     def build(self, features: int) -> "Encoder":
-        from pyspeech.nn.transformers import Transformer
+        from pyspeech.nn.encoders.transformers import Transformer
 
         return Transformer(features, self)
 
@@ -171,7 +171,7 @@ class ConformerSettings(SpectrogramSettings, BlockSettings):
         return self
 
     def build(self, features: int) -> "Encoder":
-        from pyspeech.nn.transformers import Conformer
+        from pyspeech.nn.encoders.transformers import Conformer
 
         return Conformer(features, self)
 
@@ -211,7 +211,7 @@ class RecurrentDecoderSettings(DecoderSettings):
         return self
 
     def build(self, memory_width: int, vocabulary: int) -> "Decoder":
-        from pyspeech.nn.decoders import RecurrentDecoder
+        from pyspeech.nn.decoders.base import RecurrentDecoder
 
         return RecurrentDecoder(memory_width, vocabulary, self)
 
@@ -221,7 +221,7 @@ class TransformerDecoderSettings(DecoderSettings, BlockSettings):
     layers: PositiveInt = 2
 
     def build(self, memory_width: int, vocabulary: int) -> "Decoder":
-        from pyspeech.nn.decoders import TransformerDecoder
+        from pyspeech.nn.decoders.base import TransformerDecoder
 
         return TransformerDecoder(memory_width, vocabulary, self)
 

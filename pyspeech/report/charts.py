@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from pyspeech.tasks.exhibits import DetCurve, Image
+from pyspeech.experiment.report_items import DetCurve, Image
 
 _STYLE = {
     "svg.fonttype": "none",

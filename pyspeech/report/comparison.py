@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from pyspeech.errors import UserError, describe
-from pyspeech.report.figures import Headline, Unscored, read_headlines
-from pyspeech.scoring.chance import Tallies
+from pyspeech.experiment.layout import TALLIES_FILE
+from pyspeech.report.metrics import Headline, Unscored, read_headlines
 from pyspeech.scoring.details import columns
-from pyspeech.tasks.experiment import TALLIES_FILE
+from pyspeech.scoring.significance import Tallies
 
 log = logging.getLogger(__name__)
 

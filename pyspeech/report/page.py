@@ -7,15 +7,15 @@ from typing import Any
 
 import jinja2
 
-from pyspeech import atomic
-from pyspeech.engine.pictures import read_pictures
+from pyspeech.engine.plots import read_plots
+from pyspeech.experiment import report_items
+from pyspeech.experiment.layout import CONFIG_FILE, REPORT_FILE, Experiment
+from pyspeech.experiment.system import Result
 from pyspeech.report import charts
-from pyspeech.report.figures import headline
+from pyspeech.report.metrics import headline
 from pyspeech.schedule.history import History
 from pyspeech.schedule.timings import read_timings
-from pyspeech.tasks import exhibits
-from pyspeech.tasks.experiment import CONFIG_FILE, REPORT_FILE, Experiment
-from pyspeech.tasks.system import Result
+from pyspeech.storage import atomic
 
 _TEMPLATE = Path(__file__).with_name("page.html")
 _MOST_PAIRS = 1000
@@ -63,8 +63,8 @@ def _curves(history: History, metric: str, folder: Path) -> Iterator[charts.Char
         yield charts.over_iterations(title, {title: chosen}, rejected)
     if speeds := {t.iteration: t.length / t.seconds for t in read_timings(folder) if t.length}:
         yield charts.over_iterations("Throughput: frames or tokens a second", {"": speeds}, ())
-    for title, shades in read_pictures(folder).items():
-        yield charts.image(exhibits.Image(title, shades[::-1].T))
+    for title, shades in read_plots(folder).items():
+        yield charts.image(report_items.Image(title, shades[::-1].T))
 
 
 def _section(name: str, result: Result) -> dict[str, Any]:
@@ -73,10 +73,10 @@ def _section(name: str, result: Result) -> dict[str, Any]:
         "name": name,
         "headline": headline(result.figures),
         "text": result.text,
-        "tables": [exhibit for exhibit in shown if isinstance(exhibit, exhibits.Table)],
-        "errors": [exhibit for exhibit in shown if isinstance(exhibit, exhibits.AlignedErrors)],
+        "tables": [exhibit for exhibit in shown if isinstance(exhibit, report_items.Table)],
+        "errors": [exhibit for exhibit in shown if isinstance(exhibit, report_items.AlignedErrors)],
         "charts": [
-            *(charts.det_curve(each) for each in shown if isinstance(each, exhibits.DetCurve)),
-            *(charts.image(each) for each in shown if isinstance(each, exhibits.Image)),
+            *(charts.det_curve(each) for each in shown if isinstance(each, report_items.DetCurve)),
+            *(charts.image(each) for each in shown if isinstance(each, report_items.Image)),
         ],
     }

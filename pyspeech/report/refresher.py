@@ -5,8 +5,8 @@ import time
 from typing import Any
 
 from pyspeech.errors import describe
+from pyspeech.experiment.layout import Experiment
 from pyspeech.schedule.history import FILE_NAME
-from pyspeech.tasks.experiment import Experiment
 
 log = logging.getLogger(__name__)
 

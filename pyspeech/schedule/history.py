@@ -10,14 +10,20 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from pyspeech import atomic
 from pyspeech.errors import UserError
-from pyspeech.schedule.rules import State, state_from
+from pyspeech.schedule.rules import STATES, State
 from pyspeech.schedule.settings import ScheduleSettings
-from pyspeech.stored import Format
-from pyspeech.textfile import read_lines
+from pyspeech.storage import atomic
+from pyspeech.storage.records import Damaged, Format
+from pyspeech.storage.textfile import read_lines
 
-FORMAT = Format("history", 1)
+
+def _name_the_schedule(fields: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 did not store the schedule's family. Only newbob's state has `halving`."""
+    return {**fields, "schedule": "newbob" if "halving" in fields["next"] else "standard"}
+
+
+FORMAT = Format("history", 2, (_name_the_schedule,))
 FILE_NAME = "history.jsonl"
 
 
@@ -99,9 +105,14 @@ class History:
     def adding(self, record: Record) -> "History":
         return History((*self.records, record))
 
-    def write(self, folder: Path) -> None:
-        lines = (json.dumps(FORMAT.tag(_to_json(asdict(record)))) for record in self.records)
-        atomic.write_text(folder / FILE_NAME, "".join(f"{line}\n" for line in lines))
+    def append_last(self, folder: Path) -> None:
+        """Add the last record to the file, whose earlier lines stay exactly as they are."""
+        path, record = folder / FILE_NAME, self.records[-1]
+        earlier = [line for _, line in read_lines(path)] if len(self.records) > 1 else []
+        family = next(name for name, kind in STATES.items() if isinstance(record.next, kind))
+        fields = {**_to_json(asdict(record)), "schedule": family}
+        lines = [*earlier[: len(self.records) - 1], json.dumps(FORMAT.tag(fields))]
+        atomic.write_text(path, "".join(f"{line}\n" for line in lines))
 
     @classmethod
     def read(cls, folder: Path) -> "History":
@@ -111,7 +122,7 @@ class History:
         for number, line in read_lines(path) if path.exists() else ():
             try:
                 records.append(_from_json(FORMAT.untag(json.loads(line), f"{path}:{number}")))
-            except (ValueError, TypeError, KeyError):
+            except (Damaged, ValueError, TypeError, KeyError):
                 raise UserError(
                     f"{path}:{number}: damaged; delete this line and those after it, "
                     "and training goes on from the line before"
@@ -132,5 +143,5 @@ def _from_json(fields: dict[str, Any]) -> Record:
 
     fields["cv"] = figure(fields["cv"])
     fields["cv_figures"] = {name: figure(value) for name, value in fields["cv_figures"].items()}
-    fields["next"] = state_from(fields["next"])
+    fields["next"] = STATES[fields.pop("schedule")](**fields["next"])
     return Record(**fields)

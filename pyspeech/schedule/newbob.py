@@ -32,23 +32,28 @@ def start(settings: NewbobSettings, learning_rate: float, batch_size: int) -> St
     return State(0, learning_rate, batch_size, settings.halving_factor)
 
 
-def decide(settings: NewbobSettings, state: State, cv: float) -> Decision[State]:
-    """Judge the model that `state.iteration` trained, by its cross-validation value."""
+def accepts(settings: NewbobSettings, state: State, cv: float) -> bool:
+    """A model is kept if it is better than the best so far, or is from an opening iteration."""
+    if state.best is None or _is_opening(settings, state, cv):
+        return True
+    return _gain(settings, state.best, cv) > 0
+
+
+def decide(settings: NewbobSettings, state: State, cv: float, accepted: bool) -> Decision[State]:
+    """The next state, once the model that `state.iteration` trained is accepted or rejected."""
     if state.best is None:
         return Decision(True, "untrained", replace(state, iteration=1, best=cv))
     gain = _gain(settings, state.best, cv)
-    opening = state.iteration <= settings.keep_rate_iterations and math.isfinite(cv)
-    accepted = opening or gain > 0
     after = _accept(settings, state, cv) if accepted else _reject(state)
     after = _advance(settings, after, keep_subset=not accepted and gain < 0)
-    if opening:
+    if accepted and _is_opening(settings, state, cv):
         return Decision(True, "opening iteration", after)
 
     # A rejection is itself a reason to stop under `nerv`; Kaldi first tries a lower rate.
     halving = after.halving if settings.rule == "nerv" else state.halving
     survived = not accepted and after.rejections <= settings.rejections_to_survive
     may_stop = state.iteration > settings.min_iterations and not survived
-    change = f"gain {gain:.3g}" if accepted else "no gain"
+    change = f"gain {gain:.3g}" if accepted or gain > 0 else "no gain"
     if halving and gain < settings.stop_below and may_stop:
         return Decision(accepted, f"{change}, stopping", replace(after, converged=True))
 
@@ -65,6 +70,10 @@ def learning_rate(settings: NewbobSettings, state: State, done: float) -> float:
     if state.iteration > settings.warmup_iterations:
         return state.learning_rate
     return state.learning_rate * (state.iteration - 1 + done) / settings.warmup_iterations
+
+
+def _is_opening(settings: NewbobSettings, state: State, cv: float) -> bool:
+    return state.iteration <= settings.keep_rate_iterations and math.isfinite(cv)
 
 
 def _gain(settings: NewbobSettings, best: float, cv: float) -> float:

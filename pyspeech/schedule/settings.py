@@ -113,7 +113,7 @@ class NewbobSettings(ScheduleSettings):
         return self
 
 
-class OnwardSettings(ScheduleSettings):
+class StandardScheduleSettings(ScheduleSettings):
     """What the schedules have that go on from the latest model, better or not."""
 
     validate_every: int = Field(1, ge=1)
@@ -136,11 +136,11 @@ class OnwardSettings(ScheduleSettings):
         return self
 
 
-class ConstantSettings(OnwardSettings):
+class ConstantSettings(StandardScheduleSettings):
     name: Literal["constant"] = "constant"
 
 
-class PlateauSettings(OnwardSettings):
+class PlateauSettings(StandardScheduleSettings):
     name: Literal["plateau"] = "plateau"
     factor: float = Field(0.5, gt=0, lt=1)
     """What the rate is multiplied by when it falls."""
@@ -150,7 +150,7 @@ class PlateauSettings(OnwardSettings):
     """The first iteration that counts towards `patience`."""
 
 
-class StepSettings(OnwardSettings):
+class StepSettings(StandardScheduleSettings):
     name: Literal["step"] = "step"
     factor: float = Field(0.5, gt=0, lt=1)
     """What the rate is multiplied by when it falls."""
@@ -158,7 +158,7 @@ class StepSettings(OnwardSettings):
     """Steps at each rate."""
 
 
-class MultistepSettings(OnwardSettings):
+class MultistepSettings(StandardScheduleSettings):
     name: Literal["multistep"] = "multistep"
     factor: float = Field(0.1, gt=0, lt=1)
     """What the rate is multiplied by when it falls."""
@@ -166,7 +166,7 @@ class MultistepSettings(OnwardSettings):
     """The iterations after which the rate falls."""
 
 
-class CosineSettings(OnwardSettings):
+class CosineSettings(StandardScheduleSettings):
     name: Literal["cosine"] = "cosine"
     steps: int = Field(ge=1)
     """The length of the curve, warm-up included. `max_iterations` does not stretch it."""
@@ -184,7 +184,7 @@ class CosineSettings(OnwardSettings):
         return self
 
 
-class NoamSettings(OnwardSettings):
+class NoamSettings(StandardScheduleSettings):
     name: Literal["noam"] = "noam"
     width: int = Field(256, ge=1)
     """The model's dimension."""

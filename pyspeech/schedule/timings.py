@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from pyspeech.stored import Damaged, Format
+from pyspeech.storage.records import Damaged, Format
 
 _FORMAT = Format("timings", 1)
 FILE_NAME = "timings.json"

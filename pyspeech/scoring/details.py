@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from pyspeech import atomic
 from pyspeech.errors import UserError, some
 from pyspeech.scoring.edits import Edits, Pair, pair_up
 from pyspeech.scoring.wer import Score, Transcripts, score, scored_words
+from pyspeech.storage import atomic
 
 _GAP = "***"
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from pyspeech import atomic, textfile
 from pyspeech.errors import UserError, some
 from pyspeech.scoring.verification import Floats
+from pyspeech.storage import atomic, textfile
 
 _KALDI_LABELS = {"target": True, "nontarget": False}
 _VOXCELEB_LABELS = {"1": True, "0": False}

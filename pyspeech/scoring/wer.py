@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pyspeech import textfile
 from pyspeech.errors import UserError, some
-from pyspeech.scoring import chance
+from pyspeech.scoring import significance
 from pyspeech.scoring.edits import Edits, check_size, count_edits, count_errors
+from pyspeech.storage import textfile
 
 log = logging.getLogger(__name__)
 
@@ -82,7 +82,7 @@ class Score:
 
     def interval(self) -> tuple[float, float]:
         """Give the error rate's 95% interval, by a seeded percentile bootstrap over utterances."""
-        return chance.interval(self.parts)
+        return significance.interval(self.parts)
 
 
 def score(references: Transcripts, hypotheses: Transcripts) -> Score:

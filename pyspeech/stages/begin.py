@@ -6,21 +6,23 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pyspeech import locks
 from pyspeech.configuration import differences, override, read_yaml, write_yaml
 from pyspeech.errors import UserError, some
+from pyspeech.experiment.config import Config
+from pyspeech.experiment.layout import CONFIG_FILE, DATA, Experiment
+from pyspeech.experiment.options import Remembered
+from pyspeech.experiment.registry import find_system, make_config, open_experiment
 from pyspeech.jobs.submit import check_wrapper
 from pyspeech.schedule.history import History
 from pyspeech.settings import find_input
+from pyspeech.stages import own_scripts
 from pyspeech.stages.data import check_skipped
 from pyspeech.stages.features import check_extractor
-from pyspeech.stages.remembered import Remembered
+from pyspeech.stages.options import Resources
+from pyspeech.stages.scripts import local_script
 from pyspeech.stages.sources import warn_of_changed_audio, warn_of_changed_corpus
-from pyspeech.stages.stage import Resources, open_experiment
 from pyspeech.stages.trained import RETRAIN, TRAINING_LOCK, has_trained, move_aside
-from pyspeech.tasks import find_system, make_config
-from pyspeech.tasks.experiment import CONFIG_FILE, DATA, Experiment
-from pyspeech.tasks.settings import Config
+from pyspeech.storage import locks
 
 
 def begin(arguments: argparse.Namespace) -> None:
@@ -37,9 +39,11 @@ def begin(arguments: argparse.Namespace) -> None:
         config = make_config(values, source, caller)
     except UserError as error:
         raise UserError(f"{error}{_hint_at_groups(arguments.set, str(error))}") from None
+    experiment = Experiment(folder, config)
     if arguments.stage > 0:
-        check_skipped(config, remembered.corpus if arguments.corpus else None)
-    _check_config(Experiment(folder, config), arguments)
+        check_skipped(experiment, remembered.corpus if arguments.corpus else None)
+    own_scripts.check_skipped(experiment, arguments.stage)
+    _check_config(experiment, arguments)
     if arguments.lock is None:
         return
 
@@ -51,11 +55,11 @@ def begin(arguments: argparse.Namespace) -> None:
         _refuse_changes(folder, config)
         write_yaml(folder / CONFIG_FILE, config)
         remembered.write(folder)
-        remembered.write(DATA)
+        remembered.write(experiment.data)
     if arguments.stage > 0:
-        warn_of_changed_corpus()
+        warn_of_changed_corpus(experiment)
     if arguments.stage > 1:
-        warn_of_changed_audio(Experiment(folder, config))
+        warn_of_changed_audio(experiment)
 
 
 def _hint_at_groups(assignments: Sequence[str], error: str) -> str:
@@ -91,7 +95,9 @@ def _check_config(experiment: Experiment[Any], arguments: argparse.Namespace) ->
         raise UserError("train.parallel=async shares memory, so it needs --nodes 1")
     if arguments.stage <= 1 <= arguments.stop_stage:
         check_extractor(config.features)
-    if arguments.stop_stage >= 2:
+    # What the user's own stage 2 will make cannot be checked yet.
+    own_targets = arguments.stage <= 2 and local_script(2)
+    if arguments.stop_stage >= 2 and not own_targets:
         find_system(config.task)(experiment).check()
 
 

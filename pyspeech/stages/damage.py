@@ -8,7 +8,7 @@ from pyspeech.errors import UserError
 from pyspeech.kaldi.archive import read_entry
 from pyspeech.kaldi.specifiers import Location
 from pyspeech.kaldi.tables import read_rows
-from pyspeech.manifest import Manifest, list_content
+from pyspeech.storage.manifest import Manifest, list_content
 
 _EDITABLE = (".txt", ".ctm", ".scp", ".json")
 

@@ -10,11 +10,11 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from pyspeech import backups, stamps
-from pyspeech.backups import waiting_place
 from pyspeech.errors import some
-from pyspeech.manifest import Manifest, fingerprint, list_files
-from pyspeech.tasks.experiment import DATA, LOCAL
+from pyspeech.experiment.layout import LOCAL
+from pyspeech.storage import backups, stamps
+from pyspeech.storage.backups import waiting_place
+from pyspeech.storage.manifest import Manifest, fingerprint, list_files
 
 log = logging.getLogger(__name__)
 
@@ -29,10 +29,10 @@ class Made:
     """A fingerprint of each file in data/local and the sets' subfolders. None in release 0.1."""
 
     @classmethod
-    def now(cls, names: Collection[str]) -> "Made":
-        files = (f"{name}/{file}" for name in names for file in _loose_files(name, DATA / name))
-        tables = {name: _digest_tables(DATA / name) for name in names}
-        return cls(tables, Manifest.of(DATA, files).files)
+    def now(cls, data: Path, names: Collection[str]) -> "Made":
+        files = (f"{name}/{file}" for name in names for file in _loose_files(name, data / name))
+        tables = {name: _digest_tables(data / name) for name in names}
+        return cls(tables, Manifest.of(data, files).files)
 
 
 def _digest_tables(folder: Path) -> str:
@@ -49,54 +49,54 @@ def _is_table(folder: Path, file: str) -> bool:
     return "/" not in file and (folder / file).is_file()
 
 
-def waiting() -> list[str]:
+def waiting(data: Path) -> list[str]:
     """The names of the old folders that wait for stage 0 to end."""
-    return sorted(path.stem for path in DATA.glob(f"*{backups.WAITING_SUFFIX}"))
+    return sorted(path.stem for path in data.glob(f"*{backups.WAITING_SUFFIX}"))
 
 
-def set_aside(names: Iterable[str]) -> None:
+def set_aside(data: Path, names: Iterable[str]) -> None:
     for name in names:
-        if os.path.lexists(DATA / name):
-            (DATA / name).rename(waiting_place(DATA / name))
+        if os.path.lexists(data / name):
+            (data / name).rename(waiting_place(data / name))
 
 
-def restore(names: Iterable[str]) -> None:
+def restore(data: Path, names: Iterable[str]) -> None:
     """Undo a stage that failed: drop what it wrote, and bring the old folders back."""
     for name in names:
-        shutil.rmtree(DATA / name, ignore_errors=True)
-        if os.path.lexists(old := waiting_place(DATA / name)):
-            old.rename(DATA / name)
+        shutil.rmtree(data / name, ignore_errors=True)
+        if os.path.lexists(old := waiting_place(data / name)):
+            old.rename(data / name)
 
 
-def recover() -> None:
+def recover(data: Path) -> None:
     """Undo a stage that was killed. Its folders are kept, as a person may have edited them."""
-    if not (names := waiting()):
+    if not (names := waiting(data)):
         return
-    log.warning("stage 0 was interrupted; bringing back the earlier %s in %s", some(names), DATA)
-    if half_made := [name for name in names if list_files(DATA / name)]:
-        backup = backups.new_backup(DATA)
-        backups.move(half_made, DATA, backup)
+    log.warning("stage 0 was interrupted; bringing back the earlier %s in %s", some(names), data)
+    if half_made := [name for name in names if list_files(data / name)]:
+        backup = backups.new_backup(data)
+        backups.move(half_made, data, backup)
         log.warning("what the interrupted stage had written is now in %s", backup)
-    restore(names)
+    restore(data, names)
 
 
-def settle(made: Made) -> None:
+def settle(data: Path, made: Made) -> None:
     """After the stage: delete what it had written before, and keep everything else."""
-    for name in waiting():
-        old, new = waiting_place(DATA / name), DATA / name
+    for name in waiting(data):
+        old, new = waiting_place(data / name), data / name
         if name not in made.tables and not new.exists():
             old.rename(new)  # A data directory of the person's own.
         elif not old.is_symlink() and old.is_dir():
-            _sort_out(name, made)
-    if left := waiting():
-        backup = backups.new_backup(DATA)
+            _sort_out(data, name, made)
+    if left := waiting(data):
+        backup = backups.new_backup(data)
         for name in left:
-            waiting_place(DATA / name).rename(backup / name)
+            waiting_place(data / name).rename(backup / name)
         log.warning("%s had changes of your own, and that version is now in %s", some(left), backup)
 
 
-def _sort_out(name: str, made: Made) -> None:
-    old, new = waiting_place(DATA / name), DATA / name
+def _sort_out(data: Path, name: str, made: Made) -> None:
+    old, new = waiting_place(data / name), data / name
     if _digest_tables(old) in (made.tables.get(name), _digest_tables(new)):
         backups.delete([file for file in list_files(old) if _is_table(old, file)], old)
     loose = _loose_files(name, old)

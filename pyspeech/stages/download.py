@@ -21,7 +21,7 @@ from tqdm import tqdm
 
 from pyspeech.errors import UserError
 from pyspeech.stages import checksums
-from pyspeech.stored import Damaged, Format
+from pyspeech.storage.records import Damaged, Format
 
 log = logging.getLogger(__name__)
 

@@ -1,18 +1,20 @@
-"""Stage 4: the trained model's output on the dev and test sets."""
+"""Stage 4: whether the model must be run on the dev and test sets, and the stamp of its output."""
 
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from pyspeech import backups, manifest
 from pyspeech.errors import some
+from pyspeech.experiment.layout import INFERENCE_STAMP, RESULTS_FILE, TALLIES_FILE, TEST
+from pyspeech.experiment.registry import own_code
 from pyspeech.stages.damage import damaged_files
 from pyspeech.stages.features import FeatureStage
 from pyspeech.stages.stage import Stage
 from pyspeech.stages.targets import prepare_inference
-from pyspeech.stages.train import INFERENCE_STAMP, TrainStage
-from pyspeech.stamps import Stamp
-from pyspeech.tasks.experiment import RESULTS_FILE, TALLIES_FILE, TEST
+from pyspeech.stages.train import TrainStage
+from pyspeech.storage import backups, manifest
+from pyspeech.storage.stamps import Stamp
 
 _USUAL_FILES = (
     *("hyp.txt", "hyp.ctm", "tuning.txt", "search-*.txt", "part.*.ctm", "loglikes.*", "lat.*.ark"),
@@ -23,15 +25,48 @@ _USUAL_FILES = (
 
 
 class InferStage(Stage):
-    number, name = 4, "infer"
+    number = 4
+
+    def adopt_own_work(self) -> None:
+        self.earlier(TrainStage).adopt_own_work()
 
     @property
     def stamp_file(self) -> Path:
         return self.experiment.folder / INFERENCE_STAMP
 
+    @contextmanager
+    def unfinished_output(self) -> Iterator[bool]:
+        """If the output is missing or out of date, empty each set's folder and give True."""
+        folder, final = self.experiment.folder, self.experiment.final
+        model = self.earlier(TrainStage).finished()
+        self.limit_jobs(self.experiment.evaluated)
+        prepare_inference(self)
+        inputs = self._inputs(model)
+        if self.current_stamp(self.stamp_file, inputs) and not self._damaged():
+            self.say("finished earlier")
+            yield False
+            return
+        self.say(f"running {final} on {', '.join(self.experiment.evaluated)}")
+        Stamp({}).write(self.stamp_file)  # It matches nothing, so the work counts as unfinished.
+        (folder / RESULTS_FILE).unlink(missing_ok=True)
+        self._outputs: list[str] | None = None
+        with ExitStack() as held:
+            for name in self.system.inferred_sets:
+                held.enter_context(backups.remaking(folder / name, _USUAL_FILES))
+            held.enter_context(manifest.recording(final))
+            held.enter_context(backups.keeping(final / "ensemble", ["*/model.*"]))
+            held.enter_context(self.reading_shared_work())
+            yield True
+        if self._outputs is not None:
+            self.write_stamp(self.stamp_file, inputs, self._outputs)
+
+    def finish(self, files: Iterable[Path]) -> None:
+        """Say that the output is whole. If one of these files goes, the stage runs again."""
+        self._outputs = [str(path.relative_to(self.experiment.folder)) for path in files]
+
     def finished(self) -> Stamp:
-        model = TrainStage(self.experiment, self.resources).finished()
-        stamp = Stamp.if_current(self.stamp_file, self._inputs(model))
+        model = self.earlier(TrainStage).finished()
+        stamp = self.current_stamp(self.stamp_file, self._inputs(model))
         if stamp and (damaged := self._damaged()):
             self.out_of_date(some(damaged), "is damaged")
         return stamp or self.out_of_date(self.experiment.folder / TEST)
@@ -43,35 +78,7 @@ class InferStage(Stage):
         return [str(path) for path in paths if path.exists() and path.name != TALLIES_FILE]
 
     def _inputs(self, model: object) -> dict[str, Any]:
-        features = FeatureStage(self.experiment, self.resources)
-        sets = {
-            name: features.finished(name).facts["content"] for name in self.experiment.evaluated
-        }
-        return {
-            "model": model,
-            "sets": sets,
-            "code": self.own_code(),
-            **self.system.inference_inputs(),
-        }
-
-    def run(self) -> None:
-        folder = self.experiment.folder
-        model = TrainStage(self.experiment, self.resources).finished()
-        self.limit_jobs(self.experiment.evaluated)
-        prepare_inference(self)
-        inputs = self._inputs(model)
-        if Stamp.if_current(self.stamp_file, inputs) and not self._damaged():
-            self.say("finished earlier")
-            return
-        self.say(f"running {self.experiment.final} on {', '.join(self.experiment.evaluated)}")
-        # A stamp that matches nothing marks what follows as unfinished.
-        Stamp({}).write(self.stamp_file)
-        (folder / RESULTS_FILE).unlink(missing_ok=True)
-        with ExitStack() as held:
-            for name in self.system.inferred_sets:
-                held.enter_context(backups.remaking(folder / name, _USUAL_FILES))
-            held.enter_context(manifest.recording(self.experiment.final))
-            held.enter_context(backups.keeping(self.experiment.final / "ensemble", ["*/model.*"]))
-            held.enter_context(self.reading_shared_work())
-            outputs = [str(path.relative_to(folder)) for path in self.system.infer(self)]
-        Stamp(inputs, outputs=outputs).write(self.stamp_file)
+        features, evaluated = self.earlier(FeatureStage), self.experiment.evaluated
+        sets = {name: features.finished(name).facts["content"] for name in evaluated}
+        code = own_code(self.config)
+        return {"model": model, "sets": sets, "code": code, **self.system.inference_inputs()}

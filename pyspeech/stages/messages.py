@@ -6,6 +6,7 @@ log, and the stage that submitted it follows that file.
 
 import json
 import logging
+import os
 import shutil
 from collections import Counter
 from contextlib import suppress
@@ -13,6 +14,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from tqdm import tqdm
+
+from pyspeech import progress
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +42,18 @@ class Sender(logging.Handler):
                 file.write(json.dumps(message) + "\n")
         except OSError:
             pass  # Nobody follows a job that is rerun by hand, and its log holds the same.
+
+
+def report_to_submitter(experiment: Path, job: int) -> None:
+    """Send this job's messages and progress on. Of the ranks but 0, only warnings are sent."""
+    package = logging.getLogger("pyspeech")
+    for handler in package.handlers:
+        handler.setLevel(logging.INFO)
+    package.addHandler(Sender(folder_of(experiment) / str(job)))
+    if int(os.environ.get("RANK", 0)):
+        package.setLevel(logging.WARNING)
+    else:
+        progress.log.setLevel(logging.DEBUG)
 
 
 def progress_in(folder: Path) -> list[str]:

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from pyspeech import stamps
+from pyspeech.experiment.layout import Experiment
 from pyspeech.kaldi.specifiers import Location
 from pyspeech.kaldi.tables import read_rows
-from pyspeech.stamps import Stamp
-from pyspeech.tasks.experiment import DATA, Experiment
+from pyspeech.storage import stamps
+from pyspeech.storage.stamps import Stamp
 
 log = logging.getLogger(__name__)
 
@@ -51,9 +51,9 @@ def _unless_too_many(items: Iterable[str]) -> list[str]:
     return first if len(first) <= MAX_CHECKED_FILES else []
 
 
-def warn_of_changed_corpus() -> None:
+def warn_of_changed_corpus(experiment: Experiment[Any]) -> None:
     """For a run that skips stage 0. A corpus that is gone is no fault: later stages need none."""
-    stamp = Stamp.read(DATA / stamps.FILE_NAME)
+    stamp = Stamp.read(experiment.data / stamps.FILE_NAME)
     if not (stamp and "corpus" in stamp.inputs and (corpus := stamp.facts["corpus"])):
         return
     files = _unless_too_many(corpus_files(Path(corpus)))
@@ -68,7 +68,8 @@ def warn_of_changed_corpus() -> None:
 def warn_of_changed_audio(experiment: Experiment[Any]) -> None:
     """The same for a run that skips stage 1."""
     for name in experiment.sets:
-        stamp, table = Stamp.read(experiment.features / name / stamps.FILE_NAME), DATA / name
+        stamp = Stamp.read(experiment.features / name / stamps.FILE_NAME)
+        table = experiment.data / name
         if not (stamp and stamp.facts.get("audio") and (table / "wav.scp").exists()):
             continue
         files = named_files(_unless_too_many(place for _, _, place in read_rows(table / "wav.scp")))

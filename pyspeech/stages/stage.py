@@ -1,99 +1,160 @@
-"""What all stages share: their command line, and running their work through a queue wrapper.
+"""What all stages share: opening the experiment, their stamps, and submitting jobs.
 
-A stage's script runs twice over. `run.sh` starts it to decide what is left to do; it then submits
-itself, with `--work METHOD`, for each piece of that.
+`run.sh` runs a stage's script once. The script submits some of its functions through the queue
+wrapper, and each job imports the script and calls one of them.
 """
 
 import argparse
-import inspect
 import logging
 import os
-import re
 import sys
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+from functools import partial
 from itertools import islice
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, ClassVar, NoReturn
+from types import ModuleType
+from typing import Any, ClassVar, NoReturn, Self, TypeVar
 
-from pyspeech import locks, progress, stamps
-from pyspeech.configuration import read_yaml
-from pyspeech.errors import UserError, run_program, some
+from pyspeech.errors import UserError, as_program, some
+from pyspeech.experiment.layout import Experiment
+from pyspeech.experiment.registry import find_system, open_experiment
+from pyspeech.experiment.state import State
+from pyspeech.experiment.system import Job
 from pyspeech.jobs.lifetime import die_with_parent
 from pyspeech.jobs.submit import JOB, JobFailed, submit
 from pyspeech.kaldi.tables import read_rows
-from pyspeech.stages import messages
+from pyspeech.stages import messages, scripts
 from pyspeech.stages.damage import changed_files
-from pyspeech.stages.state import State
-from pyspeech.stamps import Stamp
-from pyspeech.tasks import find_system, make_config
-from pyspeech.tasks.experiment import CONFIG_FILE, Experiment
-from pyspeech.tasks.system import Job
+from pyspeech.stages.options import Resources, stage_parser
+from pyspeech.stages.own_work import overrides_for_own_work
+from pyspeech.storage import locks, stamps
+from pyspeech.storage.stamps import Stamp
 
 log = logging.getLogger(__name__)
+
+S = TypeVar("S", bound="Stage")
+
+Work = Callable[[Any, Job], object] | Callable[[Job], object]
+"""A function of the script, which also takes the stage; or a method of the stage or its system."""
 
 
 class OutOfDate(UserError):
     """An earlier stage's output cannot be built on."""
 
 
-@dataclass(frozen=True)
-class Resources:
-    """Where and how wide to run."""
-
-    cmd: str = "run.py"
-    nj: int = 1
-    nproc: int = 1
-    ngpu: int = 0
-    nodes: int = 1
-
-    @staticmethod
-    def add_arguments(parser: argparse.ArgumentParser) -> None:
-        for name, default in vars(Resources()).items():
-            parser.add_argument(f"--{name}", type=type(default), default=default)
-
-    @classmethod
-    def given(cls, arguments: argparse.Namespace) -> "Resources":
-        return cls(**{name: getattr(arguments, name) for name in vars(cls())})
-
-
-def open_experiment(folder: Path) -> Experiment[Any]:
-    path = folder / CONFIG_FILE
-    if not path.exists():
-        raise UserError(f"{path} is missing; run.sh writes it before the first stage")
-    return Experiment(folder, make_config(read_yaml(path), path))
-
-
-class Stage(ABC):
+class Stage:
     number: ClassVar[int]
-    name: ClassVar[str]
     single_threaded: ClassVar[bool] = True
     """Jobs that run side by side take a thread each, so no result depends on the core count."""
 
-    def __init__(self, experiment: Experiment[Any], resources: Resources) -> None:
+    def __init__(
+        self, experiment: Experiment[Any], resources: Resources, overrides: Sequence[str] = ()
+    ) -> None:
+        """`overrides` lead from the stored settings to the experiment's, for jobs to repeat."""
         self.experiment, self.config, self.resources = experiment, experiment.config, resources
         self.system = find_system(self.config.task)(experiment)
+        self._overrides = overrides
+        self._script: Path | None = None
+        self._caller: str | None = None
 
-    @abstractmethod
-    def run(self) -> None:
-        """Do whatever is not finished."""
+    # Running as a script
+
+    @classmethod
+    @contextmanager
+    def open(cls) -> Iterator[Self]:
+        """Open the experiment on the command line. An error in the block ends the program.
+
+        Given `--work`, as in a launch by torchrun, it calls that function instead and exits.
+        """
+        die_with_parent()
+        script, arguments = sys.modules["__main__"], cls.command_line().parse_args()
+        if arguments.work:
+            cls.run_job(script)
+        if cls.single_threaded:
+            os.environ["OMP_NUM_THREADS"] = "1"
+        with as_program():
+            stage = cls._of(arguments, script)
+            with State(cls.stage_title()).recorded(arguments.exp):
+                stage.adopt_own_work()
+                yield stage
+
+    @classmethod
+    def run_job(cls, script: ModuleType) -> NoReturn:
+        """Call the function that the command line names, and exit."""
+        arguments = cls.command_line().parse_args()
+        with as_program():
+            messages.report_to_submitter(arguments.exp, arguments.job)
+            work = cls._of(arguments, script).find_work(arguments.work, script)
+            status = work(Job(arguments.job, arguments.jobs))
+        sys.exit(status if isinstance(status, int) else 0)
+
+    @classmethod
+    def command_line(cls) -> argparse.ArgumentParser:
+        return stage_parser(f"{cls.stage_title().capitalize()}.")
+
+    @classmethod
+    def _of(cls, arguments: argparse.Namespace, script: ModuleType) -> Self:
+        overrides, experiment = arguments.set, open_experiment(arguments.exp, arguments.data)
+        if more := overrides_for_own_work(experiment, cls.number):
+            overrides = list(dict.fromkeys([*overrides, *more]))
+        if overrides:
+            experiment = open_experiment(arguments.exp, arguments.data, overrides)
+        stage = cls(experiment, Resources.given(arguments), overrides)
+        stage._script = Path(sys.argv[0]).absolute()
+        stage._caller = getattr(script, scripts.CALLER, None)
+        return stage
+
+    def earlier(self, kind: type[S]) -> S:
+        """Another stage of the same experiment, which would run its shipped script."""
+        return kind(self.experiment, self.resources, self._overrides)
+
+    def adopt_own_work(self) -> None:
+        """Check and stamp what the user's own scripts made in earlier stages."""
+
+    def run_shipped_script(self) -> None:
+        scripts.import_script(scripts.shipped_script(self.number)).main(self)
+
+    # Messages
+
+    @classmethod
+    def stage_title(cls) -> str:
+        return f"stage {cls.number} ({scripts.NAMES[cls.number]})"
 
     def say(self, text: str) -> None:
-        log.info("Stage %d (%s): %s", self.number, self.name, text)
+        log.info("%s: %s", self.stage_title().capitalize(), text)
 
     def out_of_date(self, what: object, fault: str = "is missing or out of date") -> NoReturn:
         """Tell a later stage that it cannot build on this one."""
+        own, title = scripts.local_script(self.number), self.stage_title().capitalize()
         raise OutOfDate(
-            f"{what} {fault}. Stage {self.number} ({self.name}) makes it: "
-            f"run with --stage {self.number}"
+            f"{what} {fault}. {title} makes it: run with --stage {self.number}"
+            + (f". This recipe's script for that stage is {own}" if own else "")
         )
 
+    # Stamps
+
+    def write_stamp(
+        self, path: Path, inputs: Mapping[str, Any], outputs: list[str], **facts: Any
+    ) -> None:
+        script = scripts.script_fingerprint(self.number)
+        Stamp(inputs, {**facts, "script": script}, outputs).write(path)
+
+    def has_new_script(self, stamp: Stamp) -> bool:
+        """A stamp of release 0.1 does not record the script, and so fits any."""
+        script = scripts.script_fingerprint(self.number)
+        return bool(stamp.facts.get("script", script) != script)
+
+    def current_stamp(self, path: Path, inputs: Mapping[str, Any]) -> Stamp | None:
+        """The stamp at `path`, if today's script made it from these inputs."""
+        stamp = Stamp.if_current(path, inputs)
+        return None if stamp is None or self.has_new_script(stamp) else stamp
+
     def checked_stamp(self, folder: Path, inputs: Mapping[str, Any]) -> Stamp:
-        """A folder's stamp. It must have these inputs, and its outputs must be whole."""
-        stamp = Stamp.if_current(folder / stamps.FILE_NAME, inputs) or self.out_of_date(folder)
+        """A folder's stamp. It must be current, and its outputs must be whole."""
+        stamp = self.current_stamp(folder / stamps.FILE_NAME, inputs) or self.out_of_date(folder)
         if damaged := [name for name in changed_files(folder) if name in stamp.outputs]:
             self.out_of_date(folder, f"has damaged or changed files: {some(damaged)}")
         return stamp
@@ -105,6 +166,17 @@ class Stage(ABC):
         except OutOfDate:
             return None
 
+    def reading_shared_work(self) -> AbstractContextManager[None]:
+        features = (self.experiment.features / name for name in self.experiment.sets)
+        return locks.reading([*features, self.system.targets])
+
+    # Jobs
+
+    @property
+    def jobs(self) -> int:
+        """The number of jobs that the user wants in an array."""
+        return self.resources.nj
+
     def limit_jobs(self, sets: Sequence[str]) -> None:
         """Ask for no more jobs than the largest of these sets has utterances."""
         tables = (self.experiment.features / name / "utt2spk" for name in sets)
@@ -112,38 +184,49 @@ class Stage(ABC):
         most = max((sum(1 for _ in each) for each in rows), default=self.resources.nj)
         self.resources = replace(self.resources, nj=most)
 
-    def own_code(self) -> dict[str, str]:
-        """A fingerprint of each module of the user's own that the settings name."""
-        named = re.findall(
-            r'"(?:task|name)":"([\w.]+):\w+"', self.config.model_dump_json(exclude={"data"})
+    def name_work(self, work: Work) -> str:
+        """The name by which a job finds a function."""
+        if (owner := getattr(work, "__self__", None)) is not None:
+            return f"{'stage' if owner is self else 'system'}.{work.__name__}"
+        if getattr(work, "__qualname__", "<").count("<"):
+            raise UserError(
+                f"no job could find {work}; submit a function at the script's top level"
+            )
+        return work.__name__
+
+    def find_work(self, name: str, script: ModuleType) -> Callable[[Job], object]:
+        if "." in name:
+            method: Callable[[Job], object] = attrgetter(name.removeprefix("stage."))(self)
+            return method
+        if not callable(function := getattr(script, name, None)):
+            raise UserError(f"{script.__file__} has no function {name} outside its `__main__` part")
+        return partial(function, self)
+
+    def command(self, work: str) -> list[str]:
+        """Python's arguments for a process that calls the function of this name."""
+        script = self._script or scripts.shipped_script(self.number)
+        kind = f"{type(self).__module__}:{type(self).__name__}"
+        if type(self).__module__ == scripts.module_name(script):
+            kind = f"__main__:{type(self).__name__}"
+        program = (
+            [self._caller] if self._caller else ["-m", "pyspeech.stages.job", str(script), kind]
         )
-        files = {module: inspect.getfile(sys.modules[module]) for module in named}
-        return {module: stamps.digest_files([Path(file)]) for module, file in files.items()}
+        places = f"--exp={self.experiment.folder}", f"--data={self.experiment.data}"
+        return [*program, *places, *(f"--set={each}" for each in self._overrides), "--work", work]
 
-    def reading_shared_work(self) -> AbstractContextManager[None]:
-        features = (self.experiment.features / name for name in self.experiment.sets)
-        return locks.reading([*features, self.system.targets])
+    def submit(self, work: Work, jobs: int = 1) -> None:
+        """Call a function in each of an array of jobs, and show what they report until they end."""
+        self._submit(work, jobs)
 
-    @property
-    def jobs(self) -> int:
-        return self.resources.nj
-
-    def command(self, work: Callable[[Job], object]) -> list[str]:
-        """The script and arguments that call a method of this stage or of its system."""
-        script = os.path.abspath(sys.argv[0])
-        owner = "" if getattr(work, "__self__", None) is self else "system."
-        return [script, f"--exp={self.experiment.folder}", "--work", owner + work.__name__]
-
-    def submit(
+    def _submit(
         self,
-        work: Callable[[Job], object],
+        work: Work,
         jobs: int = 1,
         arguments: Sequence[str] = (),
         meanwhile: Callable[[], None] = lambda: None,
         **queue: Any,
     ) -> None:
-        """Call `work` in each of an array of jobs, and show what they report until they end."""
-        command = [sys.executable, *self.command(work), *arguments]
+        command = [sys.executable, *self.command(self.name_work(work)), *arguments]
         stem = f"{self.number}_{work.__name__}"
         if jobs > 1:
             command += ["--job", JOB, "--jobs", str(jobs)]
@@ -169,45 +252,3 @@ class Stage(ABC):
                 if follower.error:
                     raise UserError(follower.error) from None
                 raise
-
-    @classmethod
-    def command_line(cls) -> argparse.ArgumentParser:
-        parser = argparse.ArgumentParser(description=f"Stage {cls.number}: {cls.name}.")
-        parser.add_argument("--exp", type=Path, required=True)
-        parser.add_argument("--work", help="do one piece of the stage's work, in this process")
-        parser.add_argument("--job", type=int, default=1)
-        parser.add_argument("--jobs", type=int, default=1)
-        Resources.add_arguments(parser)
-        return parser
-
-    @classmethod
-    def main(cls) -> NoReturn:
-        """Run as a stage's script."""
-        die_with_parent()
-        arguments = cls.command_line().parse_args()
-        sys.exit(run_program(lambda: cls._run_script(arguments)))
-
-    @classmethod
-    def _run_script(cls, arguments: argparse.Namespace) -> int | None:
-        if arguments.work:
-            _report_to_submitter(arguments.exp, arguments.job)
-        stage = cls(open_experiment(arguments.exp), Resources.given(arguments))
-        if not arguments.work:
-            if cls.single_threaded:
-                os.environ["OMP_NUM_THREADS"] = "1"
-            with State(f"stage {cls.number} ({cls.name})").recorded(arguments.exp):
-                stage.run()
-            return None
-        status: int | None = attrgetter(arguments.work)(stage)(Job(arguments.job, arguments.jobs))
-        return status
-
-
-def _report_to_submitter(experiment: Path, job: int) -> None:
-    package = logging.getLogger("pyspeech")
-    for handler in package.handlers:
-        handler.setLevel(logging.INFO)
-    package.addHandler(messages.Sender(messages.folder_of(experiment) / str(job)))
-    if int(os.environ.get("RANK", 0)):
-        package.setLevel(logging.WARNING)
-    else:
-        progress.log.setLevel(logging.DEBUG)

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from pyspeech import locks
 from pyspeech.configuration import read_yaml
 from pyspeech.errors import UserError
-from pyspeech.report.figures import read_headlines
+from pyspeech.experiment.layout import CONFIG_FILE, RESULTS_FILE
+from pyspeech.experiment.state import State
+from pyspeech.report.metrics import read_headlines
 from pyspeech.schedule.history import History
 from pyspeech.schedule.timings import read_timings
 from pyspeech.stages import messages
-from pyspeech.stages.state import State
 from pyspeech.stages.trained import TRAINING_LOCK
-from pyspeech.tasks.experiment import CONFIG_FILE, RESULTS_FILE
+from pyspeech.storage import locks
 
 
 def describe(folder: Path) -> str:

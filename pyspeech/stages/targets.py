@@ -1,17 +1,21 @@
-"""Stage 2: what the network is trained to give."""
+"""Stage 2: whether the targets must be made, and the stamp that later stages check."""
 
 import logging
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from pyspeech import backups, locks, manifest, stamps
 from pyspeech.errors import UserError
 from pyspeech.graphs.graph import GRAPH_FILE, WORDS_FILE
+from pyspeech.stages import own_scripts
 from pyspeech.stages.damage import changed_files
 from pyspeech.stages.features import FeatureStage
+from pyspeech.stages.own_work import imports_alignments
+from pyspeech.stages.scripts import local_script
 from pyspeech.stages.stage import Stage
-from pyspeech.stamps import Stamp
-from pyspeech.tasks.experiment import DATA
+from pyspeech.storage import backups, locks, manifest, stamps
+from pyspeech.storage.stamps import Stamp
 
 log = logging.getLogger(__name__)
 
@@ -20,45 +24,69 @@ _USUAL_FILES = (*_GRAPHS, "*-gram.arpa", "*/ali.*", "*/counts.*", "*/utt2num_*")
 
 
 class TargetStage(Stage):
-    number, name = 2, "targets"
+    number = 2
 
-    @property
-    def _stamp_file(self) -> Path:
-        return self.system.targets / stamps.FILE_NAME
+    def adopt_own_work(self) -> None:
+        self.earlier(FeatureStage).adopt()
+
+    @contextmanager
+    def unfinished_targets(self) -> Iterator[bool]:
+        """Lock the targets' folder. If they are missing or out of date, empty it and give True."""
+        folder, inputs = self.system.targets, self._inputs()
+        stamp_file = folder / stamps.FILE_NAME
+        self.limit_jobs(self.experiment.labelled)
+        with locks.waiting_for(folder):
+            if self.whole_stamp(folder, inputs):
+                self.say(f"{folder} finished earlier")
+                yield False
+                return
+            locks.refuse_while_read(folder)
+            self.say(f"making {folder}")
+            if local_script(self.number):
+                self.system.check()  # For the shipped script, `run.sh` did so before any stage.
+            self._content: str | None = None
+            with backups.remaking(folder, (*_USUAL_FILES, *Stamp.outputs_of(stamp_file))):
+                yield True
+                outputs = manifest.list_content(folder)
+            if self._content:
+                self.write_stamp(stamp_file, inputs, outputs, content=self._content)
+
+    def finish(self, files: Iterable[Path]) -> None:
+        """Say that the targets are whole. Stage 3 tells by these files if they have changed."""
+        self._content = stamps.digest_files(files)
+
+    def build_graph(self) -> None:
+        """Build the graph that the decoding settings call for, unless a whole one is there."""
+        prepare_inference(self)
 
     def finished(self) -> Stamp:
         return self.checked_stamp(self.system.targets, self._inputs())
 
+    def adopt(self) -> None:
+        """For a later stage: make the targets from what the user's own script left."""
+        ran = own_scripts.stamp_file(self.experiment, self.number).exists()
+        own = (script := local_script(self.number)) and (ran or imports_alignments(self.experiment))
+        if own and not self.whole_stamp(self.system.targets, self._inputs()):
+            log.info("Making the targets from what %s left", script)
+            self.run_shipped_script()
+
     def _inputs(self) -> dict[str, Any]:
-        features = FeatureStage(self.experiment, self.resources)
+        features = self.earlier(FeatureStage)
         facts = {name: features.finished(name).facts for name in self.experiment.sets}
         if len({fact["dimension"] for fact in facts.values()}) > 1:
             sizes = ", ".join(f"{name} has {fact['dimension']}" for name, fact in facts.items())
-            raise UserError(f"the sets in {DATA} must have features of one size, but {sizes}")
+            raise UserError(
+                f"the sets in {self.experiment.data} must have features of one size, but {sizes}"
+            )
         return {
             "settings": self.system.target_settings(),
             **{name: facts[name]["content"] for name in self.experiment.labelled},
             **self.system.target_inputs(),
         }
 
-    def run(self) -> None:
-        folder, inputs = self.system.targets, self._inputs()
-        self.limit_jobs(self.experiment.labelled)
-        with locks.waiting_for(folder):
-            if self.whole_stamp(folder, inputs):
-                self.say(f"{folder} finished earlier")
-            else:
-                locks.refuse_while_read(folder)
-                self.say(f"making {folder}")
-                with backups.remaking(folder, (*_USUAL_FILES, *Stamp.outputs_of(self._stamp_file))):
-                    content = stamps.digest_files(self.system.make_targets(self))
-                    outputs = manifest.list_content(folder)
-                Stamp(inputs, {"content": content}, outputs).write(self._stamp_file)
-        prepare_inference(self)
-
 
 def prepare_inference(stage: Stage) -> None:
-    """Build the graph that the decoding settings call for, unless a whole one is there."""
+    """Have the task build what inference needs, such as a graph, in the jobs of any stage."""
     folder = stage.system.targets
     with locks.waiting_for(folder), manifest.recording(folder):
         for name in changed_files(folder):

@@ -1,23 +1,29 @@
-"""Stage 3: training, as one resident job."""
+"""Stage 3: whether to train, launching the workers, and writing the final model."""
 
 import logging
 import shlex
-from contextlib import ExitStack
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any
 
-from pyspeech import atomic, backups, locks, manifest
-from pyspeech.engine import pictures
+from pyspeech.engine import plots
 from pyspeech.engine.checkpoint_files import saved_checkpoints
-from pyspeech.engine.launch import launch
-from pyspeech.engine.pauses import StopRequest
+from pyspeech.engine.checkpoint_triggers import StopRequest
+from pyspeech.engine.distributed.launch import launch
 from pyspeech.errors import UserError, some
+from pyspeech.experiment.final import MODEL_FILE
+from pyspeech.experiment.layout import DEV, TRAIN
+from pyspeech.experiment.registry import own_code
+from pyspeech.experiment.system import Job
 from pyspeech.jobs import REQUEUE_STATUS
 from pyspeech.kaldi.tables import read_rows, read_table
 from pyspeech.report.refresher import Refresher
 from pyspeech.schedule.history import FILE_NAME, History
+from pyspeech.stages import final_model
 from pyspeech.stages.damage import damaged_files
 from pyspeech.stages.features import FeatureStage
-from pyspeech.stages.stage import Stage
+from pyspeech.stages.scripts import local_script
+from pyspeech.stages.stage import Stage, Work
 from pyspeech.stages.targets import TargetStage, prepare_inference
 from pyspeech.stages.trained import (
     RETRAIN,
@@ -26,60 +32,93 @@ from pyspeech.stages.trained import (
     keep_later_models,
     read_history,
 )
-from pyspeech.stamps import Stamp
-from pyspeech.tasks.experiment import DATA, DEV, RESULTS_FILE, TRAIN
-from pyspeech.tasks.final import MODEL, MODEL_FILE
-from pyspeech.tasks.system import Job
+from pyspeech.storage import atomic, locks, stamps
+from pyspeech.storage.stamps import Stamp
 
 if TYPE_CHECKING:
-    from torch import nn
+    from pyspeech.engine.distributed.ranks import Ranks
+    from pyspeech.engine.task import Task
+    from pyspeech.engine.trainer import Trainer
 
 log = logging.getLogger(__name__)
 
-INFERENCE_STAMP = "4_infer.json"
 _STAMP = "3_train.json"
-_USUAL_FILES = (
-    *("model.json", "model.pt", "search.json", "states.json", "lexicon.txt", "vocabulary.json"),
-    *("tokens.txt", "typical_speaker.json", "verifier.json", "decode.json", "ensemble/*/model.*"),
-    *("graph/HCLG.fst", "graph/words.txt", "graph/final.mdl"),
-)
 
 
 class TrainStage(Stage):
-    number, name = 3, "train"
+    number = 3
     single_threaded = False
+
+    def adopt_own_work(self) -> None:
+        self.earlier(FeatureStage).adopt()
+        self.earlier(TargetStage).adopt()
+
+    # In the process that `run.sh` starts
+
+    @contextmanager
+    def unfinished_model(self) -> Iterator[bool]:
+        """Give True if there is training to do. The features and targets stay as they are."""
+        folder, final = self.experiment.folder, self.experiment.final
+        self._check_data()
+        self._warn_of_other_code()
+        history, damaged = read_history(folder), damaged_files(final)
+        if not damaged and final_model.is_written(self.experiment, history):
+            self.say(f"finished earlier. {final_model.summary(self.experiment, history)}")
+            yield False
+            return
+        if damaged:
+            self.say(f"making {final} again: it has damaged {some(damaged)}")
+        elif has_trained(folder):
+            self.say(f"resuming {folder} after iteration {len(history.records) - 1}")
+        else:
+            self._start_afresh()
+        self._warn_of_overlap()
+        prepare_inference(self)
+        self.earlier(FeatureStage).resolved()  # The final model will need them.
+        with self.reading_shared_work():
+            yield True
+        if (history := History.read(folder)).records:
+            log.info("%s", final_model.summary(self.experiment, history))
+            if history.best.iteration == 0:
+                log.warning(
+                    "no iteration beat the untrained model; try another train.learning_rate"
+                )
+
+    def launch(self, worker: Work) -> None:
+        """Submit a job on each node, whose training processes each call `worker`, and wait."""
+        resources, refresher = self.resources, Refresher(self.experiment)
+        options = ["--gpu", str(resources.ngpu)] if resources.ngpu else []
+        if self._processes > 1 and "--num-threads" not in shlex.split(resources.cmd):
+            options += ["--num-threads", str(self._processes)]
+        widths = f"--nproc={self._processes}", f"--ngpu={resources.ngpu}"
+        self._submit(
+            self.train,
+            meanwhile=refresher.poll,
+            arguments=[*widths, f"--worker={self.name_work(worker)}"],
+            options=options,
+            requeue=True,
+            nodes=resources.nodes,
+        )
+        refresher.refresh()
 
     def finished(self) -> dict[str, object]:
         """What identifies the final model, for later stages."""
-        data = self._check_data(self._targets.finished())
-        history = read_history(self.experiment.folder)
-        if damaged := self._damaged():
-            self.out_of_date(self.experiment.final, f"has damaged files: {some(damaged)}")
-        if not self._is_exported(history):
-            self.out_of_date(self.experiment.final)
-        return {"data": data, **self._origin(history), "cv": history.best.cv}
+        folder, final = self.experiment.folder, self.experiment.final
+        if local_script(self.number) and not (folder / _STAMP).exists():
+            # A script that is not built on this stage leaves only the model's folder.
+            if not (final / MODEL_FILE).exists():
+                self.out_of_date(final)
+            return {"files": stamps.digest_files(final.glob("model.*"))}
+        data, history = self._check_data(), read_history(folder)
+        if damaged := damaged_files(final):
+            self.out_of_date(final, f"has damaged files: {some(damaged)}")
+        if not final_model.is_written(self.experiment, history):
+            self.out_of_date(final)
+        return {"data": data, **final_model.origin(self.config, history), "cv": history.best.cv}
 
-    def _origin(self, history: History) -> dict[str, object]:
-        """The best iteration, and all that are averaged if there are several."""
-        best = history.best_iterations(self.config.train.average_best, self.config.schedule)
-        return {"iteration": best[0], "averaged": sorted(best) if len(best) > 1 else None}
-
-    def _damaged(self) -> list[str]:
-        return damaged_files(self.experiment.final)
-
-    def _is_exported(self, history: History) -> bool:
-        path = self.experiment.final / MODEL_FILE
-        if not (history.is_finished(self.config.schedule.max_iterations) and path.exists()):
-            return False
-        exported = MODEL.read(path)
-        return all(exported.get(key) == value for key, value in self._origin(history).items())
-
-    @property
-    def _targets(self) -> TargetStage:
-        return TargetStage(self.experiment, self.resources)
-
-    def _check_data(self, targets: Stamp) -> dict[str, str]:
+    def _check_data(self) -> dict[str, str]:
         """Refuse to go on with a model that learned from other data, and identify today's."""
+        targets = self.earlier(TargetStage).finished()
         data = {name: targets.inputs[name] for name in (TRAIN, DEV)}
         data["targets"] = targets.facts["content"]
         before = Stamp.read(self.experiment.folder / _STAMP)
@@ -89,132 +128,88 @@ class TrainStage(Stage):
                 for name in data
                 if data[name] != before.inputs[name]
             )
-            raise UserError(
-                f"{changed} changed since {self.experiment.folder} was trained. {RETRAIN}"
-            )
+            folder = self.experiment.folder
+            raise UserError(f"{changed} changed since {folder} was trained. {RETRAIN}")
         return data
 
-    def run(self) -> None:
+    def _start_afresh(self) -> None:
         folder = self.experiment.folder
-        self._check_data(self._targets.finished())
-        self._warn_of_other_code()
-        history, damaged = read_history(folder), self._damaged()
-        if not damaged and self._is_exported(history):
-            self.say(f"finished earlier. {self._summary(history)}")
-            return
-        if damaged:
-            self.say(f"making {self.experiment.final} again: it has damaged {some(damaged)}")
-        elif has_trained(folder):
-            self.say(f"resuming {folder} after iteration {len(history.records) - 1}")
-        else:
-            if (source := self.config.train.init_from) and not source.exists():
-                raise UserError(f"train.init_from: {source} does not exist")
-            self.say(f"training {folder}")
-            # The untrained model may be one of settings or data that have since been changed.
-            (folder / FILE_NAME).unlink(missing_ok=True)
-            (folder / pictures.FILE_NAME).unlink(missing_ok=True)
-            for path in (*saved_checkpoints(folder), *folder.glob("tensorboard/events.out.*")):
-                path.unlink()
-        self._warn_of_overlap()
-        prepare_inference(self)
-        FeatureStage(self.experiment, self.resources).resolved()  # The export will need them.
-        with self.reading_shared_work():
-            self._submit_training()
-        history = History.read(folder)
-        log.info("%s", self._summary(history))
-        if history.best.iteration == 0:
-            log.warning("no iteration beat the untrained model; try another train.learning_rate")
-
-    def _summary(self, history: History) -> str:
-        if history.steps == self.config.train.max_steps:
-            end = "Reached train.max_steps"
-        elif history.state.converged:
-            end = "Newbob stopped" if self.config.schedule.name == "newbob" else "Stopped early"
-        else:
-            end = "Reached schedule.max_iterations, which may be raised,"
-        best, averaged = history.best, self._origin(history)["averaged"]
-        mean = f"the mean of iterations {averaged}; the best is " if averaged else ""
-        return (
-            f"{end} after iteration {len(history.records) - 1}. {self.experiment.final} holds "
-            f"{mean}iteration {best.iteration}, "
-            f"with CV {self.config.schedule.metric} {best.cv:#.4g}"
-        )
+        if (source := self.config.train.init_from) and not source.exists():
+            raise UserError(f"train.init_from: {source} does not exist")
+        self.say(f"training {folder}")
+        # An untrained model may be there, made with settings or data that have since changed.
+        for name in (FILE_NAME, plots.FILE_NAME):
+            (folder / name).unlink(missing_ok=True)
+        for path in (*saved_checkpoints(folder), *folder.glob("tensorboard/events.out.*")):
+            path.unlink()
 
     def _warn_of_other_code(self) -> None:
-        """It may be only a comment or the inference that changed, so the model is not refused."""
+        """Perhaps only a comment or the inference changed, so the model is not refused."""
         folder = self.experiment.folder
-        before = Stamp.read(folder / _STAMP)
-        if before and has_trained(folder):
-            now = self.own_code()
-            if edited := [module for module in now if now[module] != before.facts.get(module)]:
-                log.warning(
-                    "%s changed since %s was trained; --retrain true trains with the new code",
-                    some(edited),
-                    folder,
-                )
+        if not ((before := Stamp.read(folder / _STAMP)) and has_trained(folder)):
+            return
+        now = own_code(self.config)
+        edited = [module for module in now if now[module] != before.facts.get(module)]
+        if self.has_new_script(before):
+            edited.append("the script of stage 3")
+        if edited:
+            log.warning(
+                "%s changed since %s was trained; --retrain true trains with the new code",
+                *(some(edited), folder),
+            )
 
     def _warn_of_overlap(self) -> None:
-        dev = read_table(DATA / DEV / "utt2spk")
-        if shared := sorted(key for _, key, _ in read_rows(DATA / TRAIN / "utt2spk") if key in dev):
-            log.warning("CV will flatter the model: these are in train and dev: %s", some(shared))
-
-    def _submit_training(self) -> None:
-        resources = self.resources
-        options = ["--gpu", str(resources.ngpu)] if resources.ngpu else []
-        if self._processes > 1 and "--num-threads" not in shlex.split(resources.cmd):
-            options += ["--num-threads", str(self._processes)]
-        refresher = Refresher(self.experiment)
-        self.submit(
-            self.train,
-            meanwhile=refresher.poll,
-            arguments=[f"--nproc={self._processes}", f"--ngpu={resources.ngpu}"],
-            options=options,
-            requeue=True,
-            nodes=resources.nodes,
-        )
-        refresher.refresh()
+        train, dev = (self.experiment.data / name / "utt2spk" for name in (TRAIN, DEV))
+        in_dev = read_table(dev)
+        if shared := sorted(key for _, key, _ in read_rows(train) if key in in_dev):
+            log.warning("CV will look too good, as these are in train and dev: %s", some(shared))
 
     @property
     def _processes(self) -> int:
         return self.resources.ngpu or self.resources.nproc
 
+    # In the job on each node
+
     def train(self, job: Job) -> int:
-        """One node's job."""
-        if launch([*self.command(self.worker), f"--ngpu={self.resources.ngpu}"], self._processes):
-            return 0
-        return REQUEUE_STATUS
+        worker = self.command_line().parse_args().worker
+        command = [*self.command(worker), f"--ngpu={self.resources.ngpu}"]
+        return 0 if launch(command, self._processes) else REQUEUE_STATUS
 
-    def worker(self, job: Job) -> None:
-        """One training process."""
-        stop = StopRequest.listen()
-        from pyspeech.engine.ranks import joining
-        from pyspeech.engine.trainer import Trainer
+    # In each training process
 
-        config, folder = self.config, self.experiment.folder
+    @contextmanager
+    def join_ranks(self) -> Iterator["Ranks"]:
+        """Join the other training processes. Rank 0 locks the experiment, and checks its data."""
+        self._stop = StopRequest.listen()  # First, since torch takes seconds to load.
+        from pyspeech.engine.distributed.ranks import joining
+
+        folder = self.experiment.folder
         with joining(need_gpu=self.resources.ngpu > 0) as ranks, ExitStack() as held:
-            if ranks.leads:
+            if ranks.is_rank_zero:
                 held.enter_context(locks.claiming(folder / TRAINING_LOCK))
                 atomic.remove_unfinished(folder)
                 # Here, for a launch by hand, and for data that changed while the job was queued.
                 (folder / "log").mkdir(exist_ok=True)
-                data = self._check_data(self._targets.finished())
+                data = self._check_data()
                 keep_later_models(folder, len(read_history(folder).records))
-                Stamp(data, self.own_code()).write(folder / _STAMP)
-            ranks.gather(None)
-            task = self.system.build_task()
-            trainer = Trainer(task, config.train, config.schedule, config.seed, folder, ranks)
-            if trainer.run(stop):
-                ranks.on_leader(lambda: self._export(trainer.learner.model, trainer.history))
+                self.write_stamp(folder / _STAMP, data, [], **own_code(self.config))
+            ranks.all_gather(None)
+            yield ranks
 
-    def _export(self, model: "nn.Module", history: History) -> None:
-        features = FeatureStage(self.experiment, self.resources).resolved()
-        config = self.config.model_copy(update={"features": features}).model_dump(mode="json")
-        # What stage 4 chose on dev goes with the old folder, even if the weights are the same.
-        if (inference := self.experiment.folder / INFERENCE_STAMP).exists():
-            Stamp({}).write(inference)
-        (self.experiment.folder / RESULTS_FILE).unlink(missing_ok=True)
-        final = self.experiment.final
-        with backups.keeping(final, _USUAL_FILES), atomic.building(final) as folder:
-            self.system.export(model, folder)
-            MODEL.write(folder / MODEL_FILE, {**self._origin(history), "config": config})
-            manifest.record(folder)
+    def open_archives(self) -> "Task[Any]":
+        """Open the features and targets of the training and CV sets, as the system's task."""
+        return self.system.build_task()
+
+    def trainer(self, task: "Task[Any]", ranks: "Ranks") -> "Trainer":
+        """Build the model and its optimiser. Use the result in a `with` block."""
+        from pyspeech.engine.trainer import Trainer
+
+        config, folder = self.config, self.experiment.folder
+        return Trainer(task, config.train, config.schedule, config.seed, folder, ranks, self._stop)
+
+    def write_final_model(self, trainer: "Trainer") -> None:
+        """Write the best model, or the mean of the best, to `final/`."""
+        model, features = trainer.load_final_model(), self.earlier(FeatureStage).resolved()
+        trainer.ranks.on_rank_zero(
+            lambda: final_model.write(self.system, model, features, trainer.history)
+        )

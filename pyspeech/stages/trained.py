@@ -5,14 +5,14 @@ import logging
 import os
 from pathlib import Path
 
-from pyspeech import atomic, backups
 from pyspeech.engine.checkpoint_files import saved_checkpoints
 from pyspeech.errors import UserError
+from pyspeech.experiment.final import MODEL, MODEL_FILE
+from pyspeech.experiment.layout import CONFIG_FILE
 from pyspeech.schedule import history
 from pyspeech.schedule.history import History
-from pyspeech.stored import Damaged
-from pyspeech.tasks.experiment import CONFIG_FILE
-from pyspeech.tasks.final import MODEL, MODEL_FILE
+from pyspeech.storage import atomic, backups
+from pyspeech.storage.records import Damaged
 
 log = logging.getLogger(__name__)
 

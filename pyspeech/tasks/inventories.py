@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pyspeech import stamps
 from pyspeech.configuration import read_yaml
-from pyspeech.stamps import Stamp
-from pyspeech.tasks.experiment import CONFIG_FILE, DATA
-from pyspeech.tasks.final import MODEL, MODEL_FILE, WEIGHTS_FILE
+from pyspeech.experiment.final import MODEL, MODEL_FILE, WEIGHTS_FILE
+from pyspeech.experiment.layout import CONFIG_FILE, DATA
+from pyspeech.storage import stamps
+from pyspeech.storage.stamps import Stamp
 from pyspeech.tokens import vocabulary as tokens
 
 if TYPE_CHECKING:

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import Field
 
+from pyspeech.experiment.config import Config
+from pyspeech.experiment.final import WEIGHTS_FILE
+from pyspeech.experiment.layout import DATA
+from pyspeech.experiment.system import Job, Queue, Result, System
 from pyspeech.kaldi.tables import read_transcripts, write_table
-from pyspeech.stored import Format
-from pyspeech.tasks.experiment import DATA
-from pyspeech.tasks.final import WEIGHTS_FILE
+from pyspeech.storage.records import Format
 from pyspeech.tasks.inventories import find_beside, labelled
 from pyspeech.tasks.recognition.scoring import Scorer
 from pyspeech.tasks.recognition.settings import ScoreSettings
-from pyspeech.tasks.settings import Config
-from pyspeech.tasks.system import Job, Queue, Result, System
 
 if TYPE_CHECKING:
     from torch import nn
@@ -66,7 +66,7 @@ class TextSystem(System[TextConfig]):
         return ["</s>", *sorted({symbol for line in lines for symbol in line})]
 
     def export(self, model: "nn.Module", folder: Path) -> None:
-        from pyspeech.tasks.weights import Weights
+        from pyspeech.tasks.base.weights import Weights
 
         Weights.of(model, symbols=self.symbols).write(folder / WEIGHTS_FILE, _FORMAT)
 
@@ -77,7 +77,7 @@ class TextSystem(System[TextConfig]):
     def decode(self, job: Job) -> None:
         import torch
 
-        from pyspeech.tasks.weights import Weights
+        from pyspeech.tasks.base.weights import Weights
 
         weights = Weights.read(self.experiment.final / WEIGHTS_FILE, _FORMAT)
         model, symbols = weights.fill(self.build_task().build_model()), weights.facts["symbols"]

@@ -7,7 +7,7 @@ from functools import cache
 from itertools import groupby, product
 from typing import NamedTuple
 
-from pyspeech import textfile
+from pyspeech.storage import textfile
 
 _READ_ALOUD = "%&#@"
 _APOSTROPHES = "'‘’‚‛ʼ′`´＇"

@@ -10,9 +10,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from pyspeech import atomic, stored
 from pyspeech.errors import UserError
 from pyspeech.graphs.lexicon import Lexicon
+from pyspeech.storage import atomic, records
 from pyspeech.tokens.settings import TokenSettings
 from pyspeech.tokens.subwords import WORD_START, Subwords
 
@@ -26,7 +26,7 @@ TOKENS_FILE = "tokens.txt"
 
 UNKNOWN_ID = 1
 _NOISE = re.compile(r"<[^<>]+>|\[[^\[\]]+\]")
-_FORMAT = stored.Format("vocabulary", 1)
+_FORMAT = records.Format("vocabulary", 1)
 
 
 @dataclass(frozen=True)

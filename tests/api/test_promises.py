@@ -6,17 +6,16 @@ import importlib
 import inspect
 import pkgutil
 import re
-from operator import attrgetter
 from pathlib import Path
 
 import pytest
 
 from pyspeech import api, cli
+from pyspeech.experiment.layout import Experiment
+from pyspeech.experiment.registry import find_system, make_config
 from pyspeech.stages import begin
 from pyspeech.stages.infer import InferStage
-from pyspeech.stages.stage import Resources
-from pyspeech.tasks import find_system, make_config
-from pyspeech.tasks.experiment import Experiment
+from pyspeech.stages.options import Resources
 from settings_reference import chosen_name, sections
 
 HERE, ROOT = Path(__file__).parent, Path(__file__).parents[2]
@@ -162,7 +161,7 @@ def test_a_system_may_name_its_jobs_as_a_stage_names_its_own():
 
     stage = InferStage(Experiment(Path("exp/a"), make_config({}, "conf")), Resources())
     stage.system = Own(stage.experiment)
-    assert attrgetter(stage.command(stage.system.run)[-1])(stage) == stage.system.run
+    assert stage.find_work(stage.name_work(stage.system.run), None) == stage.system.run
 
 
 def imports(code):

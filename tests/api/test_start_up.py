@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 from pyspeech import cli
-from pyspeech.tasks import TASKS
+from pyspeech.experiment.registry import TASKS
 
 HELP = """
 from contextlib import suppress

@@ -18,9 +18,9 @@ from pyspeech import cli
 from pyspeech.api import UserError
 from pyspeech.api.models import Aligner, Transcriber
 from pyspeech.data.inputs import FeatureSet
+from pyspeech.inference.front_end import FrontEnd
 from pyspeech.kaldi.datadir import DataDir
 from pyspeech.kaldi.tables import read_transcripts
-from pyspeech.tasks.recognition.listener import Listener
 from pyspeech.tokens.vocabulary import Vocabulary
 
 # This window leaks, so that a tone is loud in every bin, as the flat start expects of speech.
@@ -124,12 +124,12 @@ def test_a_data_directory_gives_what_stage_4_gave(recipe, model, run):
 
 def test_the_network_hears_a_data_directory_as_in_stage_4(recipe, hybrid, monkeypatch):
     monkeypatch.chdir(recipe)
-    listener, path = Listener(hybrid, None, cut=True), recipe / "data/test"
+    front_end, path = FrontEnd(hybrid, None, cut=True), recipe / "data/test"
     [folder] = recipe.glob("data/fbank-*/test")
-    stored = FeatureSet(folder, listener.config.input)
+    stored = FeatureSet(folder, front_end.config.input)
     heard = {
-        clip.utterance.key: next(listener.pieces(clip)).inputs
-        for clip in listener.directory(path, DataDir.read(path))
+        clip.utterance.key: next(front_end.pieces(clip)).inputs
+        for clip in front_end.directory(path, DataDir.read(path))
     }
     assert heard.keys() == stored.frames.keys()
     for key, inputs in heard.items():

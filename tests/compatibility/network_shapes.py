@@ -1,9 +1,9 @@
 """The names and shapes of every built-in network's weights."""
 
+from pyspeech.experiment.registry import make_config
 from pyspeech.nn.settings import DECODERS, ENCODERS
-from pyspeech.nn.speaker_settings import LOSSES, SPEAKER_ENCODERS
-from pyspeech.nn.synthesis_settings import SYNTHESISERS
-from pyspeech.tasks import make_config
+from pyspeech.nn.speaker.settings import LOSSES, SPEAKER_ENCODERS
+from pyspeech.nn.synthesis.settings import SYNTHESISERS
 from pyspeech.tasks.asr.model import AsrModel
 from pyspeech.tasks.hybrid.model import AcousticModel
 from pyspeech.tasks.speaker.model import SpeakerModel

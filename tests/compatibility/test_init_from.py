@@ -9,8 +9,8 @@ import torch
 from pyspeech.configuration import read_yaml
 from pyspeech.engine.learner import Learner
 from pyspeech.engine.transfer import copy_matching, read_weights
-from pyspeech.tasks import find_system, make_config
-from pyspeech.tasks.experiment import Experiment
+from pyspeech.experiment.layout import Experiment
+from pyspeech.experiment.registry import find_system, make_config
 
 
 @pytest.mark.parametrize("name", ["hybrid", "halfway", "joint", "events", "speaker", "tts", "text"])

@@ -5,7 +5,7 @@ import sys
 
 import setting_defaults
 from pyspeech.configuration import read_yaml
-from pyspeech.tasks import make_config
+from pyspeech.experiment.registry import make_config
 
 
 def test_no_default_has_changed(release):

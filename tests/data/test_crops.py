@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pyspeech.data.crops import CropSettings, GroupSettings, ShuffledCrops, SpeakerGroups, crop
-from pyspeech.data.plans import Draw, plan_iteration
+from pyspeech.data.plans import Sampling, plan_iteration
 from pyspeech.errors import UserError
 
 SETTINGS = CropSettings(shortest=10, longest=20)
@@ -10,8 +10,8 @@ OWNERS = np.random.default_rng(0).permutation(np.repeat(np.arange(6), [9, 9, 5, 
 GROUPS = SpeakerGroups(SETTINGS, OWNERS, GroupSettings(speakers=3, utterances=4))
 
 
-def steps(plan, batch_size, size=33, **draw):
-    return list(plan_iteration(plan, size, Draw(0, 1, batch_size, **draw)).examples)
+def steps(plan, batch_size, size=33, **sampling):
+    return list(plan_iteration(plan, size, Sampling(0, 1, batch_size, **sampling)).examples)
 
 
 def test_a_pass_crops_each_utterance_once_at_one_length_a_step():

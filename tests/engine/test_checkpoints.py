@@ -9,8 +9,8 @@ import torch
 import scenarios
 import toy
 import workers
+from inline import train_to_the_end
 from pyspeech.engine import checkpoints
-from pyspeech.engine.pauses import StopRequest
 from pyspeech.errors import UserError
 from pyspeech.schedule.history import History
 
@@ -94,8 +94,8 @@ def test_checkpoints_come_by_step_and_by_time(toy_corpus, tmp_path, settings, st
         toy.make_task(toy_corpus), tmp_path, schedule={"max_iterations": 1}, steps=7, **settings
     )
     saved, save = [], trainer.checkpoints.save
-    trainer.checkpoints.save = lambda n, state: (saved.append(state.tally.steps), save(n, state))
-    trainer.run(StopRequest())
+    trainer.checkpoints.save = lambda n, state: (saved.append(state.running.steps), save(n, state))
+    train_to_the_end(trainer)
     assert saved == [0, *steps]
 
 

@@ -5,14 +5,14 @@ import torch
 from torch import nn
 
 import toy
-from pyspeech.data.plans import Draw
+from inline import train_to_the_end
+from pyspeech.data.plans import Sampling
+from pyspeech.engine.distributed.ranks import Ranks
 from pyspeech.engine.learner import Learner
-from pyspeech.engine.passes import Tally, TrainingPass
-from pyspeech.engine.pauses import StopRequest
-from pyspeech.engine.ranks import Ranks
 from pyspeech.engine.settings import TrainSettings
+from pyspeech.engine.training_pass import RunningTotals, TrainingPass
 from pyspeech.errors import UserError
-from pyspeech.tasks import make_config
+from pyspeech.experiment.registry import make_config
 
 
 @pytest.fixture
@@ -27,8 +27,8 @@ def make_learner(task, **settings):
 def step(learner, iteration=1, rate=0.1):
     """Take one step, and give each parameter's gradient and change."""
     before = copy.deepcopy(learner.model.state_dict())
-    one = TrainingPass(learner, Ranks(), Draw(0, iteration, 4, steps=1), lambda done: rate)
-    list(one.run(Tally(), lambda step: False))
+    one = TrainingPass(learner, Ranks(), Sampling(0, iteration, 4, steps=1), lambda done: rate)
+    list(one.run(RunningTotals(), lambda step: False))
     named = dict(learner.model.named_parameters())
     gradients = {name: p.grad.clone() for name, p in named.items() if p.grad is not None}
     return gradients, {name: p.detach() - before[name] for name, p in named.items()}
@@ -114,7 +114,7 @@ def test_the_switch_to_plain_sgd_holds_across_a_rejection_and_a_restart(toy_corp
         task = toy.with_accuracies(toy.make_task(toy_corpus), accuracies)
         settings = {"sgd_from": 2, "sgd_learning_rate": 0.5, "steps": 1}
         trainer = toy.make_trainer(task, tmp_path, None, {"max_iterations": limit}, **settings)
-        trainer.run(StopRequest())
+        train_to_the_end(trainer)
     rates = [record.learning_rate for record in trainer.history.records[1:]]
     assert rates == pytest.approx([0.02, 0.5, 0.4, 0.31])
     before, after = (toy.checkpoint(tmp_path, name)["model"] for name in ("003", "004"))

@@ -7,12 +7,12 @@ import torch
 import scenarios
 import toy
 import workers
-from pyspeech.data.plans import Draw
+from pyspeech.data.plans import Sampling
+from pyspeech.engine.distributed.ranks import Ranks, joining
 from pyspeech.engine.learner import Learner
-from pyspeech.engine.passes import Tally, TrainingPass
 from pyspeech.engine.prefetch import pinned
-from pyspeech.engine.ranks import Ranks, joining
 from pyspeech.engine.settings import TrainSettings
+from pyspeech.engine.training_pass import RunningTotals, TrainingPass
 from pyspeech.tasks.hybrid.task import Frames
 
 pytestmark = [
@@ -67,8 +67,8 @@ def test_the_host_waits_once_a_step(toy_corpus, options):
     learner = Learner(toy.make_task(toy_corpus), settings, 0, GPU.device)
 
     def train(iteration):
-        steps = TrainingPass(learner, GPU, Draw(0, iteration, 4, steps=20), lambda done: 1e-3)
-        list(steps.run(Tally(), lambda step: False))
+        steps = TrainingPass(learner, GPU, Sampling(0, iteration, 4, steps=20), lambda done: 1e-3)
+        list(steps.run(RunningTotals(), lambda step: False))
 
     train(1)
     with warnings.catch_warnings(record=True) as caught:

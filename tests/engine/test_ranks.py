@@ -8,9 +8,9 @@ import torch.nn.functional as F
 import scenarios
 import toy
 import workers
-from pyspeech.data.plans import Draw, plan_iteration
-from pyspeech.engine.pauses import STOP_VARIABLE
-from pyspeech.engine.ranks import Ranks
+from pyspeech.data.plans import Sampling, plan_iteration
+from pyspeech.engine.checkpoint_triggers import STOP_VARIABLE
+from pyspeech.engine.distributed.ranks import Ranks
 from pyspeech.errors import UserError
 from pyspeech.schedule.history import History
 
@@ -21,7 +21,7 @@ def plain_torch(corpus, batch_size):
     torch.manual_seed(0)
     model = task.build_model()
     batch = task.training_set.load(
-        next(plan_iteration(task.plan, 10, Draw(0, 1, batch_size)).examples)
+        next(plan_iteration(task.plan, 10, Sampling(0, 1, batch_size)).examples)
     )
     logits = model(batch.features, batch.lengths).flatten(0, 1)
     F.cross_entropy(logits, batch.labels.flatten(), ignore_index=-1).backward()
@@ -53,7 +53,7 @@ def test_any_number_of_processes_gives_the_same_gradient_and_cv(toy_corpus, batc
 
 @pytest.mark.parametrize(("size", "through_memory"), [(2, True), (2**21 + 5, True), (7, False)])
 def test_a_vector_of_any_length_is_summed_over_ranks(size, through_memory):
-    for found in workers.run(3, scenarios.add_up, size, through_memory):
+    for found in workers.run(3, scenarios.all_reduce, size, through_memory):
         assert (found == np.arange(size) % 1000 * 6).all()
 
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import toy
-from pyspeech.engine.pauses import StopRequest
+from inline import train_to_the_end
 from pyspeech.errors import UserError
 from pyspeech.schedule.history import History
 
@@ -36,7 +36,7 @@ def test_steps_are_counted_across_iterations_and_restarts(toy_corpus, tmp_path):
         trainer.learner.optimizer.register_step_pre_hook(
             lambda optimizer, *_: rates.append(optimizer.param_groups[0]["lr"])
         )
-        trainer.run(StopRequest())
+        train_to_the_end(trainer)
     assert rates == [0.02] * 3 + [0.01] * 3
     assert [record.learning_rate for record in trainer.history.records[1:]] == rates[1::2]
 

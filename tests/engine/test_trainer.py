@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import toy
-from pyspeech.engine.pauses import StopRequest
+from inline import train_to_the_end
 from pyspeech.engine.task import Sum
 from pyspeech.errors import UserError
 from toy import with_accuracies
@@ -34,7 +34,7 @@ def test_a_rejection_restores_weights_and_optimiser_exactly(toy_corpus, tmp_path
     trainer.learner.optimizer.register_step_pre_hook(
         lambda *_: before_step.append(copy.deepcopy(trainer.learner.state()))
     )
-    trainer.run(StopRequest())
+    train_to_the_end(trainer)
 
     records = trainer.history.records
     assert [record.accepted for record in records] == [True, True, False, True]
@@ -114,7 +114,7 @@ def test_reduced_precision_is_used_and_learns(toy_corpus, tmp_path, precision, d
     trainer = toy.make_trainer(toy.make_task(toy_corpus), tmp_path, precision=precision)
     seen = set()
     trainer.learner.model.output.register_forward_hook(lambda *call: seen.add(call[-1].dtype))
-    trainer.run(StopRequest())
+    train_to_the_end(trainer)
     assert seen == {dtype}
     assert trainer.history.last_accepted.cv > 70
 
@@ -124,7 +124,7 @@ def test_the_loss_scale_of_fp16_survives_a_restart(toy_corpus, tmp_path):
         toy.make_task(toy_corpus), tmp_path, schedule={"max_iterations": 1}, precision="fp16"
     )
     first.learner.scaler.update(2.0**22)  # It overflows, and has to come down.
-    first.run(StopRequest())
+    train_to_the_end(first)
     saved = toy.checkpoint(tmp_path, "001")["scaler"]["scale"]
     assert first.history.records[1].skipped_steps > 0
     assert saved == 2.0 ** (22 - first.history.records[1].skipped_steps) != 2.0**16

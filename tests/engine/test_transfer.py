@@ -7,8 +7,8 @@ import torch
 import toy
 from pyspeech.engine.checkpoints import FORMAT, save_tensors
 from pyspeech.errors import UserError
-from pyspeech.stored import Format
-from pyspeech.tasks import make_config
+from pyspeech.experiment.registry import make_config
+from pyspeech.storage.records import Format
 
 
 def train(corpus, folder, source, iterations=1):

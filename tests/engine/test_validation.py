@@ -2,7 +2,8 @@ import pytest
 import torch
 
 import toy
-from pyspeech.engine.pauses import StopRequest
+from inline import train_to_the_end
+from pyspeech.engine.checkpoint_triggers import StopRequest
 from pyspeech.engine.task import Sum
 
 
@@ -51,7 +52,9 @@ def test_a_stop_ends_a_validation_early_and_loses_nothing(toy_corpus, tmp_path):
         return validate(model, batch)
 
     task.validate = stopping_once_trained
-    assert not toy.make_trainer(task, tmp_path / "broken", max_frames=64).run(stop)
+    assert not train_to_the_end(
+        toy.make_trainer(task, tmp_path / "broken", stop=stop, max_frames=64)
+    )
     assert len(seen) == 1
     for name in ("broken", "whole"):
         toy.train(toy.make_task(toy_corpus), tmp_path / name, max_frames=64)

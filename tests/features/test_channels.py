@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 
 from pyspeech.errors import UserError
 from pyspeech.features.settings import FeatureSettings
-from pyspeech.tasks.audio_input import AudioInput
+from pyspeech.inference.audio_input import AudioInput
 
 RATE = 16000
 TIME = np.arange(3 * RATE) / RATE

@@ -10,12 +10,12 @@ import pytest
 from pyspeech.errors import UserError
 from pyspeech.graphs import ctc
 from pyspeech.graphs.arpa import Model
-from pyspeech.graphs.decode import Decoder
 from pyspeech.graphs.fst import Fst
 from pyspeech.graphs.graph import build_ctc_graph, build_graph
 from pyspeech.graphs.lexicon import Lexicon
 from pyspeech.graphs.ngram import estimate
 from pyspeech.graphs.states import States
+from pyspeech.search.graph_decoder import Decoder
 
 # Silence is state 0, a is 1 and b is 2. X begins Y and Z, which sound the same.
 STATES = States.monophone("ab", 1, 1)

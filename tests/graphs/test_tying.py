@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from pyspeech.graphs.align import HmmAligner
 from pyspeech.graphs.lexicon import Lexicon
 from pyspeech.graphs.states import States
 from pyspeech.graphs.tying import tie
+from pyspeech.search.hmm_alignment import HmmAligner
 
 MONOPHONES = States.monophone("abmnpz", 1, 1)
 # Stops sound alike, and so do nasals.

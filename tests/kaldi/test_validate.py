@@ -2,8 +2,8 @@ import gzip
 
 import pytest
 
-from pyspeech import textfile
 from pyspeech.kaldi.validate import validate
+from pyspeech.storage import textfile
 
 CLEAN = {
     "utt2spk": b"a-1 a\nb-1 b\n",

@@ -3,8 +3,8 @@ import torch
 import torch.nn.functional as F
 from pydantic import TypeAdapter
 
-from pyspeech.nn import attention_search
 from pyspeech.nn.settings import AnyDecoder, RecurrentDecoderSettings
+from pyspeech.search import attention_search
 
 READER = TypeAdapter(AnyDecoder)
 KINDS = {

@@ -5,10 +5,10 @@ from pydantic import TypeAdapter, ValidationError
 from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from pyspeech.nn import ctc_search
+from pyspeech.nn.encoders.recurrent import Bidirectional
 from pyspeech.nn.layers import real_frames
-from pyspeech.nn.recurrent import Bidirectional
 from pyspeech.nn.settings import ENCODERS, AnyEncoder
+from pyspeech.search import ctc_search
 
 SMALL = {
     "feedforward": {"layers": 2},

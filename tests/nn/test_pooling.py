@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from pyspeech.nn.pooling import POOLINGS
-from pyspeech.nn.speaker_settings import PoolingSettings
+from pyspeech.nn.speaker.pooling import POOLINGS
+from pyspeech.nn.speaker.settings import PoolingSettings
 
 FRAMES, LENGTH = torch.tensor([[[1.0, 0.0], [3.0, 8.0], [99.0, 99.0]]]), torch.tensor([2])
 

@@ -2,7 +2,7 @@ import pytest
 import torch
 from pydantic import TypeAdapter, ValidationError
 
-from pyspeech.nn.speaker_settings import SPEAKER_ENCODERS, AnySpeakerEncoder
+from pyspeech.nn.speaker.settings import SPEAKER_ENCODERS, AnySpeakerEncoder
 
 SMALL = {
     "xvector": {"width": 8, "last_width": 12},

@@ -6,7 +6,7 @@ import pytest
 import torch
 from pydantic import TypeAdapter
 
-from pyspeech.nn.speaker_settings import AnyLoss
+from pyspeech.nn.speaker.settings import AnyLoss
 
 
 def build(name, **settings):

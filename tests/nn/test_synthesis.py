@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from pyspeech.nn.synthesis_settings import TacotronSettings, TransformerTtsSettings
+from pyspeech.nn.synthesis.settings import TacotronSettings, TransformerTtsSettings
 
 BINS, STEP = 5, 3
 SHARED = {"frames_per_step": STEP, "channels": 8, "prenet_width": 32, "width": 8}

@@ -5,10 +5,11 @@ import shutil
 
 import pytest
 
-from pyspeech import cli, locks
+from pyspeech import cli
 from pyspeech.errors import UserError
-from pyspeech.scoring.chance import Tallies
-from pyspeech.stages.state import State
+from pyspeech.experiment.state import State
+from pyspeech.scoring.significance import Tallies
+from pyspeech.storage import locks
 from recipes import results
 
 

@@ -8,8 +8,8 @@ import pytest
 from selenium import webdriver
 from selenium.webdriver.common.by import By
 
+from pyspeech.experiment.registry import open_experiment
 from pyspeech.report import refresher
-from pyspeech.stages.stage import open_experiment
 from recipes import results
 
 

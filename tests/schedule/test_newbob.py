@@ -9,12 +9,14 @@ from pyspeech.schedule.settings import NewbobSettings
 def trace(values, rate=0.8, batch=256, **settings):
     """The state that each iteration after the untrained one trained with, and its decision."""
     settings = NewbobSettings(**settings)
-    state = newbob.decide(settings, newbob.start(settings, rate, batch), values[0]).state
+    state = newbob.decide(settings, newbob.start(settings, rate, batch), values[0], True).state
     states, decisions = [], []
     for value in values[1:]:
         assert not state.converged, "stopped early"
         states.append(state)
-        decisions.append(newbob.decide(settings, state, value))
+        decisions.append(
+            newbob.decide(settings, state, value, newbob.accepts(settings, state, value))
+        )
         state = decisions[-1].state
     return states, decisions
 

@@ -1,8 +1,8 @@
 import pytest
 
 from pyspeech.errors import UserError
+from pyspeech.experiment.registry import make_config
 from pyspeech.schedule.settings import SCHEDULES
-from pyspeech.tasks import make_config
 
 
 @pytest.mark.parametrize("name", SCHEDULES)

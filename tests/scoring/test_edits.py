@@ -115,7 +115,7 @@ from pathlib import Path
 import numpy as np
 from pyspeech.kaldi.tables import read_transcripts
 from pyspeech.report.page import write_report
-from pyspeech.tasks import make_config
+from pyspeech.tasks.registry import make_config
 from pyspeech.tasks.exhibits import Image
 from pyspeech.tasks.experiment import Experiment
 from pyspeech.tasks.recognition.scoring import Scorer

@@ -12,13 +12,13 @@ from scipy import signal
 from inline import run_inline
 from pyspeech import cli
 from pyspeech.errors import UserError
+from pyspeech.experiment.final import MODEL, MODEL_FILE
+from pyspeech.experiment.layout import Experiment
+from pyspeech.experiment.registry import make_config
 from pyspeech.kaldi.ctm import read_ctm
 from pyspeech.kaldi.tables import read_table
-from pyspeech.tasks import make_config
 from pyspeech.tasks.events import detector
 from pyspeech.tasks.events.system import EventsSystem
-from pyspeech.tasks.experiment import Experiment
-from pyspeech.tasks.final import MODEL, MODEL_FILE
 from recipes import Recipe, history, results
 
 HEADER = "Sample, original_spk, gender, original_time, type_voc, start_voc, end_voc\n"

@@ -14,9 +14,9 @@ from inline import run_inline
 from pyspeech import cli
 from pyspeech.api.models import Verifier
 from pyspeech.errors import UserError
+from pyspeech.experiment.registry import open_experiment
 from pyspeech.kaldi.archive import read_archive
 from pyspeech.kaldi.datadir import DataDir
-from pyspeech.stages.stage import open_experiment
 from pyspeech.tasks.speaker.system import SpeakerSystem
 from recipes import Recipe, history, results
 

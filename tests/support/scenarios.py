@@ -11,27 +11,28 @@ from dataclasses import replace
 import torch
 
 import toy
-from pyspeech.data.plans import Draw, plan_iteration
+from inline import train_to_the_end
+from pyspeech.data.plans import Sampling, plan_iteration
+from pyspeech.engine.checkpoint_triggers import StopRequest
 from pyspeech.engine.learner import Learner
-from pyspeech.engine.pauses import StopRequest
 from pyspeech.engine.settings import TrainSettings
 from pyspeech.engine.task import Sum
 from pyspeech.engine.validation import cross_validate
 from pyspeech.errors import UserError, describe
 
 
-def add_up(ranks, size, through_memory):
+def all_reduce(ranks, size, through_memory):
     assert ranks.shared_rows is not None
     ranks = ranks if through_memory else replace(ranks, shared_rows=None)
     vector = torch.arange(size, dtype=torch.float32) % 1000 * (ranks.rank + 1)
-    ranks.add_up(vector)
+    ranks.all_reduce(vector)
     return vector.numpy()
 
 
 def gradient_and_cv(ranks, corpus, batch_size, max_frames):
     task = toy.make_task(corpus, chunk=100)
     learner = Learner(task, TrainSettings(max_frames=max_frames), 0, ranks.device)
-    step = next(plan_iteration(task.plan, 10, Draw(0, 1, batch_size)).examples)
+    step = next(plan_iteration(task.plan, 10, Sampling(0, 1, batch_size)).examples)
     share = step.share(ranks.rank, ranks.size)
     batches = map(task.training_set.load, share.under(max_frames))
     learner.compute_gradient(batches, task.counts(step), ranks, seed=0)
@@ -63,7 +64,7 @@ def record_data(ranks, corpus, folder, stop_after, settings):
         return batch
 
     task.counts, task.training_set.load = begin_step, record
-    return toy.make_trainer(task, folder, ranks, **settings).run(stop), steps
+    return train_to_the_end(toy.make_trainer(task, folder, ranks, stop=stop, **settings)), steps
 
 
 def train_with_nan(ranks, corpus, folder, bad_calls):
@@ -128,7 +129,7 @@ def train_until_killed(ranks, corpus, folder, write=None, moment=None, settings=
     )
     originals = os.fsync, os.replace, os.unlink
     os.fsync, os.replace, os.unlink = map(fatal, originals)
-    assert trainer.run(StopRequest())
+    assert train_to_the_end(trainer)
     os.fsync, os.replace, os.unlink = originals
     return next(writes)
 

@@ -12,10 +12,10 @@ from types import NoneType, UnionType
 
 from pydantic_core import to_jsonable_python
 
+from pyspeech.experiment.config import Config
+from pyspeech.experiment.registry import TASKS, find_system
 from pyspeech.schedule.settings import SCHEDULES, ScheduleSettings
 from pyspeech.settings import Settings, find_class
-from pyspeech.tasks import TASKS, find_system
-from pyspeech.tasks.settings import Config
 
 HEAD = """\
 # Settings

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from inline import train_to_the_end
 from pyspeech.data.inputs import FeatureSet
 from pyspeech.data.settings import AugmentSettings, ChunkSettings, InputSettings
-from pyspeech.engine.pauses import StopRequest
-from pyspeech.engine.ranks import Ranks
+from pyspeech.engine.distributed.ranks import Ranks
 from pyspeech.engine.settings import TrainSettings
 from pyspeech.engine.task import Sum
 from pyspeech.engine.trainer import Trainer
@@ -18,7 +18,7 @@ from pyspeech.kaldi.tables import write_table
 from pyspeech.nn.settings import ConvolutionalSettings
 from pyspeech.schedule.history import History
 from pyspeech.schedule.settings import make_schedule
-from pyspeech.tasks import labels
+from pyspeech.tasks.base import labels
 from pyspeech.tasks.hybrid.task import Corpus, HybridTask
 
 STATES, FEATURES = 4, 10
@@ -70,20 +70,20 @@ def make_task(corpus, chunk=16, dropout=0.0, subsampling=1, buffer=200):
     )
 
 
-def make_trainer(task, folder, ranks=None, schedule=(), **train):
+def make_trainer(task, folder, ranks=None, schedule=(), stop=None, **train):
     train = {"optimizer": "adam", "learning_rate": 0.02, "batch_size": 4, **train}
     schedule = {"name": "newbob", "max_iterations": 3, "metric": "accuracy", **dict(schedule)}
     if schedule["name"] == "newbob":
         schedule = {"batch_growth": 1, "min_iterations": 9, **schedule}
     Path(folder).mkdir(exist_ok=True)
     return Trainer(
-        task, TrainSettings(**train), make_schedule(schedule), 0, folder, ranks or Ranks()
+        task, TrainSettings(**train), make_schedule(schedule), 0, folder, ranks or Ranks(), stop
     )
 
 
 def train(task, folder, ranks=None, schedule=(), **settings):
     trainer = make_trainer(task, folder, ranks, schedule, **settings)
-    assert trainer.run(StopRequest())
+    assert train_to_the_end(trainer)
     return trainer
 
 

@@ -7,14 +7,14 @@ import soundfile
 import torch
 
 import toy
-from pyspeech.data.plans import Draw, plan_iteration
+from inline import train_to_the_end
+from pyspeech.data.plans import Sampling, plan_iteration
+from pyspeech.engine.distributed.ranks import Ranks
 from pyspeech.engine.learner import Learner
-from pyspeech.engine.pauses import StopRequest
-from pyspeech.engine.ranks import Ranks
 from pyspeech.engine.trainer import Trainer
 from pyspeech.engine.validation import cross_validate
+from pyspeech.experiment.registry import make_config
 from pyspeech.kaldi.tables import read_table, write_table
-from pyspeech.tasks import make_config
 from pyspeech.tasks.speaker.speech import SpeechSet
 from pyspeech.tasks.speaker.task import SpeakerTask
 
@@ -53,7 +53,7 @@ def gradient(features, **settings):
     """The first step's losses, and its gradient by parameter."""
     task, config = make_task(features, **settings)
     learner = Learner(task, config.train, 0, torch.device("cpu"))
-    step = next(plan_iteration(task.plan, 16, Draw(0, 1, 4)).examples)
+    step = next(plan_iteration(task.plan, 16, Sampling(0, 1, 4)).examples)
     found = learner.compute_gradient([task.training_set.load(step)], task.counts(step), Ranks(), 0)
     assert found.is_usable
     return found.losses, {name: p.grad for name, p in learner.model.named_parameters()}
@@ -72,9 +72,9 @@ def train(ranks, features, folder, settings):
     task, config = make_task(features, **settings)
     folder.mkdir(exist_ok=True)
     trainer = Trainer(task, config.train, config.schedule, 0, folder, ranks)
-    assert trainer.run(StopRequest())
+    assert train_to_the_end(trainer)
     records = trainer.history.records
-    after = ranks.on_leader(lambda: toy.checkpoint(folder, "001")["model"])
+    after = ranks.on_rank_zero(lambda: toy.checkpoint(folder, "001")["model"])
     before = Learner(task, config.train, 0, ranks.device).model.state_dict()
     return {name: (after[name] - before[name]).numpy() for name in before}, records
 

@@ -10,12 +10,18 @@ from pathlib import Path
 
 import torch
 
-from pyspeech.engine.launch import environment_on_one_machine
-from pyspeech.engine.ranks import joining
+from pyspeech.engine.distributed.launch import environment_on_one_machine
+from pyspeech.engine.distributed.ranks import joining
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
-    ["pytest", "torch._dynamo", "pyspeech.engine.trainer", "pyspeech.tasks.hybrid.task"]
+    [
+        "pytest",
+        "torch._dynamo",
+        "pyspeech.api.stages",
+        "pyspeech.engine.trainer",
+        "pyspeech.tasks.hybrid.task",
+    ]
 )
 
 

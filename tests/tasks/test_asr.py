@@ -9,20 +9,21 @@ import soundfile
 
 import tones
 from inline import run_inline
-from pyspeech import cli, locks
+from pyspeech import cli
 from pyspeech.data.plans import every_frame_once
+from pyspeech.engine.checkpoint_triggers import StopRequest
 from pyspeech.engine.checkpoints import load_any_tensors
-from pyspeech.engine.pauses import StopRequest
 from pyspeech.errors import UserError
+from pyspeech.experiment.registry import make_config, open_experiment
+from pyspeech.experiment.system import Job
 from pyspeech.graphs import ngram
 from pyspeech.kaldi.datadir import DataDir
 from pyspeech.kaldi.tables import read_transcripts
-from pyspeech.stages.stage import Resources, open_experiment
+from pyspeech.stages.options import Resources
 from pyspeech.stages.train import TrainStage
-from pyspeech.tasks import make_config
+from pyspeech.storage import locks
 from pyspeech.tasks.asr.model import AsrModel
 from pyspeech.tasks.asr.system import AsrSystem
-from pyspeech.tasks.system import Job
 from recipes import history, results
 from tones import CTC
 

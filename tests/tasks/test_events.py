@@ -5,11 +5,11 @@ import pytest
 import torch
 
 from pyspeech.errors import UserError
+from pyspeech.experiment.final import WEIGHTS_FILE
+from pyspeech.experiment.registry import make_config
 from pyspeech.kaldi.ctm import TimedWord
-from pyspeech.tasks import make_config
 from pyspeech.tasks.asr.model import AsrModel
 from pyspeech.tasks.events import scoring, search
-from pyspeech.tasks.final import WEIGHTS_FILE
 
 
 def configure(**groups):

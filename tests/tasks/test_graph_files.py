@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from pyspeech.errors import UserError
-from pyspeech.tasks import make_config
+from pyspeech.experiment.registry import make_config
 from pyspeech.tasks.hybrid.own_targets import OwnTargets
 from pyspeech.tasks.recognition.graph_search import install_graph
 from pyspeech.tasks.recognition.language_model import check_coverage

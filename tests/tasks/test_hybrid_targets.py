@@ -7,12 +7,13 @@ import pytest
 
 import toy
 from pyspeech.errors import UserError
+from pyspeech.experiment.layout import Experiment
+from pyspeech.experiment.registry import make_config
+from pyspeech.experiment.system import Job
 from pyspeech.kaldi.tables import write_table
-from pyspeech.tasks import labels, make_config
-from pyspeech.tasks.experiment import Experiment
+from pyspeech.tasks.base import labels
 from pyspeech.tasks.hybrid import own_targets
 from pyspeech.tasks.hybrid.system import HybridSystem
-from pyspeech.tasks.system import Job
 
 
 class InThisProcess:

@@ -5,8 +5,8 @@ import pytest
 import torch
 
 import toy
-from pyspeech.data.plans import Draw, Examples, every_frame_once, plan_iteration
-from pyspeech.engine.pauses import StopRequest
+from inline import train_to_the_end
+from pyspeech.data.plans import Examples, Sampling, every_frame_once, plan_iteration
 from pyspeech.nn.settings import ConvolutionalSettings
 from pyspeech.tasks.hybrid import model as acoustic
 from pyspeech.tasks.hybrid.model import AcousticModel
@@ -72,7 +72,7 @@ def test_memory_in_a_pass_does_not_grow_with_the_corpus(tmp_path):
         task = toy.make_task(corpus, chunk=100, buffer=4000)
         tracemalloc.start()
         try:
-            for examples in plan_iteration(task.plan, utterances, Draw(0, 1, 20)).examples:
+            for examples in plan_iteration(task.plan, utterances, Sampling(0, 1, 20)).examples:
                 task.training_set.load(examples)
             return tracemalloc.get_traced_memory()[1]
         finally:
@@ -95,5 +95,5 @@ def test_the_network_never_takes_more_of_a_long_utterance_than_the_budget(tmp_pa
     )
     encoder = trainer.learner.model.encoder
     encoder.register_forward_pre_hook(lambda _, given: sizes.append(given[0][..., 0].numel()))
-    assert trainer.run(StopRequest())
+    assert train_to_the_end(trainer)
     assert 1500 < max(sizes) < 1.2 * 2000  # Each piece has a little context.

@@ -1,6 +1,6 @@
 import numpy as np
 
-from pyspeech.tasks import labels
+from pyspeech.tasks.base import labels
 
 
 def test_the_jobs_parts_are_joined_and_counted(tmp_path):

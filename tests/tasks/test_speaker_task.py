@@ -7,13 +7,13 @@ import torch.nn.functional as F
 
 import voices
 import workers
-from pyspeech.data.plans import Draw, plan_iteration
-from pyspeech.engine.ranks import Ranks
+from pyspeech.data.plans import Sampling, plan_iteration
+from pyspeech.engine.distributed.ranks import Ranks
 from pyspeech.errors import UserError
-from pyspeech.nn.speaker_settings import LOSSES
+from pyspeech.experiment.registry import make_config
+from pyspeech.nn.speaker.settings import LOSSES
 from pyspeech.scoring.verification import ErrorCurve
-from pyspeech.tasks import make_config
-from pyspeech.tasks.network import padded
+from pyspeech.tasks.base.network import padded
 from pyspeech.tasks.speaker.speech import speech_input
 from voices import GE2E
 
@@ -53,7 +53,7 @@ def test_the_segment_loss_is_ge2e_on_windows_embedded_one_by_one(features, segme
         features, **ge2e(segments=segments), crops={"shortest": 15, "longest": 15}
     )
     model = task.build_model()
-    batch = task.training_set.load(next(plan_iteration(task.plan, 16, Draw(0, 1, 1)).examples))
+    batch = task.training_set.load(next(plan_iteration(task.plan, 16, Sampling(0, 1, 1)).examples))
     cuts = [crop[None, start : start + 8] for crop in batch.features for start in (0, 5, 7)]
     states = torch.cat([model.encode(cut, torch.tensor([8]))[:, -1] for cut in cuts])
     windows = F.normalize(model.embedding(states)).view(1, 3, 2, 3, 6)

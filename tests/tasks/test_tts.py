@@ -17,8 +17,8 @@ from pyspeech.api.models import Voice
 from pyspeech.configuration import read_yaml
 from pyspeech.data.plans import every_frame_once
 from pyspeech.errors import UserError
-from pyspeech.tasks import make_config
-from pyspeech.tasks.experiment import Experiment
+from pyspeech.experiment.layout import Experiment
+from pyspeech.experiment.registry import make_config
 from pyspeech.tasks.tts.sentences import Sentences
 from pyspeech.tasks.tts.settings import DecodeSettings
 from pyspeech.tasks.tts.system import EXAMPLE, TtsSystem

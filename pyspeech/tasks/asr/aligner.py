@@ -9,13 +9,13 @@ import torch
 
 from pyspeech.data.inputs import Matrix
 from pyspeech.errors import UserError
-from pyspeech.graphs.align import Span
-from pyspeech.graphs.ctc_align import align_tokens
+from pyspeech.experiment.final import WEIGHTS_FILE
 from pyspeech.graphs.lexicon import Lexicon
+from pyspeech.inference.word_times import ForcedAligner, Loud, widen
+from pyspeech.search.ctc_alignment import align_tokens
+from pyspeech.search.hmm_alignment import Span
 from pyspeech.tasks.asr.model import AsrModel
 from pyspeech.tasks.asr.settings import AsrConfig, DecodeSettings
-from pyspeech.tasks.final import WEIGHTS_FILE
-from pyspeech.tasks.recognition.timing import ForcedAligner, Loud, widen
 from pyspeech.tokens.vocabulary import UNKNOWN_ID, Vocabulary
 
 # A model that spells could take these for part of a word: a dash, an ellipsis or a slash between

@@ -6,11 +6,11 @@ from pathlib import Path
 from torch import Tensor, nn
 
 from pyspeech.data.inputs import Matrix
-from pyspeech.nn.ctc_search import BLANK
-from pyspeech.stored import Format
+from pyspeech.search.ctc_search import BLANK
+from pyspeech.storage.records import Format
 from pyspeech.tasks.asr.settings import AsrConfig
-from pyspeech.tasks.network import Network, padded
-from pyspeech.tasks.weights import Weights
+from pyspeech.tasks.base.network import Network, padded
+from pyspeech.tasks.base.weights import Weights
 
 FORMAT = Format("end-to-end model", 1)
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import torch
 
 from pyspeech.data.inputs import Matrix
-from pyspeech.nn import attention_search, ctc_search
+from pyspeech.experiment.final import WEIGHTS_FILE, open_final
+from pyspeech.search import attention_search, ctc_search
 from pyspeech.tasks.asr.model import AsrModel
 from pyspeech.tasks.asr.settings import AsrConfig, DecodeSettings
-from pyspeech.tasks.final import WEIGHTS_FILE, open_final
 from pyspeech.tasks.recognition.graph_search import GraphSearch
 from pyspeech.tokens.vocabulary import Vocabulary
 

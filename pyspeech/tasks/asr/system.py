@@ -8,30 +8,30 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pyspeech import atomic
 from pyspeech.data.inputs import FeatureSet
 from pyspeech.errors import UserError, some
+from pyspeech.experiment.final import MODEL_FILE, WEIGHTS_FILE, open_final
+from pyspeech.experiment.layout import DATA, DEV, TRAIN
+from pyspeech.experiment.system import Job, Queue
 from pyspeech.graphs.graph import GRAPH_FILE, WORDS_FILE, build_ctc_graph
 from pyspeech.graphs.lexicon import Lexicon
 from pyspeech.kaldi.tables import read_transcripts
-from pyspeech.tasks import labels, tokenising
+from pyspeech.storage import atomic
 from pyspeech.tasks.asr.settings import AsrConfig
-from pyspeech.tasks.experiment import DATA, DEV, TRAIN
-from pyspeech.tasks.final import MODEL_FILE, WEIGHTS_FILE, open_final
+from pyspeech.tasks.base import labels, tokenising
 from pyspeech.tasks.inventories import token_labels
 from pyspeech.tasks.recognition.graph_search import install_graph
 from pyspeech.tasks.recognition.language_model import LanguageModel, check_coverage
 from pyspeech.tasks.recognition.scoring import Scorer
 from pyspeech.tasks.recognition.system import Hypotheses, Recognise, RecogniserSystem
-from pyspeech.tasks.system import Job, Queue
 from pyspeech.tokens.vocabulary import TOKENS_FILE, Vocabulary
 
 if TYPE_CHECKING:
     from torch import nn
 
+    from pyspeech.inference.word_times import ForcedAligner
     from pyspeech.tasks.asr.task import AsrTask
     from pyspeech.tasks.asr.utterances import Utterances
-    from pyspeech.tasks.recognition.timing import ForcedAligner
 
 log = logging.getLogger(__name__)
 

@@ -11,14 +11,14 @@ from torch import Tensor, nn
 from pyspeech.data.plans import Examples, LengthBuckets
 from pyspeech.engine.inventory import Inventory
 from pyspeech.engine.task import Sum, Task
-from pyspeech.nn import attention_search, ctc_search
-from pyspeech.nn.decoders import END
+from pyspeech.nn.decoders.base import END
 from pyspeech.scoring.edits import count_errors
+from pyspeech.search import attention_search, ctc_search
 from pyspeech.tasks.asr.model import AsrModel
 from pyspeech.tasks.asr.settings import AsrConfig
 from pyspeech.tasks.asr.utterances import Batch, Utterances
+from pyspeech.tasks.base.network import IGNORED, Normalisation
 from pyspeech.tasks.inventories import recover_tokens, token_labels
-from pyspeech.tasks.network import IGNORED, Normalisation
 from pyspeech.tasks.recognition.scoring import Scorer
 from pyspeech.tokens.vocabulary import Vocabulary
 

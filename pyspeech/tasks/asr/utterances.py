@@ -12,11 +12,11 @@ from pyspeech.data.inputs import FeatureSet
 from pyspeech.data.plans import Examples
 from pyspeech.engine.task import Dataset
 from pyspeech.errors import UserError
-from pyspeech.nn.decoders import END
-from pyspeech.tasks import left_out
+from pyspeech.nn.decoders.base import END
 from pyspeech.tasks.asr.settings import AsrConfig
-from pyspeech.tasks.labels import Labels
-from pyspeech.tasks.network import IGNORED, padded
+from pyspeech.tasks.base import left_out
+from pyspeech.tasks.base.labels import Labels
+from pyspeech.tasks.base.network import IGNORED, padded
 
 
 class Batch(NamedTuple):

@@ -5,15 +5,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pyspeech import stamps
 from pyspeech.errors import UserError, some
+from pyspeech.experiment.report_items import AlignedErrors, worst
+from pyspeech.experiment.system import Result
 from pyspeech.kaldi.ctm import TimedWord, read_ctm
-from pyspeech.scoring.chance import Tallies
 from pyspeech.scoring.details import align
 from pyspeech.scoring.f_measure import Average, Score, by_count, by_time
+from pyspeech.scoring.significance import Tallies
+from pyspeech.storage import stamps
 from pyspeech.tasks.events.settings import EventsConfig
-from pyspeech.tasks.exhibits import AlignedErrors, worst
-from pyspeech.tasks.system import Result
 
 log = logging.getLogger(__name__)
 

@@ -7,11 +7,11 @@ import numpy as np
 import torch
 
 from pyspeech.data.inputs import Matrix
+from pyspeech.experiment.final import WEIGHTS_FILE
 from pyspeech.kaldi.ctm import TimedWord
 from pyspeech.tasks.asr.model import AsrModel
+from pyspeech.tasks.base.network import padded
 from pyspeech.tasks.events.settings import EventsConfig
-from pyspeech.tasks.final import WEIGHTS_FILE
-from pyspeech.tasks.network import padded
 
 _WINDOW = 1500
 """The frames of input that the network scores at once, apart from their context."""

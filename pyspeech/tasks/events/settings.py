@@ -4,13 +4,13 @@ from typing import Any, ClassVar, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from pyspeech import textfile
 from pyspeech.data.settings import BatchSettings
+from pyspeech.experiment.config import NetworkConfig
 from pyspeech.nn.settings import AnyEncoder, ConvolutionalSettings
 from pyspeech.scoring.f_measure import Average, Rates
 from pyspeech.settings import InputPath, Settings
+from pyspeech.storage import textfile
 from pyspeech.tasks.asr.settings import AsrConfig
-from pyspeech.tasks.settings import NetworkConfig
 from pyspeech.tokens.vocabulary import BLANK, SPACE, UNKNOWN, Vocabulary
 
 

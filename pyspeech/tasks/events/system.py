@@ -7,10 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pyspeech import atomic, stamps
+from pyspeech.data.cmvn_prior import CmvnPrior
 from pyspeech.data.inputs import FeatureSet
-from pyspeech.data.typical_speaker import TypicalSpeaker
 from pyspeech.errors import UserError, some
+from pyspeech.experiment.final import WEIGHTS_FILE
+from pyspeech.experiment.layout import DATA, DEV, TRAIN
+from pyspeech.experiment.system import Job, Queue, Result, System
 from pyspeech.kaldi.ctm import (
     FILE_AND_CHANNEL,
     TimedWord,
@@ -22,12 +24,10 @@ from pyspeech.kaldi.ctm import (
 )
 from pyspeech.kaldi.layout import Segment
 from pyspeech.kaldi.tables import read_parsed, read_table, read_transcripts, write_table
-from pyspeech.tasks import labels, tokenising
+from pyspeech.storage import atomic, stamps
+from pyspeech.tasks.base import labels, tokenising
 from pyspeech.tasks.events import scoring
 from pyspeech.tasks.events.settings import EventsConfig
-from pyspeech.tasks.experiment import DATA, DEV, TRAIN
-from pyspeech.tasks.final import WEIGHTS_FILE
-from pyspeech.tasks.system import Job, Queue, Result, System
 
 if TYPE_CHECKING:
     from torch import nn
@@ -114,7 +114,7 @@ class EventsSystem(System[EventsConfig]):
 
         assert isinstance(model, AsrModel)
         model.save(folder / WEIGHTS_FILE)
-        TypicalSpeaker.of(self.experiment.features / TRAIN).write(folder)
+        CmvnPrior.of(self.experiment.features / TRAIN).write(folder)
 
     # Stage 4
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pyspeech.data.inputs import Matrix
-from pyspeech.graphs.align import HmmAligner, Span
+from pyspeech.experiment.final import WEIGHTS_FILE
 from pyspeech.graphs.lexicon import Lexicon, plain_phone
 from pyspeech.graphs.states import States
-from pyspeech.tasks.final import WEIGHTS_FILE
+from pyspeech.inference.word_times import ForcedAligner, Loud
+from pyspeech.search.hmm_alignment import HmmAligner, Span
 from pyspeech.tasks.hybrid.model import AcousticModel
 from pyspeech.tasks.hybrid.settings import HybridConfig
-from pyspeech.tasks.recognition.timing import ForcedAligner, Loud
 
 
 class HybridAligner(ForcedAligner):

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from pyspeech.data.inputs import Matrix
-from pyspeech.graphs.decode import spoken_words
 from pyspeech.graphs.graph import GRAPH_FILE, WORDS_FILE
 from pyspeech.kaldi import lattices
 from pyspeech.kaldi.archive import ArchiveWriter
+from pyspeech.search.graph_decoder import spoken_words
 from pyspeech.tasks.recognition.graph_search import TRANSITION_MODEL
 from pyspeech.tasks.recognition.settings import SearchSettings
 from pyspeech.tasks.recognition.system import Hypotheses

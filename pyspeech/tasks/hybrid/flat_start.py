@@ -12,23 +12,23 @@ import torch
 from numpy.typing import NDArray
 
 from pyspeech.data.inputs import FeatureSet, Matrix
-from pyspeech.data.plans import Draw
+from pyspeech.data.plans import Sampling
 from pyspeech.data.settings import AugmentSettings, ChunkSettings, InputSettings
+from pyspeech.engine.distributed.ranks import Ranks
 from pyspeech.engine.learner import Learner
-from pyspeech.engine.passes import Tally, TrainingPass
-from pyspeech.engine.ranks import Ranks
 from pyspeech.engine.settings import TrainSettings
+from pyspeech.engine.training_pass import RunningTotals, TrainingPass
 from pyspeech.errors import UserError
-from pyspeech.graphs.align import Alignment, HmmAligner
 from pyspeech.graphs.lexicon import Lexicon
 from pyspeech.graphs.states import States
 from pyspeech.graphs.tying import tie
 from pyspeech.nn.settings import FeedForwardSettings
 from pyspeech.progress import Progress
+from pyspeech.search.hmm_alignment import Alignment, HmmAligner
+from pyspeech.tasks.base.labels import Labels
 from pyspeech.tasks.hybrid.model import AcousticModel
 from pyspeech.tasks.hybrid.settings import TargetSettings
 from pyspeech.tasks.hybrid.task import Corpus, Frames, HybridTask
-from pyspeech.tasks.labels import Labels
 
 log = logging.getLogger(__name__)
 
@@ -128,12 +128,12 @@ class FlatStart:
         return Learner(task, _TRAINING, 0, torch.device("cpu"))
 
     def _train(self, learner: Learner[Frames]) -> None:
-        draw = Draw(0, self._round, _TRAINING.batch_size, steps=self._settings.flat_start.steps)
+        draw = Sampling(0, self._round, _TRAINING.batch_size, steps=self._settings.flat_start.steps)
         falling = TrainingPass(
             learner, Ranks(), draw, lambda done: _TRAINING.learning_rate * (1 - 0.9 * done)
         )
         falling.progress = Progress(f"round {self._round}", falling.steps.count)
-        for _ in falling.run(Tally(), lambda step: False):
+        for _ in falling.run(RunningTotals(), lambda step: False):
             pass
 
     def _realign(

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyspeech.errors import UserError, some
+from pyspeech.experiment.layout import DATA, TRAIN, Experiment
 from pyspeech.features.speed import name_at
 from pyspeech.graphs.graph import GRAPH_FILE, WORDS_FILE
 from pyspeech.kaldi.alignments import count_pdfs, read_pdf_alignments
 from pyspeech.kaldi.archive import read_archive
 from pyspeech.kaldi.tables import read_lengths, read_table
-from pyspeech.tasks import labels
-from pyspeech.tasks.experiment import DATA, TRAIN, Experiment
+from pyspeech.tasks.base import labels
 from pyspeech.tasks.hybrid.settings import HybridConfig
 
 log = logging.getLogger(__name__)

@@ -11,9 +11,9 @@ from torch import Tensor, nn
 from pyspeech.data.inputs import Matrix
 from pyspeech.data.plans import Integers
 from pyspeech.nn.settings import EncoderSettings
-from pyspeech.stored import Format
-from pyspeech.tasks.network import Network
-from pyspeech.tasks.weights import Weights
+from pyspeech.storage.records import Format
+from pyspeech.tasks.base.network import Network
+from pyspeech.tasks.base.weights import Weights
 
 FORMAT = Format("acoustic model", 1)
 

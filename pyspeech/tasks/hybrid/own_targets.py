@@ -9,20 +9,20 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from pyspeech import atomic
 from pyspeech.data.inputs import FeatureSet
 from pyspeech.errors import UserError, some
+from pyspeech.experiment.layout import DATA, LOCAL, TRAIN, Experiment
+from pyspeech.experiment.system import Job
 from pyspeech.graphs import arpa
-from pyspeech.graphs.align import HmmAligner
 from pyspeech.graphs.graph import build_graph
 from pyspeech.graphs.lexicon import Lexicon
 from pyspeech.graphs.states import States
 from pyspeech.kaldi.tables import read_table, read_transcripts
-from pyspeech.tasks import labels
-from pyspeech.tasks.experiment import DATA, LOCAL, TRAIN, Experiment
+from pyspeech.search.hmm_alignment import HmmAligner
+from pyspeech.storage import atomic
+from pyspeech.tasks.base import labels
 from pyspeech.tasks.hybrid.settings import HybridConfig
 from pyspeech.tasks.recognition.language_model import LanguageModel, check_coverage
-from pyspeech.tasks.system import Job
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from pyspeech.data.settings import ChunkSettings
-from pyspeech.settings import InputPath, Settings
+from pyspeech.settings import InputPath, OptionalPath, Settings
 from pyspeech.tasks.recognition.settings import RecogniserConfig, SearchSettings
 
 
@@ -47,9 +47,9 @@ class TargetSettings(Settings):
     """The fewest labels that a tied state may be left with."""
     flat_start: FlatStartSettings = Field(default_factory=FlatStartSettings)
 
-    alignments: InputPath | None = None
+    alignments: OptionalPath | None = None
     """Kaldi's alignment directory, a pdf archive or an HTK MLF, in place of all the above."""
-    dev_alignments: InputPath | None = None
+    dev_alignments: OptionalPath | None = None
     """The dev sets' alignments, if `alignments` does not hold them."""
     num_pdfs: int | None = Field(None, ge=1)
     """The size of the output layer, if nothing beside the alignments gives it."""

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from pyspeech import stamps
 from pyspeech.graphs.states import Question, States, Tree
+from pyspeech.storage import stamps
 from pyspeech.tasks.inventories import labelled
 
 

@@ -7,15 +7,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pyspeech import stamps
 from pyspeech.data.inputs import FeatureSet, Matrix
 from pyspeech.errors import UserError
+from pyspeech.experiment.final import WEIGHTS_FILE
+from pyspeech.experiment.layout import DEV, TRAIN
+from pyspeech.experiment.system import Job, Queue
 from pyspeech.graphs.graph import GRAPH_FILE, WORDS_FILE
 from pyspeech.graphs.states import States
 from pyspeech.kaldi import lattices, programs
-from pyspeech.tasks import labels
-from pyspeech.tasks.experiment import DEV, TRAIN
-from pyspeech.tasks.final import WEIGHTS_FILE
+from pyspeech.storage import stamps
+from pyspeech.tasks.base import labels
 from pyspeech.tasks.hybrid import decoding, state_labels
 from pyspeech.tasks.hybrid.kaldi_targets import KaldiTargets
 from pyspeech.tasks.hybrid.own_targets import OwnTargets
@@ -28,15 +29,14 @@ from pyspeech.tasks.recognition.graph_search import (
     install_graph,
 )
 from pyspeech.tasks.recognition.system import Hypotheses, Recognise, RecogniserSystem
-from pyspeech.tasks.system import Job, Queue
 
 if TYPE_CHECKING:
     from torch import nn
 
     from pyspeech.engine.inventory import Source
+    from pyspeech.inference.word_times import ForcedAligner
     from pyspeech.tasks.hybrid.model import AcousticModel
     from pyspeech.tasks.hybrid.task import HybridTask
-    from pyspeech.tasks.recognition.timing import ForcedAligner
 
 log = logging.getLogger(__name__)
 
@@ -59,6 +59,9 @@ class HybridSystem(RecogniserSystem[HybridConfig]):
         return self._kaldi.graph if self._kaldi else self._own.language_model.graph
 
     def check(self) -> None:
+        for name in ("alignments", "dev_alignments"):
+            if (path := getattr(self.config.targets, name)) and not path.exists():
+                raise UserError(f"targets.{name}: {path} does not exist")
         if self._kaldi and not self._graph:
             if self.config.decode.decoder == "kaldi":
                 raise UserError("Kaldi's decoder needs its graph: give --set decode.graph=DIR")

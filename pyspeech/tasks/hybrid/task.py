@@ -16,9 +16,9 @@ from pyspeech.data.plans import Examples, Integers, ShuffledChunks
 from pyspeech.data.settings import AugmentSettings, ChunkSettings
 from pyspeech.engine.task import Dataset, Sum, Task
 from pyspeech.nn.settings import EncoderSettings
+from pyspeech.tasks.base.labels import Labels
+from pyspeech.tasks.base.network import IGNORED, Normalisation, padded
 from pyspeech.tasks.hybrid.model import AcousticModel
-from pyspeech.tasks.labels import Labels
-from pyspeech.tasks.network import IGNORED, Normalisation, padded
 
 
 class Frames(NamedTuple):

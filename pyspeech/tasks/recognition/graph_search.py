@@ -4,11 +4,11 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from pyspeech import atomic
 from pyspeech.data.inputs import Matrix
-from pyspeech.graphs.decode import Decoder
 from pyspeech.graphs.graph import GRAPH_FILE, WORDS_FILE
 from pyspeech.kaldi.transitions import pdf_of_transition
+from pyspeech.search.graph_decoder import Decoder
+from pyspeech.storage import atomic
 from pyspeech.tasks.recognition.settings import SearchSettings
 
 GRAPH = "graph"

@@ -5,13 +5,13 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from pyspeech import stamps
 from pyspeech.errors import UserError, some
+from pyspeech.experiment.layout import DATA, DEV, LOCAL, TRAIN
 from pyspeech.graphs import ngram
-from pyspeech.graphs.decode import spoken_words
 from pyspeech.graphs.graph import WORDS_FILE
 from pyspeech.kaldi.tables import read_transcripts
-from pyspeech.tasks.experiment import DATA, DEV, LOCAL, TRAIN
+from pyspeech.search.graph_decoder import spoken_words
+from pyspeech.storage import stamps
 from pyspeech.tasks.recognition.settings import SearchSettings
 
 log = logging.getLogger(__name__)

@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pyspeech import stamps
+from pyspeech.experiment.report_items import AlignedErrors, worst
+from pyspeech.experiment.system import Result
 from pyspeech.kaldi.tables import read_transcripts
 from pyspeech.scoring import wer
-from pyspeech.scoring.chance import Tallies
 from pyspeech.scoring.details import align, write_details
-from pyspeech.tasks.exhibits import AlignedErrors, worst
+from pyspeech.scoring.significance import Tallies
+from pyspeech.storage import stamps
 from pyspeech.tasks.recognition.settings import ScoreSettings
-from pyspeech.tasks.system import Result
 
 
 @dataclass(frozen=True)

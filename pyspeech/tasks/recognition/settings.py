@@ -5,9 +5,9 @@ from typing import Literal, Self
 
 from pydantic import Field, PositiveFloat
 
-from pyspeech import stamps
+from pyspeech.experiment.config import NetworkConfig
 from pyspeech.settings import InputPath, Settings
-from pyspeech.tasks.settings import NetworkConfig
+from pyspeech.storage import stamps
 
 ERROR_RATES = ("wer", "cer", "per")
 

@@ -6,20 +6,20 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from pyspeech import atomic, stamps
+from pyspeech.data.cmvn_prior import CmvnPrior
 from pyspeech.data.inputs import FeatureSet, Matrix
-from pyspeech.data.typical_speaker import TypicalSpeaker
+from pyspeech.experiment.layout import DATA, DEV, TRAIN
+from pyspeech.experiment.system import Job, Queue, Result, System, take_parts
 from pyspeech.kaldi.tables import read_table, read_transcripts, write_table
-from pyspeech.stored import Format
-from pyspeech.tasks.experiment import DATA, DEV, TRAIN
+from pyspeech.storage import atomic, stamps
+from pyspeech.storage.records import Format
 from pyspeech.tasks.recognition.scoring import Scorer
 from pyspeech.tasks.recognition.settings import RecogniserConfig, SearchSettings
-from pyspeech.tasks.system import Job, Queue, Result, System, take_parts
 
 if TYPE_CHECKING:
     from torch import nn
 
-    from pyspeech.tasks.recognition.timing import ForcedAligner
+    from pyspeech.inference.word_times import ForcedAligner
 
 log = logging.getLogger(__name__)
 
@@ -79,7 +79,7 @@ class RecogniserSystem(System[R]):
 
     def export(self, model: "nn.Module", folder: Path) -> None:
         self.save_model(model, folder)
-        TypicalSpeaker.of(self.experiment.features / TRAIN).write(folder)
+        CmvnPrior.of(self.experiment.features / TRAIN).write(folder)
         self._install(folder)
 
     def _install(self, folder: Path) -> None:

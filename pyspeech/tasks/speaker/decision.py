@@ -8,7 +8,7 @@ import numpy as np
 from pyspeech.errors import UserError
 from pyspeech.scoring.fusion import Fusion
 from pyspeech.scoring.verification import Floats
-from pyspeech.stored import Format
+from pyspeech.storage.records import Format
 
 FILE_NAME = "verifier.json"
 _FORMAT = Format("verifier", 1)

@@ -6,8 +6,8 @@ import torch
 
 from pyspeech.data.inputs import Matrix
 from pyspeech.errors import UserError
-from pyspeech.tasks.audio_input import AudioInput
-from pyspeech.tasks.final import WEIGHTS_FILE, open_final_of
+from pyspeech.experiment.final import WEIGHTS_FILE, open_final_of
+from pyspeech.inference.audio_input import AudioInput
 from pyspeech.tasks.speaker.model import SpeakerModel
 from pyspeech.tasks.speaker.settings import MAX_FRAMES, SpeakerConfig
 from pyspeech.tasks.speaker.speech import speech_input

@@ -10,11 +10,11 @@ from torch import Tensor, nn
 
 from pyspeech.data.inputs import Matrix
 from pyspeech.nn.layers import real_frames
-from pyspeech.nn.pooling import statistics_over_time
-from pyspeech.stored import Format
-from pyspeech.tasks.network import Network, padded
+from pyspeech.nn.speaker.pooling import statistics_over_time
+from pyspeech.storage.records import Format
+from pyspeech.tasks.base.network import Network, padded
+from pyspeech.tasks.base.weights import Weights
 from pyspeech.tasks.speaker.settings import SpeakerConfig, WindowSettings
-from pyspeech.tasks.weights import Weights
 
 FORMAT = Format("speaker model", 1)
 

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from pyspeech.errors import UserError, some
+from pyspeech.experiment.layout import DATA
 from pyspeech.kaldi.layout import speaker_table
 from pyspeech.kaldi.tables import read_table, read_transcripts
 from pyspeech.scoring.fusion import Fusion
 from pyspeech.scoring.trials import Trials
 from pyspeech.scoring.verification import Floats
-from pyspeech.tasks.experiment import DATA
 from pyspeech.tasks.speaker.settings import TrialSettings
 
 Embeddings = Mapping[str, np.ndarray]

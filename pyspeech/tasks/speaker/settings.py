@@ -7,8 +7,9 @@ from pydantic import Field, PositiveInt, field_validator, model_validator
 
 from pyspeech.data.crops import CropSettings, GroupSettings
 from pyspeech.data.settings import InputSettings
+from pyspeech.experiment.config import NetworkConfig
 from pyspeech.features.vad import VadSettings
-from pyspeech.nn.speaker_settings import (
+from pyspeech.nn.speaker.settings import (
     AnyLoss,
     AnySpeakerEncoder,
     ArcFaceSettings,
@@ -20,7 +21,6 @@ from pyspeech.nn.speaker_settings import (
 from pyspeech.scoring.backend import BackendSettings
 from pyspeech.scoring.verification import TARGET_PRIOR
 from pyspeech.settings import InputPath, Settings
-from pyspeech.tasks.settings import NetworkConfig
 
 MAX_FRAMES = 30_000
 """An utterance is embedded whole, so a longer one is refused."""

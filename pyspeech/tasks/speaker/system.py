@@ -7,21 +7,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyspeech import stamps
 from pyspeech.errors import UserError, some
+from pyspeech.experiment.final import WEIGHTS_FILE
+from pyspeech.experiment.layout import DATA, DEV, TRAIN
+from pyspeech.experiment.system import Job, Queue, Result, System, take_parts
 from pyspeech.kaldi.archive import ArchiveWriter, read_scp
 from pyspeech.kaldi.tables import read_table, write_table
 from pyspeech.scoring.fusion import Fusion
 from pyspeech.scoring.trials import Trials
 from pyspeech.scoring.verification import ErrorCurve, Floats, summary
-from pyspeech.tasks.experiment import DATA, DEV, TRAIN
-from pyspeech.tasks.final import WEIGHTS_FILE
+from pyspeech.storage import stamps
 from pyspeech.tasks.inventories import find_beside, labelled
-from pyspeech.tasks.speaker import decision, evidence
+from pyspeech.tasks.speaker import decision, error_analysis
 from pyspeech.tasks.speaker.protocol import Embeddings, Protocol, protocol_files
 from pyspeech.tasks.speaker.settings import MAX_FRAMES, SpeakerConfig
 from pyspeech.tasks.speaker.speech import SpeechSet
-from pyspeech.tasks.system import Job, Queue, Result, System, take_parts
 
 if TYPE_CHECKING:
     from torch import nn
@@ -200,8 +200,10 @@ class SpeakerSystem(System[SpeakerConfig]):
             right = len(found.items() & utt2spk.items())
             figures["accuracy"] = 100 * right / len(found)
             lines.append(f"Identified {figures['accuracy']:.2f}% [ {right} / {len(found)} ]")
-        tallies = evidence.tallies(trials, scores, curve.threshold, utt2spk)
-        return Result(figures, "\n".join(lines), tallies, evidence.exhibits(trials, scores, curve))
+        tallies = error_analysis.tallies(trials, scores, curve.threshold, utt2spk)
+        return Result(
+            figures, "\n".join(lines), tallies, error_analysis.exhibits(trials, scores, curve)
+        )
 
 
 def _labels(speakers: Path) -> list[str]:

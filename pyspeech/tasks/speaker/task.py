@@ -13,11 +13,11 @@ from pyspeech.data.inputs import Matrix
 from pyspeech.data.plans import Examples
 from pyspeech.engine.task import Dataset, Sum, Task
 from pyspeech.errors import UserError
-from pyspeech.nn.speaker_settings import Ge2eSettings, GroupLossSettings
+from pyspeech.nn.speaker.settings import Ge2eSettings, GroupLossSettings
 from pyspeech.scoring.backend import normalised, products
 from pyspeech.scoring.trials import Trials
 from pyspeech.scoring.verification import ErrorCurve
-from pyspeech.tasks.network import Normalisation, padded
+from pyspeech.tasks.base.network import Normalisation, padded
 from pyspeech.tasks.speaker.model import Embedded, SpeakerModel
 from pyspeech.tasks.speaker.settings import SpeakerConfig
 from pyspeech.tasks.speaker.speech import SpeechSet

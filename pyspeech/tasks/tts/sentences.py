@@ -6,7 +6,7 @@ from pyspeech.data.inputs import FeatureSet
 from pyspeech.data.settings import InputSettings
 from pyspeech.errors import UserError, suggest
 from pyspeech.kaldi.tables import read_table
-from pyspeech.tasks import left_out
+from pyspeech.tasks.base import left_out
 from pyspeech.tasks.tts.settings import TtsConfig
 from pyspeech.tasks.tts.spelling import spell_transcript
 from pyspeech.tokens.vocabulary import Vocabulary

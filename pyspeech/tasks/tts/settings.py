@@ -6,11 +6,11 @@ from typing import ClassVar, Self
 from pydantic import Field, model_validator
 
 from pyspeech.data.settings import BatchSettings
+from pyspeech.experiment.config import Config
 from pyspeech.features import inversion
-from pyspeech.nn.synthesis_settings import AnySynthesiser, TacotronSettings
+from pyspeech.nn.synthesis.settings import AnySynthesiser, TacotronSettings
 from pyspeech.settings import Settings
-from pyspeech.stored import Format
-from pyspeech.tasks.settings import Config
+from pyspeech.storage.records import Format
 from pyspeech.tokens.settings import TokenSettings
 
 LOSSES = ("decoder", "postnet", "stop", "guide")

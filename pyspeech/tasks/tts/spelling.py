@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from pyspeech import textfile
 from pyspeech.errors import UserError, some
+from pyspeech.storage import textfile
 from pyspeech.tokens.typed_text import bare, find_words
 from pyspeech.tokens.vocabulary import Vocabulary
 

@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyspeech import atomic, textfile
 from pyspeech.errors import UserError
+from pyspeech.experiment.layout import DATA, DEV, TRAIN
+from pyspeech.experiment.report_items import Image, Table, worst
+from pyspeech.experiment.system import Job, Queue, Result, System
 from pyspeech.kaldi.archive import ArchiveWriter, read_ark
 from pyspeech.kaldi.tables import read_table, write_table
-from pyspeech.scoring.chance import Tallies
 from pyspeech.scoring.mcd import distortion
-from pyspeech.stored import Format
-from pyspeech.tasks import tokenising
-from pyspeech.tasks.exhibits import Image, Table, worst
-from pyspeech.tasks.experiment import DATA, DEV, TRAIN
+from pyspeech.scoring.significance import Tallies
+from pyspeech.storage import atomic, textfile
+from pyspeech.storage.records import Format
+from pyspeech.tasks.base import tokenising
 from pyspeech.tasks.inventories import recover_tokens, token_labels
-from pyspeech.tasks.system import Job, Queue, Result, System
 from pyspeech.tasks.tts.sentences import Sentences, transcripts
 from pyspeech.tasks.tts.settings import TtsConfig
 from pyspeech.tasks.tts.spelling import only_heard

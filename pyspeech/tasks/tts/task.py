@@ -12,9 +12,9 @@ from torch.nn.utils.rnn import pad_sequence
 from pyspeech.data.plans import Examples, LengthBuckets
 from pyspeech.engine.task import Dataset, Sum, Task
 from pyspeech.nn.layers import real_frames
-from pyspeech.nn.synthesis import Prediction, Synthesizer
+from pyspeech.nn.synthesis.base import Prediction, Synthesizer
 from pyspeech.scoring.mcd import distortion
-from pyspeech.tasks.network import Normalisation, padded
+from pyspeech.tasks.base.network import Normalisation, padded
 from pyspeech.tasks.tts.sentences import Sentences
 from pyspeech.tasks.tts.settings import TtsConfig
 

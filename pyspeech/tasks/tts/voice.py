@@ -11,15 +11,15 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
-from pyspeech import atomic
 from pyspeech.data.inputs import Matrix
 from pyspeech.errors import UserError
+from pyspeech.experiment.final import WEIGHTS_FILE, open_final_of
 from pyspeech.features.inversion import invert
-from pyspeech.stored import Format
-from pyspeech.tasks.final import WEIGHTS_FILE, open_final_of
+from pyspeech.storage import atomic
+from pyspeech.storage.records import Format
+from pyspeech.tasks.base.weights import Weights
 from pyspeech.tasks.tts.settings import DecodeSettings, TtsConfig
 from pyspeech.tasks.tts.spelling import spell
-from pyspeech.tasks.weights import Weights
 from pyspeech.tokens.vocabulary import Vocabulary
 
 log = logging.getLogger(__name__)

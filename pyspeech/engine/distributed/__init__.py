@@ -1,0 +1,1 @@
+"""Training in several processes: launching them, their ranks, and asynchronous SGD."""

@@ -1,0 +1,109 @@
+"""Starting the worker processes of one node, and ending them together. No torch is loaded."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from pyspeech.engine.checkpoint_triggers import STOP_VARIABLE, StopRequest
+from pyspeech.errors import UserError
+from pyspeech.jobs.local import core_count
+
+STORE_VARIABLE = "PYSPEECH_STORE"
+SCRATCH_VARIABLE = "PYSPEECH_SCRATCH"
+"""A folder that the launcher removes, however the workers end."""
+
+# Left to itself, glibc returns each step's large tensors to the system and faults them in again.
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
+
+
+class WorkerKilled(UserError):
+    """A training process was ended by a signal, so its log does not say why."""
+
+
+class WorkerFailed(SystemExit):
+    """A training process ended by itself. The cause is what it reported, or the log's end."""
+
+
+def launch(script: Sequence[str], processes: int) -> bool:
+    """Run a Python script and its arguments as workers. False if a signal paused them.
+
+    A queue wrapper that spreads a job over several nodes says so in the environment.
+    """
+    with tempfile.TemporaryDirectory(prefix="pyspeech-") as scratch:
+        stop = StopRequest.listen(Path(scratch, "stop"))
+        environment = {
+            "OMP_NUM_THREADS": str(max(1, core_count() // processes)),
+            **_KEEP_MEMORY,
+            **os.environ,
+            STOP_VARIABLE: str(stop.file),
+            SCRATCH_VARIABLE: scratch,
+        }
+        if int(os.environ.get("PYSPEECH_NODES", 1)) > 1:
+            workers = [subprocess.Popen(_torchrun(script, processes), env=environment)]
+        else:
+            workers = [
+                subprocess.Popen(
+                    [sys.executable, *script],
+                    env={**environment, **environment_on_one_machine(rank, processes, scratch)},
+                )
+                for rank in range(processes)
+            ]
+        try:
+            _wait_for(workers)
+        except (WorkerKilled, WorkerFailed):
+            # A scheduler signals every process of a job, even those too young to listen.
+            if not stop.is_made():
+                raise
+        finally:
+            for worker in workers:
+                worker.kill()
+                worker.wait()
+        return not stop.is_made()
+
+
+def environment_on_one_machine(rank: int, processes: int, scratch: str) -> Mapping[str, str]:
+    """Meet through a file and talk over loopback. torchrun would listen on every address."""
+    loopback = "lo" if sys.platform == "linux" else "lo0"
+    return {
+        "RANK": str(rank),
+        "LOCAL_RANK": str(rank),
+        "WORLD_SIZE": str(processes),
+        "LOCAL_WORLD_SIZE": str(processes),
+        STORE_VARIABLE: Path(scratch, "store").as_uri(),
+        "GLOO_SOCKET_IFNAME": loopback,
+        "NCCL_SOCKET_IFNAME": loopback,
+    }
+
+
+def _torchrun(script: Sequence[str], processes: int) -> list[str]:
+    return [
+        *(sys.executable, "-m", "torch.distributed.run"),
+        f"--nnodes={os.environ['PYSPEECH_NODES']}",
+        f"--node-rank={os.environ['PYSPEECH_NODE_RANK']}",
+        f"--master-addr={os.environ['MASTER_ADDR']}",
+        f"--master-port={os.environ['MASTER_PORT']}",
+        f"--nproc-per-node={processes}",
+        *script,
+    ]
+
+
+def _wait_for(workers: Sequence[subprocess.Popen[bytes]]) -> None:
+    """Wait until all have succeeded or one has failed: the rest would wait for it for ever."""
+    while True:
+        statuses = [worker.poll() for worker in workers]
+        # The lowest first: a worker that was killed is the cause, and the others' errors follow.
+        failures = sorted((status, rank) for rank, status in enumerate(statuses) if status)
+        if failures:
+            status, rank = failures[0]
+            if status > 0:
+                raise WorkerFailed(f"training process {rank} failed")
+            name = signal.Signals(-status).name
+            raise WorkerKilled(f"training process {rank} was killed by {name}; run again to resume")
+        if None not in statuses:
+            return
+        time.sleep(0.05)

@@ -1,0 +1,34 @@
+"""`pictures.json`: a task's latest pictures, for the report. Reading it loads no torch."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyspeech.storage.records import Damaged, Format
+
+_FORMAT = Format("pictures", 1)
+FILE_NAME = "pictures.json"
+
+Shades = NDArray[np.uint8]
+"""(height, width), the top row first."""
+
+
+def write_plots(folder: Path, iteration: int, pictures: Mapping[str, Shades]) -> None:
+    rows = {name: [row.tobytes().hex() for row in shades] for name, shades in pictures.items()}
+    _FORMAT.write(folder / FILE_NAME, {"iteration": iteration, "pictures": rows})
+
+
+def read_plots(folder: Path) -> dict[str, Shades]:
+    """The pictures, under their names with the iteration."""
+    try:
+        record = _FORMAT.read(folder / FILE_NAME)
+    except (FileNotFoundError, Damaged):
+        return {}
+    return {
+        f"{name}, at iteration {record['iteration']}": np.array(
+            [np.frombuffer(bytes.fromhex(row), np.uint8) for row in rows]
+        )
+        for name, rows in record["pictures"].items()
+    }

@@ -1,0 +1,63 @@
+"""An experiment, and where its files lie."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+from pyspeech.storage import stamps
+
+if TYPE_CHECKING:
+    from pyspeech.experiment.config import Config
+
+DATA = Path("data")
+"""A recipe's data folder. Package code takes it from the experiment."""
+LOCAL = DATA / "local"
+"""Where stage 0 puts what is no data directory, such as `lexicon.txt` and `lm.arpa`."""
+SETS = TRAIN, DEV, TEST = ("train", "dev", "test")
+CONFIG_FILE, RESULTS_FILE, REPORT_FILE = ("config.yaml", "results.json", "report.html")
+TALLIES_FILE = "tallies.json"
+INFERENCE_STAMP = "4_infer.json"
+
+C = TypeVar("C", bound="Config")
+
+
+@dataclass(frozen=True)
+class Experiment(Generic[C]):
+    """Paths are relative to the recipe's folder, where every stage runs."""
+
+    folder: Path
+    config: C
+    data: Path = DATA
+    """The folder with a data directory for each set, and their features and targets."""
+
+    @property
+    def local(self) -> Path:
+        """Where stage 0 puts what is no data directory, such as `lexicon.txt`."""
+        return self.data / LOCAL.name
+
+    @property
+    def labelled(self) -> tuple[str, ...]:
+        """The sets that training reads."""
+        return (TRAIN, DEV, *self.config.more_dev_sets)
+
+    @property
+    def evaluated(self) -> tuple[str, ...]:
+        """The sets of stages 4 and 5. The first is the one that weights are chosen on."""
+        return self.config.evaluated
+
+    @property
+    def sets(self) -> tuple[str, ...]:
+        return (TRAIN, *self.evaluated)
+
+    @property
+    def features(self) -> Path:
+        """The folder of these features, with a data directory for each set."""
+        settings = self.config.features
+        name = "existing" if settings.extractor == "existing" else settings.kind
+        # Defaults stay out of the name, so that it outlasts the coming of new settings.
+        chosen = settings.model_dump(mode="json", exclude_defaults=True)
+        return self.data / f"{name}-{stamps.digest(chosen)[:8]}"
+
+    @property
+    def final(self) -> Path:
+        return self.folder / "final"

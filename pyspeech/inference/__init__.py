@@ -1,0 +1,1 @@
+"""From audio or archives, through a trained network, to words and their times."""

@@ -1,0 +1,152 @@
+"""A recogniser's front end: from audio files and data directories to its network's input."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyspeech.data.cmvn_prior import CmvnPrior
+from pyspeech.data.inputs import Matrix, network_input
+from pyspeech.errors import UserError
+from pyspeech.experiment.final import open_final_of
+from pyspeech.experiment.registry import find_system
+from pyspeech.features import cmvn
+from pyspeech.features.loudness import Loudness
+from pyspeech.features.recording import Recording, open_recording
+from pyspeech.inference.audio_input import AudioInput
+from pyspeech.inference.transcript import Utterance
+from pyspeech.inference.word_times import Loud
+from pyspeech.kaldi.ctm import TimedWord
+from pyspeech.kaldi.datadir import DataDir, Segment
+from pyspeech.search.hmm_alignment import Span
+from pyspeech.tasks.recognition.settings import RecogniserConfig
+from pyspeech.tasks.recognition.system import RecogniserSystem
+
+MAX_FRAMES = 12_000
+"""The limit for a clip that is not cut: alignment may hold a path for every frame and state."""
+# In seconds. Anything longer is cut at pauses. An utterance has been cut once already.
+_WHOLE_FILE, _WHOLE_UTTERANCE = 10, 40
+# Over so many frames, earlier pieces lose all but 1/e of their weight in a piece's statistics.
+_MEMORY = 500
+
+Statistics = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Clip:
+    """An utterance's audio, with its speaker's CMVN statistics if other utterances add to them."""
+
+    utterance: Utterance
+    audio: Recording
+    channel: int
+    statistics: Statistics | None = None
+
+
+@dataclass(frozen=True)
+class Piece:
+    """The part of a clip that goes through the network in one pass."""
+
+    audio: Recording
+    channel: int
+    inputs: Matrix
+    frames: NDArray[np.intp]  # The place in the audio of each frame of features that was kept.
+    shift: float  # between frames of features, in seconds
+
+    def is_loud(self) -> Loud:
+        loudness = Loudness.of(self.audio, self.channel)
+        # A frame's window is centred about one shift after the time that stands for it.
+        ticks = (self.frames + 1.25) * self.shift * self.audio.rate / loudness.tick
+        kept = loudness.power.take(ticks.astype(int), mode="clip")
+        return replace(loudness, power=kept).is_loud()
+
+    def timed(self, name: str, spans: Sequence[Span]) -> TimedWord:
+        """A word or phone that lasts from the first of these spans of frames to the last."""
+        edges = int(self.frames[spans[0].start]), int(self.frames[spans[-1].end - 1]) + 1
+        times = (self.audio.start + frame * self.shift for frame in edges)
+        start, end = (round(min(time, self.audio.end), 3) for time in times)
+        return TimedWord(name, start, end)
+
+
+class FrontEnd:
+    def __init__(self, model: Path, channel: int | None, *, cut: bool) -> None:
+        """With `cut`, long clips come in pieces; without it, they are refused."""
+        self.folder, config = open_final_of(RecogniserConfig, model, "words")
+        system = find_system(config.task)
+        assert issubclass(system, RecogniserSystem)
+        self.system, self.config = system, config
+        self._cut = cut
+        self._input = AudioInput(model, config.features, system.max_decoded_frames, channel)
+        self._shift = config.features.shift_samples / config.features.rate
+        self._prior = CmvnPrior.read(self.folder)
+
+    @contextmanager
+    def file(self, path: Path, key: str | None) -> Iterator[Clip]:
+        key = key or "_".join(path.stem.split())
+        with open_recording(key, path) as audio:
+            yield self._clip(Utterance(key, key, None, 0.0, audio.end), audio, None, None)
+
+    def directory(self, path: Path, data: DataDir) -> Iterator[Clip]:
+        """The utterances by recording and time. Each clip's audio lasts until the next is taken."""
+        speakers: dict[str, Statistics] = {}
+        shared = [key for group in data.spk2utt.values() if len(group) > 1 for key in group]
+        if shared and self.config.input.cmvn == "speaker":
+            for clip in self._clips(path, data.subset(shared), {}):
+                speaker = data.utt2spk[clip.utterance.key]
+                for _, _, features in self._features(clip):
+                    speakers[speaker] = speakers.get(speaker, 0) + cmvn.statistics(features)
+        yield from self._clips(path, data, speakers)
+
+    def pieces(self, clip: Clip) -> Iterator[Piece]:
+        """Digital silence and what is shorter than a frame give no piece."""
+        heard = np.zeros(())
+        for audio, frames, features in self._features(clip):
+            heard = heard * np.exp(-len(features) / _MEMORY) + cmvn.statistics(features)
+            if (speaker := clip.statistics) is None:
+                speaker = self._prior.adapted(heard, self.config.features)
+            inputs = network_input(features, self.config.input, speaker)
+            yield Piece(audio, clip.channel, inputs, frames, self._shift)
+
+    def _clips(self, path: Path, data: DataDir, speakers: dict[str, Statistics]) -> Iterator[Clip]:
+        if not data.wav:
+            raise UserError(f"{path} has no wav.scp; give a data directory with audio")
+        segments = data.segments or {key: Segment(key, 0.0) for key in data.utterances}
+        by_recording: dict[str, list[str]] = {}
+        for key in sorted(segments, key=lambda key: (segments[key].recording, segments[key].start)):
+            by_recording.setdefault(segments[key].recording, []).append(key)
+        for recording, keys in by_recording.items():
+            with open_recording(recording, data.wav[recording]) as whole:
+                for key in keys:
+                    segment, speaker = segments[key], data.utt2spk[key]
+                    try:
+                        audio = whole.cut(segment.start, segment.end) if data.segments else whole
+                    except UserError as error:
+                        raise UserError(f"{key} in {path}: {error}") from None
+                    utterance = Utterance(key, recording, speaker, audio.start, audio.end)
+                    yield self._clip(utterance, audio, segment.channel, speakers.get(speaker))
+
+    def _clip(
+        self, utterance: Utterance, audio: Recording, channel: int | None, known: Statistics | None
+    ) -> Clip:
+        channel = self._input.choose_channel(utterance.key, audio, channel)
+        return Clip(replace(utterance, channel=channel), audio, channel, known)
+
+    def _features(self, clip: Clip) -> Iterator[tuple[Recording, NDArray[np.intp], Matrix]]:
+        for audio in self._stretches(clip):
+            features = self._input.of_audio(clip.utterance.key, audio, clip.channel)
+            if features is not None:
+                frames = self._prior.audible(features, self.config.features)
+                yield audio, frames, features[frames]
+
+    def _stretches(self, clip: Clip) -> list[Recording]:
+        seconds, limit = clip.audio.end - clip.audio.start, MAX_FRAMES * self._shift
+        if self._cut and seconds > (_WHOLE_UTTERANCE if clip.utterance.speaker else _WHOLE_FILE):
+            return [clip.audio[part] for part in Loudness.of(clip.audio, clip.channel).stretches()]
+        if seconds > limit:
+            raise UserError(
+                f"{clip.utterance.key}: {seconds:.0f} s is over the limit of {limit:g} s; "
+                "cut it with a data directory that has `segments`"
+            )
+        return [clip.audio]

@@ -1,0 +1,72 @@
+"""The times of known words: from a model that can align them, or else from loudness alone."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyspeech.data.inputs import Matrix
+from pyspeech.inference.transcript import Timing
+from pyspeech.search.hmm_alignment import Span
+
+Loud = NDArray[np.bool_]
+"""For each frame of features, whether it stands out from the background."""
+
+# Even a word of one letter takes time to say.
+_LETTERS_ADDED = 4
+
+
+class ForcedAligner(ABC):
+    timing: Timing
+    takes_lexicon = True
+
+    @abstractmethod
+    def add_lexicon(self, path: Path) -> None:
+        """Take more words, or other pronunciations."""
+
+    @abstractmethod
+    def knows(self, word: str) -> bool: ...
+
+    @abstractmethod
+    def align(
+        self, words: Sequence[str], inputs: Matrix, loud: Loud, *, gaps: bool = False
+    ) -> list[list[Span]] | None:
+        """Each word's phones or tokens, in frames of features; None if the words cannot fit.
+
+        `gaps` is for a text that may differ from the speech. A word may then have no spans.
+        """
+
+
+def widen(words: Sequence[Sequence[Span]], loud: Loud) -> list[list[Span]]:
+    """Turn CTC's peaks, which say little of duration, into spans.
+
+    Neighbours meet halfway, but a word ends and the next begins where it is quiet between them.
+    """
+    peaks = [peak for word in words for peak in word]
+    firsts = set(np.cumsum([0, *map(len, words)]).tolist())
+    ends, starts = [], []
+    edges = [Span("", 0, 0), *peaks, Span("", len(loud), len(loud))]
+    for number, (before, after) in enumerate(pairwise(edges)):
+        quiet = before.end + np.flatnonzero(~loud[before.end : after.start])
+        if number in firsts and len(quiet):
+            end, start = int(quiet[0]), int(quiet[-1]) + 1
+        else:
+            end = start = (before.end + after.start) // 2
+        ends.append(end)
+        starts.append(start)
+    spans = map(Span, (peak.name for peak in peaks), starts, ends[1:])
+    return [[next(spans) for _ in word] for word in words]
+
+
+def spread(words: Sequence[str], loud: Loud) -> list[list[Span]]:
+    """Share out the loud frames by the words' lengths. Each word is one span."""
+    frames = np.flatnonzero(loud) if loud.sum() >= len(words) else np.arange(len(loud))
+    sizes = np.cumsum([0, *(len(word) + _LETTERS_ADDED for word in words)])
+    # Each word has one frame for certain, and its share of the rest.
+    rest = max(len(frames) - len(words), 0)
+    edges = np.arange(len(sizes)) + sizes * rest // max(sizes[-1], 1)
+    starts, lasts = frames.take([edges[:-1], edges[1:] - 1], mode="clip").tolist()
+    return [[Span(*span)] for span in zip(words, starts, (n + 1 for n in lasts), strict=True)]

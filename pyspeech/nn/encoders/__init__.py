@@ -1,0 +1,1 @@
+"""Encoders, from feature frames to hidden frames."""

@@ -1,0 +1,117 @@
+"""Encoders built on self-attention. Each branch normalises its input, which eases the warm-up."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from pyspeech.nn.attention import MultiHeadAttention
+from pyspeech.nn.encoders.base import SpectrogramEncoder
+from pyspeech.nn.layers import DepthwiseConvolution, Dropout, add_positions, feed_forward
+from pyspeech.nn.settings import ConformerSettings, TransformerSettings
+
+
+class Transformer(SpectrogramEncoder):
+    """The encoder of Vaswani et al. (2017), behind a convolution over time and frequency."""
+
+    def __init__(self, features: int, settings: TransformerSettings) -> None:
+        super().__init__(features, settings.width, settings)
+        self.width, self.reach = settings.width, None
+        self.input_norm, self.norm = nn.LayerNorm(self.width), nn.LayerNorm(self.width)
+        self.blocks = nn.ModuleList(_TransformerBlock(settings) for _ in range(settings.layers))
+
+    def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
+        hidden, real = self.front_end(features, lengths)
+        # At unit scale, the speech is not drowned by the positions.
+        hidden = add_positions(self.input_norm(hidden))
+        for block in self.blocks:
+            hidden = block(hidden, real)
+        normalised: Tensor = self.norm(hidden)
+        return normalised
+
+
+class Conformer(SpectrogramEncoder):
+    """Gulati et al. (2020), with rotary positions, and layer normalisation in the convolution."""
+
+    def __init__(self, features: int, settings: ConformerSettings) -> None:
+        super().__init__(features, settings.width, settings)
+        self.width, self.reach = settings.width, None
+        self.blocks = nn.ModuleList(_ConformerBlock(settings) for _ in range(settings.layers))
+
+    def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
+        hidden, real = self.front_end(features, lengths)
+        for block in self.blocks:
+            hidden = block(hidden, real)
+        return hidden
+
+
+class _TransformerBlock(nn.Module):
+    def __init__(self, settings: TransformerSettings) -> None:
+        super().__init__()
+        self.attend = _SelfAttention(settings.width, settings.heads, rotary=False)
+        self.feed_forward = feed_forward(settings.width, settings.inner_width, nn.ReLU())
+        self.dropout = Dropout(settings.dropout)
+
+    def forward(self, hidden: Tensor, real: Tensor) -> Tensor:
+        """hidden: (batch, frames, width); real: (batch, frames), false at padding."""
+        hidden = hidden + self.dropout(self.attend(hidden, real))
+        output: Tensor = hidden + self.dropout(self.feed_forward(hidden))
+        return output
+
+
+class _ConformerBlock(nn.Module):
+    def __init__(self, settings: ConformerSettings) -> None:
+        super().__init__()
+        self.first_half = feed_forward(settings.width, settings.inner_width, nn.SiLU())
+        self.attend = _SelfAttention(settings.width, settings.heads, rotary=True)
+        self.convolve = _GatedConvolution(settings.width, settings.kernel)
+        self.second_half = feed_forward(settings.width, settings.inner_width, nn.SiLU())
+        self.norm = nn.LayerNorm(settings.width)
+        self.dropout = Dropout(settings.dropout)
+        for branch in self.first_half, self.attend, self.convolve, self.second_half:
+            _start_quiet(branch)
+
+    def forward(self, hidden: Tensor, real: Tensor) -> Tensor:
+        """hidden: (batch, frames, width); real: (batch, frames), false at padding."""
+        hidden = hidden.add(self.dropout(self.first_half(hidden)), alpha=0.5)
+        hidden = hidden + self.dropout(self.attend(hidden, real))
+        hidden = hidden + self.dropout(self.convolve(hidden, real))
+        hidden = hidden.add(self.dropout(self.second_half(hidden)), alpha=0.5)
+        normalised: Tensor = self.norm(hidden)
+        return normalised
+
+
+@torch.no_grad()
+def _start_quiet(branch: nn.Module) -> None:
+    """Shrink a residual branch's last layer, so that an untrained block passes its input on.
+
+    At full size the branches drown the speech, and CTC gives only blanks for several more epochs.
+    """
+    *_, last = (module for module in branch.modules() if isinstance(module, nn.Linear))
+    last.weight.mul_(0.05)
+    last.bias.zero_()
+
+
+class _SelfAttention(nn.Module):
+    def __init__(self, width: int, heads: int, *, rotary: bool) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(width)
+        self.attention = MultiHeadAttention(width, heads, width, rotary=rotary)
+
+    def forward(self, hidden: Tensor, real: Tensor) -> Tensor:
+        hidden = self.norm(hidden)
+        mixed: Tensor = self.attention(
+            hidden, self.attention.key_value(hidden), real[:, None, None]
+        )
+        return mixed
+
+
+class _GatedConvolution(nn.Module):
+    def __init__(self, width: int, kernel: int) -> None:
+        super().__init__()
+        self.gates = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 2 * width))
+        self.over_time = DepthwiseConvolution(width, kernel)
+        self.output = nn.Sequential(nn.LayerNorm(width), nn.SiLU(), nn.Linear(width, width))
+
+    def forward(self, hidden: Tensor, real: Tensor) -> Tensor:
+        mixed: Tensor = self.output(self.over_time(F.glu(self.gates(hidden)) * real[..., None]))
+        return mixed

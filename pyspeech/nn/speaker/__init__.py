@@ -1,0 +1,1 @@
+"""The encoders, pooling and losses of speaker recognition."""

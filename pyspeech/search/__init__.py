@@ -1,0 +1,1 @@
+"""Searches over graphs and over tokens, for recognition and for forced alignment."""

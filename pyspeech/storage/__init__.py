@@ -1,0 +1,1 @@
+"""Files: atomic writes, locks, versioned records, stamps, backups and text."""

@@ -1,0 +1,1 @@
+"""What the networks and targets of several tasks share."""

@@ -1,0 +1,30 @@
+import numpy as np
+import pytest
+
+from pyspeech.inference.word_times import spread, widen
+from pyspeech.search.hmm_alignment import Span
+
+
+def mask(picture):
+    return np.array([mark == "#" for mark in picture])
+
+
+def test_peaks_grow_to_meet_halfway_or_to_the_quiet_between_words():
+    words = [[Span("a", 3, 4), Span("b", 8, 9)], [Span("c", 11, 12)], [Span("d", 18, 19)]]
+    assert widen(words, mask("..###.########...####.")) == [
+        [("a", 2, 6), ("b", 6, 10)],
+        [("c", 10, 14)],
+        [("d", 17, 21)],
+    ]
+
+
+def test_words_are_spread_over_the_loud_frames_by_their_lengths():
+    found = spread(["a", "longer"], mask("..######...###########."))
+    assert found == [[("a", 2, 8)], [("longer", 11, 22)]]
+
+
+@pytest.mark.parametrize("picture", ["....", ".#..", "##", "."])
+def test_every_word_gets_a_frame_however_few_are_loud(picture):
+    spans = [span for [span] in spread(["a", "b", "c"], mask(picture))]
+    assert [span.name for span in spans] == ["a", "b", "c"]
+    assert all(0 <= span.start < span.end <= len(picture) for span in spans)
