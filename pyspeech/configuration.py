@@ -11,7 +11,7 @@ import yaml
 from pydantic import ValidationError
 
 from pyspeech.errors import UserError, some
-from pyspeech.settings import Settings
+from pyspeech.settings import RENAMED, Settings
 from pyspeech.storage import atomic, textfile
 
 S = TypeVar("S", bound=Settings)
@@ -110,7 +110,7 @@ def write_yaml(path: Path, settings: Settings) -> None:
 
 
 def override(values: Mapping[str, Any], assignment: str) -> dict[str, Any]:
-    """Apply `a.b=value`."""
+    """Apply `a.b=value`. It also replaces a value given under the setting's other spelling."""
     name, equals, text = assignment.partition("=")
     if not equals or not all(name.split(".")):
         raise UserError(f"--set {assignment}: expected NAME=VALUE, such as train.batch_size=128")
@@ -125,6 +125,9 @@ def override(values: Mapping[str, Any], assignment: str) -> dict[str, Any]:
     inner = values.get(key) or {}
     if not isinstance(inner, Mapping):
         raise UserError(f"--set {assignment}: {key} is one value, not a group of settings")
+    for spellings in RENAMED.get(key, {}).items():
+        if rest in spellings:
+            inner = {name: value for name, value in inner.items() if name not in spellings}
     return {**values, key: override(inner, f"{rest}={text}")}
 
 

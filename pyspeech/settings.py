@@ -22,6 +22,11 @@ from pyspeech.errors import suggest
 
 T = TypeVar("T")
 
+RENAMED = {
+    "train": {"costly_metrics_from": "expensive_metrics_from", "pictures_every": "plots_every"}
+}
+"""For each group, the former names of its settings and the new ones. Both are accepted."""
+
 
 class Settings(BaseModel):
     """A frozen group of settings, read from YAML. An unknown key is an error."""

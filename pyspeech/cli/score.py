@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--details",
         metavar="DIR",
         type=Path,
-        help="write per-speaker figures, aligned errors and confusions there",
+        help="write per-speaker metrics, aligned errors and confusions there",
     )
     wer.add_argument(
         "--utt2spk",

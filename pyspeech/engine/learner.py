@@ -139,13 +139,13 @@ class Learner(Generic[Batch]):
         squares = torch.stack([each.dot(each) for each in flat])  # faster than norm()
         norm = squares.sum(0, keepdim=True).sqrt()
         known = [norm, self._pause, self._totals[: len(counts)], self._counts[: len(counts)]]
-        size, pauses, *figures = torch.cat(known).tolist()
-        totals, found = figures[: len(counts)], figures[len(counts) :]
+        size, checkpoint_requests, *sums = torch.cat(known).tolist()
+        totals, found = sums[: len(counts)], sums[len(counts) :]
         if not all(
             math.isclose(*pair, rel_tol=1e-5) for pair in zip(found, counts.values(), strict=True)
         ):
             raise ValueError(f"the task's counts() gave {dict(counts)}, but its losses() {found}")
-        return Gradient(dict(zip(counts, totals, strict=True)), size, pauses > 0)
+        return Gradient(dict(zip(counts, totals, strict=True)), size, checkpoint_requests > 0)
 
     def _accumulate(self, batch: Batch, counts: Mapping[str, int]) -> None:
         with self.autocast():

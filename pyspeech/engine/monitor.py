@@ -69,7 +69,7 @@ class Monitor:
 
     def note_iteration(self, record: Record, step: int, seconds: float) -> None:
         log.info("%s", record.line(seconds))
-        if record.iteration and record.iteration % self.settings.pictures_every == 0:
+        if record.iteration and record.iteration % self.settings.plots_every == 0:
             self.ranks.on_rank_zero(lambda: self._draw_plots(record.iteration, step))
         if not self._board:
             return
@@ -82,9 +82,9 @@ class Monitor:
                 self._add_histograms(self._board, step)
         self._board.flush()
 
-    def _plot(self, group: str, figures: Mapping[str, float], step: int) -> None:
+    def _plot(self, group: str, metrics: Mapping[str, float], step: int) -> None:
         if self._board:
-            for name, value in figures.items():
+            for name, value in metrics.items():
                 self._board.add_scalar(f"{group}/{name}", value, step)
 
     def _add_histograms(self, board: "SummaryWriter", step: int) -> None:
@@ -98,10 +98,10 @@ class Monitor:
         task, model = self.learner.task, self.learner.model.eval()
         batch = task.cv_set.load(plan_validation(task.cv_set, self.settings)[0])
         with self.learner.autocast():
-            pictures = task.pictures(model, moved(batch, self.ranks.device))
+            plots = task.plots(model, moved(batch, self.ranks.device))
         shades = {}
-        for name, picture in pictures.items():
-            above = (picture.float() - picture.min()).nan_to_num()
+        for name, plot in plots.items():
+            above = (plot.float() - plot.min()).nan_to_num()
             shades[name] = (255 * above / above.max().clamp(min=1e-12)).byte().cpu().numpy()
             if self._board:
                 self._board.add_image(name, shades[name], step, dataformats="HW")

@@ -1,4 +1,4 @@
-"""`pictures.json`: a task's latest pictures, for the report. Reading it loads no torch."""
+"""`pictures.json`: a task's latest plots, for the report. Reading it loads no torch."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,13 +15,13 @@ Shades = NDArray[np.uint8]
 """(height, width), the top row first."""
 
 
-def write_plots(folder: Path, iteration: int, pictures: Mapping[str, Shades]) -> None:
-    rows = {name: [row.tobytes().hex() for row in shades] for name, shades in pictures.items()}
+def write_plots(folder: Path, iteration: int, plots: Mapping[str, Shades]) -> None:
+    rows = {name: [row.tobytes().hex() for row in shades] for name, shades in plots.items()}
     _FORMAT.write(folder / FILE_NAME, {"iteration": iteration, "pictures": rows})
 
 
 def read_plots(folder: Path) -> dict[str, Shades]:
-    """The pictures, under their names with the iteration."""
+    """The plots, under their names with the iteration."""
     try:
         record = _FORMAT.read(folder / FILE_NAME)
     except (FileNotFoundError, Damaged):

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from importlib.util import find_spec
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BeforeValidator,
@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from pyspeech.settings import OptionalPath, Settings
+from pyspeech.settings import RENAMED, OptionalPath, Settings
 
 Curve = Annotated[
     dict[PositiveInt, NonNegativeFloat],
@@ -87,16 +87,35 @@ class TrainSettings(Settings):
     average_best: int = Field(1, ge=1)
     """The best models whose mean is the final one."""
 
-    costly_metrics_from: int = Field(1, ge=0)
-    """The first iteration with costly CV figures. A watched one is always computed."""
+    expensive_metrics_from: int = Field(1, ge=0)
+    """The first iteration with expensive CV metrics. A watched one is always computed."""
     log_steps: int | None = Field(None, ge=1)
     """The steps between lines in the log."""
     tensorboard: bool = False
     """Write events to the experiment's folder `tensorboard`."""
     histograms: bool = False
     """Add weights and gradients to TensorBoard."""
-    pictures_every: int = Field(5, ge=1)
-    """Iterations between the task's pictures, in the report and TensorBoard."""
+    plots_every: int = Field(5, ge=1)
+    """Iterations between the task's plots, in the report and TensorBoard."""
+
+    @property
+    def costly_metrics_from(self) -> int:
+        return self.expensive_metrics_from
+
+    @property
+    def pictures_every(self) -> int:
+        return self.plots_every
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_former_names(cls, values: Any) -> Any:
+        if not isinstance(values, Mapping):
+            return values
+        new_names = RENAMED["train"]
+        for former, new in new_names.items():
+            if former in values and new in values:
+                raise ValueError(f"{former} is the former name of {new}; give only {new}")
+        return {new_names.get(key, key): value for key, value in values.items()}
 
     @field_validator("tensorboard")
     @classmethod
@@ -121,6 +140,6 @@ class TrainSettings(Settings):
 MAY_CHANGE = (
     *("compile", "max_frames", "checkpoint_steps", "checkpoint_seconds"),
     *("keep_checkpoints", "keep_best", "average_best"),
-    *("costly_metrics_from", "log_steps", "tensorboard", "histograms", "pictures_every"),
+    *("expensive_metrics_from", "log_steps", "tensorboard", "histograms", "plots_every"),
 )
 """Settings that do not change what is learned, and may differ when a run resumes."""

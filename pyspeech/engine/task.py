@@ -4,20 +4,23 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from torch import Tensor, nn
 
+from pyspeech.aliases import former_keywords, link_methods
 from pyspeech.data.plans import Examples, Plan
 from pyspeech.engine.inventory import Inventory
 
 Batch = TypeVar("Batch", bound=tuple[object, ...])
 """A `NamedTuple`. The engine moves the tensors among its fields to the device."""
 
+_RENAMED_METHODS = {"costly_figures": "expensive_metrics", "pictures": "plots"}
+
 
 @dataclass(frozen=True)
 class Sum:
-    """A figure summed over `count` things. Means are taken once, over all ranks."""
+    """A metric summed over `count` things. Means are taken once, over all ranks."""
 
     total: Tensor
     count: int
@@ -43,7 +46,7 @@ class Task(ABC, Generic[Batch]):
     cv_set: Dataset[Batch]
     plan: Plan
     more_cv_sets: Mapping[str, Dataset[Batch]] = MappingProxyType({})
-    """Further CV sets. Their figures are named `SET/figure`."""
+    """Further CV sets. Their metrics are named `SET/metric`."""
     output_inventory: Inventory | None = None
     """What the outputs stand for. Without it, `init_from` goes by names and shapes alone."""
 
@@ -66,11 +69,11 @@ class Task(ABC, Generic[Batch]):
         return {}
 
     def validate(self, model: nn.Module, batch: Batch) -> Mapping[str, Sum]:
-        """The named figures that a schedule may watch."""
+        """The named metrics that a schedule may watch."""
         return self.losses(model, batch)
 
-    def costly_figures(self, model: nn.Module, batch: Batch) -> Mapping[str, Sum]:
-        """Figures that early iterations may go without, such as those that need a search."""
+    def expensive_metrics(self, model: nn.Module, batch: Batch) -> Mapping[str, Sum]:
+        """Metrics that early iterations may go without, such as those that need a search."""
         return {}
 
     def outputs(self, model: nn.Module, batch: Batch) -> Sequence[Any]:
@@ -78,17 +81,18 @@ class Task(ABC, Generic[Batch]):
         return ()
 
     def judge(self, outputs: Sequence[Any]) -> Mapping[str, float]:
-        """Figures that are no means, such as an equal error rate, from a whole CV set's outputs.
+        """Metrics that are no means, such as an equal error rate, from a whole CV set's outputs.
 
         The outputs come in the same order on any number of ranks.
         """
         return {}
 
-    def combine(self, figures: dict[str, float]) -> dict[str, float]:
-        """Add figures made of one CV set's means, among which the costly ones may be missing."""
-        return figures
+    @former_keywords(figures="metrics")
+    def combine(self, metrics: dict[str, float]) -> dict[str, float]:
+        """Add metrics made of one CV set's means, among which the expensive ones may be missing."""
+        return metrics
 
-    def pictures(self, model: nn.Module, batch: Batch) -> Mapping[str, Tensor]:
+    def plots(self, model: nn.Module, batch: Batch) -> Mapping[str, Tensor]:
         """Named (height, width) images of a CV batch, on any scale, to watch training by."""
         return {}
 
@@ -98,3 +102,19 @@ class Task(ABC, Generic[Batch]):
         By default, those of the model itself as against those of its parts.
         """
         return [name for name, _ in model.named_buffers(recurse=False)]
+
+    # Former names, which may still be called, overridden, or replaced on one task.
+    costly_figures = expensive_metrics
+    pictures = plots
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        for former, new in _RENAMED_METHODS.items():
+            link_methods(cls, former, new)
+
+    if not TYPE_CHECKING:  # A type checker would take this to allow any attribute.
+
+        def __setattr__(self, name: str, value: object) -> None:
+            super().__setattr__(name, value)
+            if name in _RENAMED_METHODS:
+                super().__setattr__(_RENAMED_METHODS[name], value)

@@ -185,7 +185,7 @@ class Trainer:
 
     def _validate(self, iteration: int) -> dict[str, float]:
         try:
-            if iteration < self.settings.costly_metrics_from:
+            if iteration < self.settings.expensive_metrics_from:
                 metrics = cross_validate(self.learner, self.ranks, False, self._stop)
                 if self.schedule.settings.metric in metrics:
                     return metrics

@@ -128,7 +128,7 @@ class TrainingPass:
         if running.skipped_in_a_row >= MAX_SKIPS_IN_A_ROW:
             names = sorted({self.task.training_set.names[item] for item in examples.items})
             raise UserError(
-                f"iteration {self.sampling.iteration}: {MAX_SKIPS_IN_A_ROW} steps in a row had a loss "
-                f"or gradient that was not finite, or huge (norm {gradient.norm:.3g}). The last "
-                f"held {some(names)}. Check those, or lower train.learning_rate"
+                f"iteration {self.sampling.iteration}: {MAX_SKIPS_IN_A_ROW} steps in a row "
+                f"had a loss or gradient that was not finite, or huge (norm {gradient.norm:.3g}). "
+                f"The last held {some(names)}. Check those, or lower train.learning_rate"
             )

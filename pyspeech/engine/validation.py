@@ -17,16 +17,16 @@ from pyspeech.engine.task import Dataset, Sum
 
 
 def cross_validate(
-    learner: Learner[Any], ranks: Ranks, costly: bool = True, stop: StopRequest | None = None
+    learner: Learner[Any], ranks: Ranks, expensive: bool = True, stop: StopRequest | None = None
 ) -> dict[str, float]:
-    """The task's figures on its CV set, then those on each further set as `SET/figure`."""
+    """The task's metrics on its CV set, then those on each further set as `SET/metric`."""
     task = learner.task
     sets = {"": task.cv_set, **{f"{name}/": data for name, data in task.more_cv_sets.items()}}
     stop = stop or StopRequest()
     return {
         prefix + name: value
         for prefix, data in sets.items()
-        for name, value in task.combine(_figures(learner, ranks, data, costly, stop)).items()
+        for name, value in task.combine(_metrics(learner, ranks, data, expensive, stop)).items()
     }
 
 
@@ -36,8 +36,8 @@ def plan_validation(data: Dataset[Any], settings: TrainSettings) -> list[Example
 
 
 @torch.no_grad()
-def _figures(
-    learner: Learner[Any], ranks: Ranks, data: Dataset[Any], costly: bool, stop: StopRequest
+def _metrics(
+    learner: Learner[Any], ranks: Ranks, data: Dataset[Any], expensive: bool, stop: StopRequest
 ) -> dict[str, float]:
     task, model, device = learner.task, learner.model.eval(), ranks.device
     # Ranks take whole batches, so each batch's sums are the same however many ranks there are.
@@ -47,7 +47,7 @@ def _figures(
         planned[ranks.rank :: ranks.size],
         depth_for(device),
     )
-    measures = (task.validate, task.costly_figures) if costly else (task.validate,)
+    measures = (task.validate, task.expensive_metrics) if expensive else (task.validate,)
     sums, outputs = [], []
     with learner.autocast():
         for batch in (moved(batch, device) for batch in batches):

@@ -47,11 +47,11 @@ class Config(Settings):
 
     @property
     def metrics(self) -> tuple[str, ...]:
-        """The figures that CV gives, if a wrong `schedule.metric` is to fail early."""
+        """The metrics that CV gives, if a wrong `schedule.metric` is to fail early."""
         return ()
 
     def on_each_cv_set(self, *names: str) -> tuple[str, ...]:
-        """Figures as CV names them: dev's as they are, and a further set's as `SET/figure`."""
+        """Metrics as CV names them: dev's as they are, and a further set's as `SET/metric`."""
         return (*names, *(f"{more}/{name}" for more in self.more_dev_sets for name in names))
 
     @property

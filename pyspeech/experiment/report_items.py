@@ -1,4 +1,4 @@
-"""What a task may show of a set in the report, besides its figures: data, not drawings."""
+"""What a task may show of a set in the report, besides its metrics: data, not drawings."""
 
 import heapq
 from collections.abc import Mapping, Sequence

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
+from pyspeech.aliases import former_fields
 from pyspeech.errors import UserError, some
 from pyspeech.experiment.layout import DATA, C, Experiment
 from pyspeech.experiment.report_items import AlignedErrors, Image, ReportItem
@@ -61,16 +62,17 @@ class Queue(Protocol):
         ...
 
 
+@former_fields(figures="metrics", exhibits="report_items")
 @dataclass(frozen=True)
 class Result:
-    """A set's figures, and the same for people."""
+    """A set's metrics, and the same for people."""
 
-    figures: Mapping[str, Any]
+    metrics: Mapping[str, Any]
     """The first stands for the set, in the report and beside other experiments."""
     text: str
     tallies: Tallies | None = None
-    """For a figure's interval, and for tests against other systems."""
-    exhibits: Sequence[ReportItem] = ()
+    """For a metric's interval, and for tests against other systems."""
+    report_items: Sequence[ReportItem] = ()
 
 
 class System(ABC, Generic[C]):
@@ -162,8 +164,8 @@ class System(ABC, Generic[C]):
         return path
 
     def with_spectrogram(self, result: Result, name: str) -> Result:
-        """Add a picture of the worst utterance's features, or else the first's, if they remain."""
-        errors = (each for each in result.exhibits if isinstance(each, AlignedErrors))
+        """Add a plot of the worst utterance's features, or else the first's, if they remain."""
+        errors = (each for each in result.report_items if isinstance(each, AlignedErrors))
         try:
             locations = read_table(self.experiment.features / name / "feats.scp")
             utterance = next(itertools.chain(*(each.utterances for each in errors), locations))
@@ -171,5 +173,5 @@ class System(ABC, Generic[C]):
         except (UserError, OSError, KeyError):
             return result
         seconds = len(features) * self.config.features.frame_shift / 1000
-        picture = Image(f"The features of {utterance}", features, seconds, "feature")
-        return replace(result, exhibits=[*result.exhibits, picture])
+        image = Image(f"The features of {utterance}", features, seconds, "feature")
+        return replace(result, report_items=[*result.report_items, image])

@@ -70,23 +70,23 @@ def over_iterations(title: str, lines: Mapping[str, Series], rejected: Sequence[
     return chart
 
 
-def image(exhibit: Image) -> Chart:
-    chart, rows = Chart(exhibit.title), exhibit.values.shape[1]
+def image(item: Image) -> Chart:
+    chart, rows = Chart(item.title), item.values.shape[1]
     with _drawing(chart) as axes:
-        extent = (0, exhibit.seconds or len(exhibit.values), -0.5, rows - 0.5)
+        extent = (0, item.seconds or len(item.values), -0.5, rows - 0.5)
         # Drawing takes many times an image's memory, and hours of frames would not show anyway.
-        shown = exhibit.values[:: 1 + len(exhibit.values) // _MOST_COLUMNS]
+        shown = item.values[:: 1 + len(item.values) // _MOST_COLUMNS]
         axes.imshow(shown.T, origin="lower", aspect="auto", extent=extent, cmap="magma")
-        if 0 < len(exhibit.row_names) <= _MOST_ROW_NAMES:
-            axes.set_yticks(range(rows), exhibit.row_names)
-        axes.set(xlabel="seconds" if exhibit.seconds else "", ylabel=exhibit.row_label)
+        if 0 < len(item.row_names) <= _MOST_ROW_NAMES:
+            axes.set_yticks(range(rows), item.row_names)
+        axes.set(xlabel="seconds" if item.seconds else "", ylabel=item.row_label)
     return chart
 
 
-def det_curve(exhibit: DetCurve) -> Chart:
+def det_curve(item: DetCurve) -> Chart:
     """On normal deviate scales (Martin et al., 1997). The diagonal meets the curve at the EER."""
-    chart, ticks = Chart(exhibit.title), _deviates(_DET_TICKS / 100)
-    rates = np.clip([exhibit.false_acceptances, exhibit.false_rejections], 1e-6, 1 - 1e-6)
+    chart, ticks = Chart(item.title), _deviates(_DET_TICKS / 100)
+    rates = np.clip([item.false_acceptances, item.false_rejections], 1e-6, 1 - 1e-6)
     limits = (ticks[0], 0)
     with _drawing(chart) as axes:
         axes.plot(*_deviates(rates))

@@ -19,7 +19,7 @@ Sets = Mapping[str, Headline]
 
 
 def compare(experiments: Sequence[Path]) -> str:
-    """A table for each kind of figure, in which each experiment is tested against the first.
+    """A table for each kind of metric, in which each experiment is tested against the first.
 
     Experiments without results are marked at the foot of the first table.
     """
@@ -31,7 +31,7 @@ def compare(experiments: Sequence[Path]) -> str:
         except Unscored as error:
             unscored[experiment] = error
             continue
-        groups[next((figure.name for figure in sets.values()), "no figures")][experiment] = sets
+        groups[next((headline.name for headline in sets.values()), "no metrics")][experiment] = sets
     if not groups:
         raise UserError("\n".join(map(str, unscored.values())))
     for reason in unscored.values():
@@ -42,11 +42,11 @@ def compare(experiments: Sequence[Path]) -> str:
     )
 
 
-def _table(figure: str, group: Mapping[Path, Sets], unscored: Mapping[Path, Unscored]) -> str:
+def _table(metric: str, group: Mapping[Path, Sets], unscored: Mapping[Path, Unscored]) -> str:
     names = list(dict.fromkeys(name for sets in group.values() for name in sets)) or [""]
     rows = ([path, *(sets.get(name, "-") for name in names)] for path, sets in group.items())
     marked = ([path, *[reason.mark] * len(names)] for path, reason in unscored.items())
-    return columns([[f"{figure} (95% interval)", *names], *rows, *marked])
+    return columns([[f"{metric} (95% interval)", *names], *rows, *marked])
 
 
 def _tests(group: Mapping[Path, Sets]) -> Iterator[str]:
@@ -59,7 +59,7 @@ def _tests(group: Mapping[Path, Sets]) -> Iterator[str]:
             yield f"  {name}: {gap:+.2f}, {verdict}\n"
 
 
-def _verdict(figure: str, *folders: Path) -> str:
+def _verdict(metric: str, *folders: Path) -> str:
     paths = [folder / TALLIES_FILE for folder in folders]
     if not all(path.exists() for path in paths):
         return f"not tested, as the task leaves no {TALLIES_FILE}"
@@ -69,11 +69,11 @@ def _verdict(figure: str, *folders: Path) -> str:
         return f"not tested: {describe(error)}"
     if one.parts.keys() != other.parts.keys():
         return f"not tested, as the {one.unit} are not the same"
-    if (one.figure, one.basis) != (other.figure, other.basis):
+    if (one.metric, one.basis) != (other.metric, other.basis):
         return "not tested, as they were not scored on the same references and terms"
     if 0.5 ** (len(one.parts) - 1) >= SIGNIFICANCE:  # The least p that swapping can give.
         return f"not tested, as {len(one.parts)} {one.unit} are too few"
     p = one.p_value(other)
     size = "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
-    tested = "" if one.figure == figure else f"{one.figure} {other.value - one.value:+.2f}, "
+    tested = "" if one.metric == metric else f"{one.metric} {other.value - one.value:+.2f}, "
     return f"{tested}{'more than' if p < SIGNIFICANCE else 'within'} chance ({size})"

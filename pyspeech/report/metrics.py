@@ -1,4 +1,4 @@
-"""An experiment's `results.json`, and the figure that stands for each set."""
+"""An experiment's `results.json`, and the metric that stands for each set."""
 
 import json
 from collections.abc import Mapping
@@ -27,11 +27,11 @@ class Headline(NamedTuple):
         return f"{self.value:.2f}{interval}"
 
 
-def headline(figures: Mapping[str, Any]) -> Headline | None:
-    """A set's first figure that is a number."""
-    for name, value in figures.items():
+def headline(metrics: Mapping[str, Any]) -> Headline | None:
+    """A set's first metric that is a number."""
+    for name, value in metrics.items():
         if isinstance(value, int | float):
-            if interval := figures.get(f"{name}_interval"):
+            if interval := metrics.get(f"{name}_interval"):
                 low, high = map(float, interval)
                 return Headline(name, value, (low, high))
             return Headline(name, value, None)
@@ -56,4 +56,4 @@ def read_headlines(experiment: Path) -> dict[str, Headline]:
         raise Unscored(
             "damaged", f"{path} is damaged; delete it, and run stage 5 (score) again"
         ) from None
-    return {name: figure for name, figure in found.items() if figure}
+    return {name: main for name, main in found.items() if main}

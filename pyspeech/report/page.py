@@ -42,15 +42,15 @@ def write_report(experiment: Experiment[Any], results: Mapping[str, Result]) -> 
 
 
 def _curves(history: History, metric: str, folder: Path) -> Iterator[charts.Chart]:
-    # The untrained model's figures would squash all others against the axis.
+    # The untrained model's metrics would squash all others against the axis.
     records = history.records[1:]
     if not records:
         return
     rejected = [record.iteration for record in records if not record.accepted]
 
     def series(group: str, name: str) -> charts.Series:
-        figures = ((record.iteration, getattr(record, group)) for record in records)
-        return {iteration: named[name] for iteration, named in figures if name in named}
+        metrics = ((record.iteration, getattr(record, group)) for record in records)
+        return {iteration: named[name] for iteration, named in metrics if name in named}
 
     watched = {f"CV {metric}": series("cv_figures", metric)}
     yield charts.over_iterations(f"CV {metric}, which the schedule watches", watched, rejected)
@@ -68,13 +68,13 @@ def _curves(history: History, metric: str, folder: Path) -> Iterator[charts.Char
 
 
 def _section(name: str, result: Result) -> dict[str, Any]:
-    shown = result.exhibits
+    shown = result.report_items
     return {
         "name": name,
-        "headline": headline(result.figures),
+        "headline": headline(result.metrics),
         "text": result.text,
-        "tables": [exhibit for exhibit in shown if isinstance(exhibit, report_items.Table)],
-        "errors": [exhibit for exhibit in shown if isinstance(exhibit, report_items.AlignedErrors)],
+        "tables": [item for item in shown if isinstance(item, report_items.Table)],
+        "errors": [item for item in shown if isinstance(item, report_items.AlignedErrors)],
         "charts": [
             *(charts.det_curve(each) for each in shown if isinstance(each, report_items.DetCurve)),
             *(charts.image(each) for each in shown if isinstance(each, report_items.Image)),

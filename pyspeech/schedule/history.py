@@ -27,8 +27,8 @@ FORMAT = Format("history", 2, (_name_the_schedule,))
 FILE_NAME = "history.jsonl"
 
 
-def listed(figures: Mapping[str, float]) -> str:
-    return " ".join(f"{name} {value:#.4g}" for name, value in figures.items())
+def listed(metrics: Mapping[str, float]) -> str:
+    return " ".join(f"{name} {value:#.4g}" for name, value in metrics.items())
 
 
 @dataclass(frozen=True)
@@ -131,17 +131,17 @@ class History:
 
 
 def _to_json(value: Any) -> Any:
-    """JSON has no NaN or infinity: a diverged figure is null."""
+    """JSON has no NaN or infinity: a diverged metric is null."""
     if isinstance(value, dict):
         return {key: _to_json(item) for key, item in value.items()}
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _from_json(fields: dict[str, Any]) -> Record:
-    def figure(value: float | None) -> float:
+    def number(value: float | None) -> float:
         return math.nan if value is None else value
 
-    fields["cv"] = figure(fields["cv"])
-    fields["cv_figures"] = {name: figure(value) for name, value in fields["cv_figures"].items()}
+    fields["cv"] = number(fields["cv"])
+    fields["cv_figures"] = {name: number(value) for name, value in fields["cv_figures"].items()}
     fields["next"] = STATES[fields.pop("schedule")](**fields["next"])
     return Record(**fields)

@@ -28,7 +28,7 @@ class ScheduleSettings(Settings):
     max_iterations: int = Field(20, ge=1)
     """The last iteration. Raising it continues a run."""
     metric: str = "loss"
-    """The cross-validation figure to watch."""
+    """The cross-validation metric to watch."""
     direction: Literal["max", "min"] = "min"
     """Which way is better. By default, that which suits the metric."""
 
@@ -37,11 +37,11 @@ class ScheduleSettings(Settings):
     def _fill_in_the_direction(cls, values: Any) -> Any:
         if not isinstance(values, Mapping):
             return values
-        figure = str(values.get("metric", cls.model_fields["metric"].default)).rpartition("/")[2]
-        return {"direction": "max" if figure in _MAXIMISED else "min", **values}
+        name = str(values.get("metric", cls.model_fields["metric"].default)).rpartition("/")[2]
+        return {"direction": "max" if name in _MAXIMISED else "min", **values}
 
     @property
-    def figure(self) -> str:
+    def metric_name(self) -> str:
         """The metric without the name of its set."""
         return self.metric.rpartition("/")[2]
 

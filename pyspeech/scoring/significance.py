@@ -1,4 +1,4 @@
-"""How much of a figure is chance. Each figure here is a ratio of two sums over a set's units."""
+"""How much of a metric is chance. Each metric here is a ratio of two sums over a set's units."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -7,31 +7,38 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from pyspeech.aliases import former_fields
 from pyspeech.storage.records import Format
 
 _FORMAT = Format("tallies", 1)
+_METRIC_KEY = "figure"
+"""The key under which the file holds `Tallies.metric`."""
 _RESAMPLINGS = 10_000
 
 Parts = Sequence[Sequence[float]]
 """Each unit's numerator and denominator, such as an utterance's 100 × errors and its words."""
 
 
+@former_fields(figure="metric")
 @dataclass(frozen=True)
 class Tallies:
-    """What each unit of a set, such as an utterance or a speaker, adds to one figure."""
+    """What each unit of a set, such as an utterance or a speaker, adds to one metric."""
 
-    figure: str
+    metric: str
     unit: str
     parts: Mapping[str, Sequence[float]]
     basis: str = ""
     """A fingerprint of what was asked, such as the references. Systems compare only on the same."""
 
     def write(self, path: Path) -> None:
-        _FORMAT.write(path, asdict(self))
+        fields = asdict(self)
+        _FORMAT.write(path, {_METRIC_KEY: fields.pop("metric"), **fields})
 
     @classmethod
     def read(cls, path: Path) -> "Tallies":
-        return _FORMAT.read_as(path, cls)
+        stored = _FORMAT.read(path).items()
+        fields = {"metric" if key == _METRIC_KEY else key: value for key, value in stored}
+        return _FORMAT.build(cls, fields, path)
 
     @property
     def value(self) -> float:

@@ -87,12 +87,12 @@ def _add_trees(graph: Builder, paths: np.ndarray, endings: _Endings) -> np.ndarr
         follows = np.append(False, joins)
         shares = follows | np.append(joins, False)
         alone.append(paths[~shares])
-        paths, labels, is_rank_zero = paths[shares], labels[shares], ~follows[shares]
+        paths, labels, is_first = paths[shares], labels[shares], ~follows[shares]
 
-        leaders, branch = np.flatnonzero(is_rank_zero), is_rank_zero.cumsum() - 1
-        costs = -np.logaddexp.reduceat(-paths["cost"], leaders)
-        branches = graph.add_states(len(leaders))
-        graph.add_arcs(paths["source"][leaders], branches, input=labels[leaders], cost=costs)
+        firsts, branch = np.flatnonzero(is_first), is_first.cumsum() - 1
+        costs = -np.logaddexp.reduceat(-paths["cost"], firsts)
+        branches = graph.add_states(len(firsts))
+        graph.add_arcs(paths["source"][firsts], branches, input=labels[firsts], cost=costs)
         paths["source"], paths["ending"] = branches[branch], endings.rest[paths["ending"]]
         paths["cost"] -= costs[branch]
     return np.concatenate(alone)

@@ -46,13 +46,13 @@ class ScoreStage(Stage):
             if not (result and result.tallies):
                 return result
             result.tallies.write(folder / TALLIES_FILE)
-        interval = {f"{result.tallies.figure}_interval": result.tallies.interval()}
-        return replace(result, figures={**result.figures, **interval})
+        interval = {f"{result.tallies.metric}_interval": result.tallies.interval()}
+        return replace(result, metrics={**result.metrics, **interval})
 
     def write_results(self, results: Mapping[str, Result | None]) -> None:
         """Write results.json for programs, and results.txt for people."""
         folder = self.experiment.folder
-        metrics = {name: result.figures for name, result in results.items() if result}
+        metrics = {name: result.metrics for name, result in results.items() if result}
         summary = "".join(
             f"{folder / name}:\n{result.text.rstrip() if result else 'nothing to score'}\n"
             for name, result in results.items()

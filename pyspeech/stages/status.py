@@ -32,7 +32,7 @@ def describe(folder: Path) -> str:
         )
     if state == "finished":
         scored = read_headlines(folder).items()
-        details += [f"{name}: {figure.name} {figure}" for name, figure in scored]
+        details += [f"{name}: {main.name} {main}" for name, main in scored]
     return "\n  ".join([f"{folder}: {state}", *details])
 
 

@@ -13,6 +13,7 @@ import pytest
 from pyspeech import api, cli
 from pyspeech.experiment.layout import Experiment
 from pyspeech.experiment.registry import find_system, make_config
+from pyspeech.settings import RENAMED
 from pyspeech.stages import begin
 from pyspeech.stages.infer import InferStage
 from pyspeech.stages.options import Resources
@@ -86,6 +87,10 @@ def test_every_recorded_name_is_there_with_its_parameters():
         found = find(name)
         if called:
             now = parameters(found)
+            # A parameter may be renamed if its former name is still taken as a keyword.
+            function = found.__init__ if inspect.isclass(found) else found
+            for former, new in getattr(function, "new_names", {}).items():
+                before = re.sub(rf"\b{former}\b", new, before)
             assert accepts(now, re.findall(r"[^ ,][^,]*", before)), f"{line} now takes {now}"
 
 
@@ -134,7 +139,10 @@ def settings():
     for (path, kind), tasks in sections():
         name = chosen_name(kind)
         for task in tasks if path or kind.__name__ != "Config" else ():
-            yield f"{task} {path or 'top'}{f'={name}' if name else ''}", list(kind.model_fields)
+            yield (
+                f"{task} {path or 'top'}{f'={name}' if name else ''}",
+                [*kind.model_fields, *RENAMED.get(path, ())],
+            )
 
 
 @pytest.mark.parametrize("present", [options, settings])

@@ -6,6 +6,12 @@ import sys
 import setting_defaults
 from pyspeech.configuration import read_yaml
 from pyspeech.experiment.registry import make_config
+from pyspeech.settings import RENAMED
+
+
+def current_name(name):
+    group, dot, key = name.rpartition(".")
+    return group + dot + RENAMED.get(group or "train", {}).get(key, key)
 
 
 def test_no_default_has_changed(release):
@@ -14,7 +20,7 @@ def test_no_default_has_changed(release):
         f"{group}: {name} was {before!r}, and is {after!r}"
         for group, settings in recorded.items()
         for name, before in settings.items()
-        if (after := now.get(group, {}).get(name, "gone")) != before
+        if (after := now.get(group, {}).get(current_name(name), "gone")) != before
     ]
     assert not changes, (
         "A default must never change. Fingerprints leave out defaults, so features and targets "

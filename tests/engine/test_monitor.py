@@ -15,10 +15,10 @@ def test_steps_are_logged_by_their_number_in_the_run(toy_corpus, tmp_path, caplo
     assert lines == ["step 4 | rate 0.02 | train", "step 8 | rate 0.02 | train"]
 
 
-def test_tensorboard_gets_scalars_histograms_and_pictures(toy_corpus, tmp_path):
+def test_tensorboard_gets_scalars_histograms_and_plots(toy_corpus, tmp_path):
     task = toy.make_task(toy_corpus)
-    task.pictures = lambda model, batch: {"features": batch.features[0].T}
-    watching = {"tensorboard": True, "histograms": True, "pictures_every": 2, "log_steps": 3}
+    task.plots = lambda model, batch: {"features": batch.features[0].T}
+    watching = {"tensorboard": True, "histograms": True, "plots_every": 2, "log_steps": 3}
     history = toy.train(task, tmp_path / "watched", steps=2, **watching).history
     board = EventAccumulator(str(tmp_path / "watched/tensorboard"), {"histograms": 0}).Reload()
 

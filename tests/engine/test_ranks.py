@@ -16,7 +16,7 @@ from pyspeech.schedule.history import History
 
 
 def plain_torch(corpus, batch_size):
-    """The same gradient and CV figures from whole batches and single utterances."""
+    """The same gradient and CV metrics from whole batches and single utterances."""
     task = toy.make_task(corpus, chunk=100)
     torch.manual_seed(0)
     model = task.build_model()
@@ -38,14 +38,14 @@ def plain_torch(corpus, batch_size):
 
 @pytest.mark.parametrize(("batch_size", "max_frames"), [(5, 8192), (5, 40), (2, 8192)])
 def test_any_number_of_processes_gives_the_same_gradient_and_cv(toy_corpus, batch_size, max_frames):
-    gradient, figures = plain_torch(toy_corpus, batch_size)
+    gradient, metrics = plain_torch(toy_corpus, batch_size)
     alone = None
     for size in (1, 2, 3):
         results = workers.run(size, scenarios.gradient_and_cv, toy_corpus, batch_size, max_frames)
         alone = alone or results[0][1]
         for found, cv, _ in results:
             np.testing.assert_allclose(found, gradient, atol=1e-6, rtol=0)
-            assert cv == alone == pytest.approx(figures, abs=1e-5)
+            assert cv == alone == pytest.approx(metrics, abs=1e-5)
     shares = [frames for _, _, frames in results]
     assert len(set(shares)) > 1
     assert (0 in shares) == (batch_size == 2)

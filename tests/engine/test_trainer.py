@@ -64,10 +64,10 @@ def test_only_the_last_accepted_checkpoints_and_the_rejected_ones_stay(toy_corpu
 
 
 def test_a_model_with_a_nan_loss_is_rejected_whatever_its_accuracy(toy_corpus, tmp_path):
-    task, figures = toy.make_task(toy_corpus), iter([(1.0, 2.0), (90.0, math.nan)])
+    task, metrics = toy.make_task(toy_corpus), iter([(1.0, 2.0), (90.0, math.nan)])
     task.validate = lambda *_: {
         name: Sum(torch.tensor(value), 1)
-        for name, value in zip(("accuracy", "loss"), next(figures), strict=True)
+        for name, value in zip(("accuracy", "loss"), next(metrics), strict=True)
     }
     history = toy.train(task, tmp_path, schedule={"max_iterations": 1}).history
     assert history.last_accepted.iteration == 0

@@ -13,22 +13,22 @@ def run(task, folder, metric="accuracy", **settings):
 
 
 @pytest.mark.parametrize(("metric", "iterations"), [("accuracy", [2]), ("wer", [0, 1, 2])])
-def test_costly_figures_wait_unless_watched(toy_corpus, tmp_path, metric, iterations):
+def test_expensive_metrics_wait_unless_watched(toy_corpus, tmp_path, metric, iterations):
     task = toy.make_task(toy_corpus)
-    task.costly_figures = lambda model, batch: {"wer": Sum(torch.tensor(6.0), 2)}
-    records = run(task, tmp_path, metric, costly_metrics_from=2)
+    task.expensive_metrics = lambda model, batch: {"wer": Sum(torch.tensor(6.0), 2)}
+    records = run(task, tmp_path, metric, expensive_metrics_from=2)
     assert [r.iteration for r in records if r.cv_figures.get("wer") == 3] == iterations
 
 
-def test_further_sets_and_combined_figures_may_be_watched(toy_corpus, tmp_path):
+def test_further_sets_and_combined_metrics_may_be_watched(toy_corpus, tmp_path):
     task = toy.make_task(toy_corpus)
     task.more_cv_sets = {"seen": task.training_set}
-    task.combine = lambda figures: {**figures, "error": 100 - figures["accuracy"]}
+    task.combine = lambda metrics: {**metrics, "error": 100 - metrics["accuracy"]}
     record = run(task, tmp_path, "seen/error")[-1]
     assert record.cv == 100 - record.cv_figures["seen/accuracy"] != record.cv_figures["error"]
 
 
-def test_loss_weights_do_not_reach_the_figures(toy_corpus, tmp_path):
+def test_loss_weights_do_not_reach_the_metrics(toy_corpus, tmp_path):
     records = run(toy.make_task(toy_corpus), tmp_path, "loss", loss_weights={"loss": 0})
     assert records[0].cv == records[2].cv > 0
 

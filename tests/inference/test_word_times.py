@@ -5,8 +5,8 @@ from pyspeech.inference.word_times import spread, widen
 from pyspeech.search.hmm_alignment import Span
 
 
-def mask(picture):
-    return np.array([mark == "#" for mark in picture])
+def mask(pattern):
+    return np.array([mark == "#" for mark in pattern])
 
 
 def test_peaks_grow_to_meet_halfway_or_to_the_quiet_between_words():
@@ -23,8 +23,8 @@ def test_words_are_spread_over_the_loud_frames_by_their_lengths():
     assert found == [[("a", 2, 8)], [("longer", 11, 22)]]
 
 
-@pytest.mark.parametrize("picture", ["....", ".#..", "##", "."])
-def test_every_word_gets_a_frame_however_few_are_loud(picture):
-    spans = [span for [span] in spread(["a", "b", "c"], mask(picture))]
+@pytest.mark.parametrize("pattern", ["....", ".#..", "##", "."])
+def test_every_word_gets_a_frame_however_few_are_loud(pattern):
+    spans = [span for [span] in spread(["a", "b", "c"], mask(pattern))]
     assert [span.name for span in spans] == ["a", "b", "c"]
-    assert all(0 <= span.start < span.end <= len(picture) for span in spans)
+    assert all(0 <= span.start < span.end <= len(pattern) for span in spans)

@@ -36,9 +36,9 @@ def texts(browser, selector):
 def test_the_page_stands_alone_and_shows_the_run(browser, recipe, tmp_path):
     shutil.copy(recipe / "exp/good/report.html", tmp_path)
     browser.get((tmp_path / "report.html").as_uri())
-    figures = results(recipe / "exp/good")["test"]
-    low, high = figures["wer_interval"]
-    card = f"test wer {figures['wer']:.2f} 95% interval {low:.2f} to {high:.2f}"
+    metrics = results(recipe / "exp/good")["test"]
+    low, high = metrics["wer_interval"]
+    card = f"test wer {metrics['wer']:.2f} 95% interval {low:.2f} to {high:.2f}"
     assert texts(browser, ".card")[1] == card
     assert texts(browser, "tr.rejected td:first-child") == ["3"]
 

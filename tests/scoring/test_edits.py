@@ -115,15 +115,15 @@ from pathlib import Path
 import numpy as np
 from pyspeech.kaldi.tables import read_transcripts
 from pyspeech.report.page import write_report
-from pyspeech.tasks.registry import make_config
-from pyspeech.tasks.exhibits import Image
-from pyspeech.tasks.experiment import Experiment
+from pyspeech.experiment.registry import make_config
+from pyspeech.experiment.report_items import Image
+from pyspeech.experiment.layout import Experiment
 from pyspeech.tasks.recognition.scoring import Scorer
 
 texts = (read_transcripts(Path(name)) for name in ("ref", "hyp"))
 result = Scorer("words", {}).report(*texts, {"talk": "ann"}, Path())
 features = Image("features", np.ones((720_000, 80), np.float32), 7200)
-result = replace(result, exhibits=[*result.exhibits, features])
+result = replace(result, report_items=[*result.report_items, features])
 Path("config.yaml").touch()
 write_report(Experiment(Path(), make_config({}, "conf")), {"test": result})
 print(result.text)

@@ -19,8 +19,8 @@ def favouring(states, margin=10.0):
     return margin * (np.eye(3)[states] - 1)
 
 
-def mask(picture):
-    return np.array([frame == "x" for frame in picture], bool)
+def mask(pattern):
+    return np.array([frame == "x" for frame in pattern], bool)
 
 
 def every_path(words, frames):

@@ -25,9 +25,9 @@ def test_the_demo_runs_every_stage_and_recognises_other_voices(demo):
     assert re.findall(r"^Stage (\d)", demo.first_output, re.MULTILINE) == list("012345")
     assert "synthetic" in demo.first_output
     assert len(re.findall(r"^iteration +\d \|", demo.first_output, re.MULTILINE)) == 4
-    figures = results(experiment)
-    assert f"%WER {figures['test']['wer']:.2f} [" in demo.first_output
-    assert figures["test"]["wer"] < 40 > figures["dev"]["cer"]
+    metrics = results(experiment)
+    assert f"%WER {metrics['test']['wer']:.2f} [" in demo.first_output
+    assert metrics["test"]["wer"] < 40 > metrics["dev"]["cer"]
 
     train, test = (
         read_table(demo.folder / "data" / name / "utt2spk") for name in ("train", "test")

@@ -111,10 +111,10 @@ def test_the_sets_are_valid_and_share_no_speaker(recipe):
 
 def test_events_are_learned_from_their_order_and_found_at_their_times(recipe):
     experiment = recipe.folder / "exp/events"
-    watched, figures = [line["cv"] for line in history(experiment)], results(experiment)
+    watched, metrics = [line["cv"] for line in history(experiment)], results(experiment)
     assert watched[0] < 50
-    assert figures["dev"]["f_measure"] == pytest.approx(max(watched))
-    test, true = figures["test"], (recipe.folder / "data/test/ctm").read_text()
+    assert metrics["dev"]["f_measure"] == pytest.approx(max(watched))
+    test, true = metrics["test"], (recipe.folder / "data/test/ctm").read_text()
     assert min(test["f_measure"], test["by_time"]["f_measure"]) > 90
     for name, counts in test["classes"].items():
         assert counts["hits"] + counts["misses"] == true.count(name)

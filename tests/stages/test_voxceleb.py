@@ -98,8 +98,8 @@ def test_the_same_audio_always_gives_the_same_embedding(experiment, corpus, tmp_
 
 
 def test_verify_gives_the_recipes_score_and_decides_at_devs_threshold(experiment, capsys):
-    dev, figures = DataDir.read(experiment.parents[1] / "data/dev"), results(experiment)["dev"]
-    assert figures["eer"] == 0
+    dev, metrics = DataDir.read(experiment.parents[1] / "data/dev"), results(experiment)["dev"]
+    assert metrics["eer"] == 0
     ann, bob = dev.spk2utt.values()
     questions = [ann[:2], [ann[0], bob[0]], ann]
     for names in questions:
@@ -110,7 +110,7 @@ def test_verify_gives_the_recipes_score_and_decides_at_devs_threshold(experiment
     scores = {tuple(pair): float(score) for *pair, score in rows}
     for answer, pair in zip(answers[:2], questions[:2], strict=True):
         assert float(answer[2]) == pytest.approx(scores[tuple(pair)], abs=1e-4)
-        assert float(answer[4]) == pytest.approx(figures["threshold"], abs=1e-4)
+        assert float(answer[4]) == pytest.approx(metrics["threshold"], abs=1e-4)
 
 
 def test_python_enrols_from_one_file_or_a_list_but_not_from_none(experiment, corpus):

@@ -15,7 +15,7 @@ from pydantic_core import to_jsonable_python
 from pyspeech.experiment.config import Config
 from pyspeech.experiment.registry import TASKS, find_system
 from pyspeech.schedule.settings import SCHEDULES, ScheduleSettings
-from pyspeech.settings import Settings, find_class
+from pyspeech.settings import RENAMED, Settings, find_class
 
 HEAD = """\
 # Settings
@@ -26,6 +26,7 @@ gives its `data` settings.
 <!-- Made by `python tests/support/settings_reference.py > docs/settings.md`. -->
 """
 NAMES = {int: "integer", float: "number", bool: "true, false", str: "text", Path: "path"}
+FORMER_NAMES = {new: former for group in RENAMED.values() for former, new in group.items()}
 BOUNDS = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}
 
 
@@ -95,7 +96,10 @@ def rows(kind):
                 value = to_jsonable_python(field.get_default(call_default_factory=True))
                 default = f"`{value if isinstance(value, str) else json.dumps(value)}`"
             allowed = ", ".join([values(field.annotation), *bounds])
-            yield f"`{name}`", allowed, default, described.get(name, "").removesuffix(".")
+            meaning = described.get(name, "").removesuffix(".")
+            if name in FORMER_NAMES:
+                meaning += f". Its former name, `{FORMER_NAMES[name]}`, still works"
+            yield f"`{name}`", allowed, default, meaning
 
 
 def sections():

@@ -83,14 +83,14 @@ def test_each_search_recognises_the_test_set_and_a_moved_model_does_too(
 
 
 def test_the_joint_loss_weighs_its_parts(joint):
-    for figures in (record["cv_figures"] for record in history(joint)):
-        assert figures["loss"] == pytest.approx(0.4 * figures["ctc"] + 0.6 * figures["attention"])
+    for metrics in (record["cv_figures"] for record in history(joint)):
+        assert metrics["loss"] == pytest.approx(0.4 * metrics["ctc"] + 0.6 * metrics["attention"])
 
 
 def test_greedy_output_is_the_same_in_cv_batches_as_one_by_one(recipe, poor):
-    figures, scored = history(poor)[1]["cv_figures"], results(poor)["dev"]
+    metrics, scored = history(poor)[1]["cv_figures"], results(poor)["dev"]
     assert scored["wer"] > 0
-    assert (figures["wer"], figures["cer"]) == pytest.approx((scored["wer"], scored["cer"]))
+    assert (metrics["wer"], metrics["cer"]) == pytest.approx((scored["wer"], scored["cer"]))
     with chdir(recipe):
         experiment = open_experiment(poor)
         task = AsrSystem(experiment).build_task()
@@ -149,8 +149,8 @@ def test_newbob_watches_error_rates_on_any_dev_set(recipe, metric, tokens, tmp_p
     assert [record["cv"] for record in records] == [r["cv_figures"][metric] for r in records]
     assert records[0]["cv"] > records[2]["cv"] == 0
     assert not records[3]["accepted"]  # A tie.
-    figure = metric.rpartition("/")[2]
-    scored = {name: figures[figure] for name, figures in results(experiment).items()}
+    key = metric.rpartition("/")[2]
+    scored = {name: metrics[key] for name, metrics in results(experiment).items()}
     assert scored == {"dev": 0, "other": 0, "test": 0, "extra": 0}
 
 
@@ -158,9 +158,9 @@ def test_a_map_renames_and_deletes_symbols_on_both_sides(recipe, joint, tmp_path
     (tmp_path / "map").write_text("grave\naigu médium\n", encoding="utf-8")
     shutil.copytree(joint, recipe / "exp/mapped")
     options = ("decode.search=prefix_beam", f"score.map={tmp_path / 'map'}")
-    figures = results(run_inline(recipe, "mapped", CTC, *JOINT, *options))["test"]
+    metrics = results(run_inline(recipe, "mapped", CTC, *JOINT, *options))["test"]
     kept = [word for words in references(recipe).values() for word in words if word != "grave"]
-    assert (figures["words"], figures["wer"]) == (len(kept), 0)
+    assert (metrics["words"], metrics["wer"]) == (len(kept), 0)
 
 
 def test_an_ensemble_member_with_other_input_is_refused(recipe, joint):

@@ -81,8 +81,8 @@ def test_an_utterance_whose_events_have_no_times_is_left_out_and_named(tmp_path,
     (tmp_path / "ctm").write_text("timed 1 0 1 so\ntimed 1 1 1 a\nother-set 1 0 1 b\n")
     text = {"timed": ["so", "a"], "unaligned": ["b"], "quiet": ["so"]}
     found = {key: [TimedWord("a", 1.4, 1.5)] for key in text}
-    figures = scoring.report_by_time(configure(), text, tmp_path / "ctm", found).figures
-    assert (figures["hits"], figures["false_alarms"], figures["misses"]) == (1, 1, 0)
+    metrics = scoring.report_by_time(configure(), text, tmp_path / "ctm", found).metrics
+    assert (metrics["hits"], metrics["false_alarms"], metrics["misses"]) == (1, 1, 0)
     assert caplog.messages[0].endswith("lacks them: unaligned")
 
 
@@ -97,6 +97,6 @@ def test_times_with_other_keys_or_spellings_are_refused(tmp_path, line):
 def test_a_setting_chooses_the_f_measure_and_absent_output_is_missed(average, expected, caplog):
     config = configure(events={"classes": ["a", "b"], "average": average})
     text = {"u1": ["a", "a", "a"], "u2": ["b"]}
-    figures = scoring.report_by_count(config, text, {"u1": text["u1"]}).figures
-    assert figures["f_measure"] == pytest.approx(expected) == figures[f"{average}_f_measure"]
+    metrics = scoring.report_by_count(config, text, {"u1": text["u1"]}).metrics
+    assert metrics["f_measure"] == pytest.approx(expected) == metrics[f"{average}_f_measure"]
     assert "no output for u2" in caplog.text

@@ -33,7 +33,7 @@ features: {sample_rate: 8000, num_mel_bins: 24, frame_length: 32}
 model: {frames_per_step: 4, channels: 16, token_convolutions: 1, postnet_layers: 2, width: 32,
   encoder_width: 8, attention_width: 8, location_reach: 1, prenet_width: 8, dropout: 0}
 train: {optimizer: adam, learning_rate: 1e-2, clip_norm: 1, batch_size: 200, steps: 60,
-  pictures_every: 2}
+  plots_every: 2}
 schedule: {name: cosine, steps: 120, max_iterations: 2}
 """
 
@@ -173,13 +173,13 @@ def test_losses_follow_their_formulas_and_leave_out_padding(system):
     assert {name: loss.count for name, loss in losses.items()} == counts == task.counts(examples)
 
 
-def test_pictures_have_time_across_and_high_frequencies_on_top(system):
+def test_plots_have_time_across_and_high_frequencies_on_top(system):
     task = system.build_task()
     [examples] = every_frame_once(task.cv_set.lengths, 999, divisible=False)
-    pictures = task.pictures(task.build_model(), task.cv_set.load(examples[::-1]))
-    shapes = {name: picture.shape for name, picture in pictures.items()}
+    plots = task.plots(task.build_model(), task.cv_set.load(examples[::-1]))
+    shapes = {name: plot.shape for name, plot in plots.items()}
     assert shapes == {"mel/real": (24, 12), "mel/predicted": (24, 12), "attention": (4, 3)}
-    assert pictures["mel/real"][:, 0].argmax() > 12  # 500 Hz is in the lower half.
+    assert plots["mel/real"][:, 0].argmax() > 12  # 500 Hz is in the lower half.
 
 
 @pytest.mark.parametrize(
@@ -217,7 +217,7 @@ def test_by_default_newbob_watches_relative_gains_in_the_loss():
     assert (schedule.metric, schedule.direction, schedule.relative) == ("loss", "min", True)
 
 
-def test_the_report_has_pictures_from_training_and_from_synthesis(recipe):
+def test_the_report_has_plots_from_training_and_from_synthesis(recipe):
     page = (recipe.exp / "report.html").read_text(encoding="utf-8")
     for title in ("attention, at iteration", "mel/predicted, at iteration", "Synthesised: "):
         assert f'alt="{title}' in page

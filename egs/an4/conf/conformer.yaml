@@ -18,7 +18,7 @@ train:
   weight_decay: 0.1
   clip_norm: 5
   batch_size: 8  # utterances
-  costly_metrics_from: 10
+  expensive_metrics_from: 10
 
 schedule:
   name: cosine

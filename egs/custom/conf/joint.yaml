@@ -25,7 +25,7 @@ train:
   weight_decay: 0.1
   clip_norm: 5
   batch_size: 5000  # frames
-  costly_metrics_from: 99  # greedy search by the decoder is slow on long utterances
+  expensive_metrics_from: 99  # greedy search by the decoder is slow on long utterances
   steps: 350  # so that an iteration takes as long on any amount of data
 
 schedule:

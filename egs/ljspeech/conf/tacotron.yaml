@@ -29,6 +29,6 @@ train:
   clip_norm: 1
   batch_size: 24000  # frames
   max_frames: 24000  # at a time: lower it if memory runs out
-  costly_metrics_from: 20
+  expensive_metrics_from: 20
 
 schedule: {name: plateau, patience: 5, start_iteration: 50, max_iterations: 200}

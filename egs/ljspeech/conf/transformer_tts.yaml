@@ -32,7 +32,7 @@ train:
   clip_norm: 1
   batch_size: 40000  # frames
   max_frames: 20000  # at a time: lower it if memory runs out
-  costly_metrics_from: 20
+  expensive_metrics_from: 20
   average_best: 5
 
 schedule: {name: noam, width: 512, warmup_steps: 4000, max_iterations: 300}

@@ -103,9 +103,9 @@ class TokenTask(Task[Batch]):
         errors = _errors(references, [self._vocabulary.symbols(tokens) for tokens in found])
         return {**losses, "accuracy": Sum(100 * count - errors.total, count)}
 
-    def combine(self, figures: dict[str, float]) -> dict[str, float]:
-        loss = sum(weight * figures[name] for name, weight in self.loss_weights().items())
-        return {"loss": loss, **figures}
+    def combine(self, metrics: dict[str, float]) -> dict[str, float]:
+        loss = sum(weight * metrics[name] for name, weight in self.loss_weights().items())
+        return {"loss": loss, **metrics}
 
     def greedy_output(self, model: nn.Module, batch: Batch) -> list[list[str]]:
         """Each utterance's words, or its phones: the decoder's, if there is one."""
@@ -123,7 +123,7 @@ class AsrTask(TokenTask):
     def _scorer(self) -> Scorer:
         return Scorer.of(self._config.score)
 
-    def costly_figures(self, model: nn.Module, batch: Batch) -> Mapping[str, Sum]:
+    def expensive_metrics(self, model: nn.Module, batch: Batch) -> Mapping[str, Sum]:
         """Error rates of greedy output."""
         hypotheses = [self._scorer.mapped(words) for words in self.greedy_output(model, batch)]
         references = [self._scorer.mapped(words) for words in batch.references]

@@ -1,4 +1,4 @@
-"""A detector's figures, and the reference times that they need."""
+"""A detector's metrics, and the reference times that they need."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -53,7 +53,7 @@ def report_by_count(config: EventsConfig, text: Words, detected: Words) -> Resul
         for key in worst(errors)
     }
     return Result(
-        _figures(score, config.events.average),
+        _metrics(score, config.events.average),
         score.table("By count"),
         Tallies(pooled, "utterances", parts, stamps.digest([sorted(config.events.classes), text])),
         [AlignedErrors(aligned)],
@@ -66,11 +66,11 @@ def report_by_time(config: EventsConfig, text: Words, ctm: Path, detected: Times
     if untimed := [key for key in text if key not in times]:
         log.warning("not scored by time, as %s lacks them: %s", ctm, some(untimed))
     score = by_time(classes, ((times[key], detected.get(key, ())) for key in times), collar)
-    figures = {**_figures(score, config.events.average), "collar": collar}
-    return Result(figures, score.table(f"By time, ±{collar:g} s"))
+    metrics = {**_metrics(score, config.events.average), "collar": collar}
+    return Result(metrics, score.table(f"By time, ±{collar:g} s"))
 
 
-def _figures(score: Score, average: Average) -> dict[str, Any]:
+def _metrics(score: Score, average: Average) -> dict[str, Any]:
     return {
         "f_measure": score.rates(average).f_measure,
         **score.rates(average)._asdict(),

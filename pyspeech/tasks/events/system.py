@@ -190,5 +190,5 @@ class EventsSystem(System[EventsConfig]):
         if not ((ctm := self._ctm(name)) and (folder / "hyp.ctm").exists()):
             return counted
         timed = scoring.report_by_time(self.config, text, ctm, read_ctm(folder / "hyp.ctm"))
-        figures = {**counted.figures, "by_time": timed.figures}
-        return replace(counted, figures=figures, text=f"{counted.text}\n{timed.text}")
+        metrics = {**counted.metrics, "by_time": timed.metrics}
+        return replace(counted, metrics=metrics, text=f"{counted.text}\n{timed.text}")

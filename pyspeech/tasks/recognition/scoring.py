@@ -1,4 +1,4 @@
-"""A recogniser's figures."""
+"""A recogniser's metrics."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -63,6 +63,6 @@ class Scorer:
         parts = dict(zip(references, scores[main].parts, strict=True))
         shown = worst({key: errors for key, (errors, _) in parts.items()})
         aligned = {key: align(references[key], hypotheses.get(key, ())) for key in shown}
-        figures = {**rates, **length, **counts}
+        metrics = {**rates, **length, **counts}
         tallies = Tallies(main, "utterances", parts, stamps.digest(references))
-        return Result(figures, text, tallies, [AlignedErrors(aligned)])
+        return Result(metrics, text, tallies, [AlignedErrors(aligned)])

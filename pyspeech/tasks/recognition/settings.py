@@ -52,7 +52,7 @@ class SearchSettings(Settings):
 
 class ScoreSettings(Settings):
     unit: Literal["words", "phones", "characters"] = "words"
-    """What the figure that chooses decoding weights counts: it is WER, PER or CER."""
+    """What the metric that chooses decoding weights counts: it is WER, PER or CER."""
     map: InputPath | None = None
     """A table that renames symbols before they are compared. One with no value is deleted."""
 
@@ -66,5 +66,5 @@ class RecogniserConfig(NetworkConfig):
 
     @property
     def free_to_change(self) -> tuple[str, ...]:
-        watches_errors = self.schedule.figure in ERROR_RATES
+        watches_errors = self.schedule.metric_name in ERROR_RATES
         return (*super().free_to_change, "decode", *(() if watches_errors else ("score",)))

@@ -29,7 +29,7 @@ def tallies(
     return Tallies("eer", "speakers", {key: part.tolist() for key, part in parts.items()}, basis)
 
 
-def exhibits(trials: Trials, scores: Floats, curve: ErrorCurve) -> list[ReportItem]:
+def report_items(trials: Trials, scores: Floats, curve: ErrorCurve) -> list[ReportItem]:
     order = np.argsort(scores, kind="stable")
     targets, others = order[trials.targets[order]], order[~trials.targets[order]][::-1]
     rows = [

@@ -181,7 +181,7 @@ class SpeakerSystem(System[SpeakerConfig]):
         trials, scores, curve = self._curve(name)
         threshold = (curve if name == DEV else self._curve(DEV)[2]).threshold
         rejected, accepted = curve.rates_at(threshold)
-        figures = {
+        metrics = {
             "eer": curve.eer,
             "min_dcf": curve.min_dcf(prior),
             "trials": len(trials.targets),
@@ -198,11 +198,11 @@ class SpeakerSystem(System[SpeakerConfig]):
         utt2spk = read_table(DATA / name / "utt2spk")
         if (folder / IDENTIFIED_FILE).exists() and (found := read_table(folder / IDENTIFIED_FILE)):
             right = len(found.items() & utt2spk.items())
-            figures["accuracy"] = 100 * right / len(found)
-            lines.append(f"Identified {figures['accuracy']:.2f}% [ {right} / {len(found)} ]")
+            metrics["accuracy"] = 100 * right / len(found)
+            lines.append(f"Identified {metrics['accuracy']:.2f}% [ {right} / {len(found)} ]")
         tallies = error_analysis.tallies(trials, scores, curve.threshold, utt2spk)
         return Result(
-            figures, "\n".join(lines), tallies, error_analysis.exhibits(trials, scores, curve)
+            metrics, "\n".join(lines), tallies, error_analysis.report_items(trials, scores, curve)
         )
 
 

@@ -63,7 +63,7 @@ class TtsConfig(Config):
 
     @property
     def free_to_change(self) -> tuple[str, ...]:
-        watches_speech = self.schedule.figure == "mcd"
+        watches_speech = self.schedule.metric_name == "mcd"
         decode = "decode.griffin_lim_iterations" if watches_speech else "decode"
         return (*super().free_to_change, decode)
 

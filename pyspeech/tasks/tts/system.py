@@ -154,17 +154,17 @@ class TtsSystem(System[TtsConfig]):
         atomic.write_text(folder / "per_utterance.txt", "".join(lines))
         mcd = sum(d.total for d in found.values()) / sum(d.pairs for d in found.values())
         stopped = list(endings.values()).count("stopped")
-        figures = {"mcd": mcd, "stopped": 100 * stopped / len(found), "utterances": len(found)}
+        metrics = {"mcd": mcd, "stopped": 100 * stopped / len(found), "utterances": len(found)}
         text = f"MCD {mcd:.2f} dB; {stopped} of {len(found)} utterances stopped by themselves"
         sums = {key: (each.total, each.pairs) for key, each in found.items()}
         tallies = Tallies("mcd", "utterances", sums, self.experiment.features.name)
         means = {key: each.total / each.pairs for key, each in found.items()}
         rows = [(key, f"{means[key]:.2f}", endings[key]) for key in worst(means)]
         table = Table("The most distorted utterances", ("Utterance", "MCD (dB)", "Ending"), rows)
-        return Result(figures, text, tallies, [*_pictures(folder / EXAMPLE_FILE), table])
+        return Result(metrics, text, tallies, [*_plots(folder / EXAMPLE_FILE), table])
 
 
-def _pictures(path: Path) -> list[Image]:
+def _plots(path: Path) -> list[Image]:
     example = EXAMPLE.read(path)
     mel, real, attention = (np.array(example[key]) for key in ("mel", "real_mel", "attention"))
     shift = example["frame_shift"] / 1000

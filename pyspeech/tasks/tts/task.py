@@ -101,11 +101,11 @@ class TtsTask(Task[Batch]):
         counts = self._counts(batch.frame_counts)
         return {name: Sum(term.sum(), counts[name]) for name, term in terms.items()}
 
-    def combine(self, figures: dict[str, float]) -> dict[str, float]:
-        weighted = (figures[name] * weight for name, weight in self.loss_weights().items())
-        return {"loss": sum(weighted), **figures}
+    def combine(self, metrics: dict[str, float]) -> dict[str, float]:
+        weighted = (metrics[name] * weight for name, weight in self.loss_weights().items())
+        return {"loss": sum(weighted), **metrics}
 
-    def costly_figures(self, model: nn.Module, batch: Batch) -> Mapping[str, Sum]:
+    def expensive_metrics(self, model: nn.Module, batch: Batch) -> Mapping[str, Sum]:
         """The distortion of free-running speech, and the percentage that stops by itself."""
         assert isinstance(model, Synthesizer)
         decode, power = self._config.decode, self._config.features.use_power
@@ -119,17 +119,17 @@ class TtsTask(Task[Batch]):
             "stopped": Sum(100 * stopped.sum(), len(stopped)),
         }
 
-    def pictures(self, model: nn.Module, batch: Batch) -> Mapping[str, Tensor]:
+    def plots(self, model: nn.Module, batch: Batch) -> Mapping[str, Tensor]:
         """Time runs to the right; frequency and the text run upwards."""
         length, count = batch.frame_counts[0], int(batch.token_counts[0])
         guess = _teacher_forced(model, batch)
         steps = -(-length // self._config.model.frames_per_step)
-        pictures = {
+        plots = {
             "mel/real": batch.frames[0, :length],
             "mel/predicted": guess.frames[0, :length],
             "attention": guess.attention[0, :steps, :count],
         }
-        return {name: picture.T.flip(0) for name, picture in pictures.items()}
+        return {name: plot.T.flip(0) for name, plot in plots.items()}
 
 
 def _teacher_forced(model: nn.Module, batch: Batch) -> Prediction:
