@@ -37,6 +37,7 @@ def test_padding_does_not_reach_the_output(name, features, subsampling):
     for row, length in enumerate(lengths.tolist()):
         alone = encoder(batch[row : row + 1, :length], lengths[row : row + 1])[0]
         assert alone.shape == (-(-length // subsampling), encoder.width)
+        assert encoder.output_lengths(torch.tensor([length])).tolist() == [len(alone)]
         torch.testing.assert_close(together[row, : len(alone)], alone, atol=1e-5, rtol=1e-4)
 
 

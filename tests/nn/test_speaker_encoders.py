@@ -26,6 +26,7 @@ def test_an_utterance_is_encoded_alike_alone_and_among_longer_ones(name, subsamp
     ):
         [alone] = encoder(inputs[None, :n], torch.tensor([n]))
         assert alone.shape == (-(-n // subsampling), encoder.width)
+        assert encoder.output_lengths(torch.tensor([n])).tolist() == [len(alone)]
         torch.testing.assert_close(hidden[: len(alone)], alone, atol=1e-4, rtol=1e-4)
 
 

@@ -14,7 +14,7 @@ from pyspeech.nn.settings import (
 
 
 class Encoder(nn.Module):
-    """Maps (batch, frames, features) to (batch, ⌈frames / subsampling⌉, width).
+    """Maps (batch, frames, features) to (batch, output frames, width).
 
     `forward` also takes each example's number of frames. What lies beyond is padding, and must
     not reach the output.
@@ -24,12 +24,20 @@ class Encoder(nn.Module):
     reach: int | None
     """The input frames, on either side, that can affect an output frame; None if any can."""
 
+    def __init__(self, subsampling: int = 1) -> None:
+        super().__init__()
+        self.frames_per_output = subsampling
+
+    def output_lengths(self, lengths: Tensor) -> Tensor:
+        """The output frames for inputs of these lengths: by default ⌈frames / subsampling⌉."""
+        return -(-lengths // self.frames_per_output)
+
 
 class FeedForward(Encoder):
     """Layers applied to each frame alone. Its context comes from `input.splice`."""
 
     def __init__(self, features: int, settings: FeedForwardSettings) -> None:
-        super().__init__()
+        super().__init__(settings.subsampling)
         self.width, self.reach, self.subsampling = settings.width, 0, settings.subsampling
         self.layers = nn.Sequential()
         for layer in range(settings.layers):
@@ -61,7 +69,7 @@ class Tdnn(Encoder):
     """A time-delay network (Peddinti et al., 2015): each layer splices the one below it."""
 
     def __init__(self, features: int, settings: TdnnSettings) -> None:
-        super().__init__()
+        super().__init__(settings.subsampling)
         self.width, self.contexts = settings.width, settings.contexts
         self.strides = [settings.subsampling] + [1] * (len(self.contexts) - 1)
         first, *others = (max(map(abs, offsets)) for offsets in self.contexts)
@@ -95,7 +103,7 @@ class SpectrogramEncoder(Encoder):
     FRAMES, BINS, POOL = 5, 8, 3
 
     def __init__(self, features: int, width: int, settings: SpectrogramSettings) -> None:
-        super().__init__()
+        super().__init__(settings.subsampling)
         self.subsampling = settings.subsampling
         frames = max(self.FRAMES, 2 * (settings.subsampling // 2) + 1)
         self.front_end_reach = frames // 2

@@ -22,7 +22,7 @@ class _Recurrent(Encoder):
     cell: Cell
 
     def __init__(self, features: int, settings: RecurrentSettings) -> None:
-        super().__init__()
+        super().__init__(settings.subsampling)
         self.subsampling = settings.subsampling
         self.layers = _Stack(features * self.subsampling, self.cell, settings)
         self.width, self.reach = self.layers.width, None

@@ -48,7 +48,7 @@ class Ecapa(Encoder):
     """Desplanques et al. (2020): gated Res2Net blocks, whose outputs are all joined."""
 
     def __init__(self, features: int, settings: EcapaSettings) -> None:
-        super().__init__()
+        super().__init__(settings.subsampling)
         self.width, self.reach, self.subsampling = settings.last_width, None, settings.subsampling
         first = TdnnSettings(
             width=settings.width, contexts=((-2, -1, 0, 1, 2),), subsampling=self.subsampling
@@ -60,7 +60,7 @@ class Ecapa(Encoder):
     def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
         hidden, outputs = self.first(features, lengths), []
         for block in self.blocks:
-            hidden = block(hidden, -(-lengths // self.subsampling))
+            hidden = block(hidden, self.output_lengths(lengths))
             outputs.append(hidden)
         joined: Tensor = self.last(torch.cat(outputs, dim=-1))
         return joined
@@ -94,7 +94,7 @@ class ResCnn(Encoder):
     """
 
     def __init__(self, features: int, settings: ResCnnSettings) -> None:
-        super().__init__()
+        super().__init__(settings.subsampling)
         self.stages, self.dropout = nn.ModuleList(), Dropout(settings.dropout)
         self.strides = [1 + (2**n < settings.subsampling) for n in range(len(settings.channels))]
         bins, inputs = features, 1
@@ -153,7 +153,7 @@ class Lstm(Encoder):
     """One direction only, so that padding comes after every real frame. `blstm` has both."""
 
     def __init__(self, features: int, settings: LstmSettings) -> None:
-        super().__init__()
+        super().__init__(settings.subsampling)
         self.width, self.reach = settings.projection or settings.width, None
         self.subsampling, cells = settings.subsampling, settings.width
         self.over_time = nn.ModuleList(

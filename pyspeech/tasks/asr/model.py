@@ -29,7 +29,7 @@ class AsrModel(Network):
 
     def forward(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         """The memory, (batch, frames, width), and its lengths."""
-        return self.encode(features, lengths), -(-lengths // self.subsampling)
+        return self.encode(features, lengths), self.encoder.output_lengths(lengths)
 
     def memory_of(self, inputs: Matrix) -> Tensor:
         """One utterance's (frames, features) to its memory, (frames, width)."""

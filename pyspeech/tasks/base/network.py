@@ -12,12 +12,19 @@ from pyspeech.data.inputs import FeatureSet, Matrix
 from pyspeech.data.plans import Examples
 from pyspeech.data.settings import AugmentSettings
 from pyspeech.engine.task import Batch, Dataset
+from pyspeech.nn.encoders.base import Encoder
 from pyspeech.nn.settings import EncoderSettings
 
 IGNORED = -1
 """The label of padding."""
 
 _UTTERANCES_FOR_STATISTICS = 1000
+
+
+def build_encoder(settings: EncoderSettings, features: int) -> Encoder:
+    encoder = settings.build(features)
+    encoder.frames_per_output = settings.subsampling  # A user's encoder need not pass it on.
+    return encoder
 
 
 class Network(nn.Module):
@@ -31,10 +38,10 @@ class Network(nn.Module):
         self.subsampling = settings.subsampling
         self.register_buffer("mean", torch.zeros(features))
         self.register_buffer("deviation", torch.ones(features))
-        self.encoder = settings.build(features)
+        self.encoder = build_encoder(settings, features)
 
     def encode(self, features: Tensor, lengths: Tensor) -> Tensor:
-        """(batch, frames, features) and (batch,) to (batch, ⌈frames / subsampling⌉, width)."""
+        """(batch, frames, features) and (batch,) to (batch, output frames, width)."""
         hidden: Tensor = self.encoder((features - self.mean) / self.deviation, lengths)
         return hidden
 

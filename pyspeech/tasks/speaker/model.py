@@ -48,7 +48,7 @@ class SpeakerModel(Network):
 
     def _whole(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor | None]:
         hidden = self.encode(features, lengths)
-        vectors, penalty = self.pooling(hidden, -(-lengths // self.subsampling))
+        vectors, penalty = self.pooling(hidden, self.encoder.output_lengths(lengths))
         if self.input_statistics:
             own = statistics_over_time((features - self.mean) / self.deviation, lengths)
             vectors = torch.cat([vectors, self.input_statistics * own], dim=-1)
