@@ -110,7 +110,8 @@ run_stage() {
 }
 
 _stamp_own_stage() {
-  "$PYSPEECH_PYTHON" -P -c 'from pyspeech.api.scripts import own_stage; own_stage()' "$@" "$exp"
+  "$PYSPEECH_PYTHON" -P -c 'from pyspeech.api.scripts import own_stage; own_stage()' \
+    "$@" "${_resources[@]}" "--cmd=${cmd:-$cpu_cmd}"
 }
 
 # bash holds a trap back until a foreground command ends, so the command runs in the background.

@@ -70,7 +70,8 @@ class Config(Settings):
         """The settings, or groups of them, that may differ when a trained experiment is rerun."""
         operational = (f"train.{name}" for name in MAY_CHANGE)
         # Stage 3 notices if new `data` settings give other training data.
-        return ("data", "more_test_sets", "schedule.max_iterations", *operational)
+        limits = "features.max_skipped_share", "schedule.max_iterations"
+        return ("data", "more_test_sets", *limits, *operational)
 
     @model_validator(mode="before")
     @classmethod

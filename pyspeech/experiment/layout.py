@@ -54,9 +54,7 @@ class Experiment(Generic[C]):
         """The folder of these features, with a data directory for each set."""
         settings = self.config.features
         name = "existing" if settings.extractor == "existing" else settings.kind
-        # Defaults stay out of the name, so that it outlasts the coming of new settings.
-        chosen = settings.model_dump(mode="json", exclude_defaults=True)
-        return self.data / f"{name}-{stamps.digest(chosen)[:8]}"
+        return self.data / f"{name}-{stamps.digest(settings.fingerprint())[:8]}"
 
     @property
     def final(self) -> Path:

@@ -109,6 +109,10 @@ class FeatureSettings(Settings):
     cepstral_scale: float = 1.0
     """A factor on all cepstra (plp)."""
 
+    def fingerprint(self) -> dict[str, Any]:
+        """The settings that shape the features. Defaults are left out, so new ones change none."""
+        return self.model_dump(mode="json", exclude_defaults=True, exclude={"max_skipped_share"})
+
     @property
     def rate(self) -> int:
         """The sample rate, once it has been chosen."""

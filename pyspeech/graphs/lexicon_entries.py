@@ -45,8 +45,8 @@ def read_entries(path: Path) -> list[Entry]:
 
 def read_plain_entries(path: Path) -> list[Entry]:
     """Take each line's first field as its word, and the rest as phones, less leading weights."""
-    rows = [(line.number, *line.head.split(), *line.rest) for line in _lines(path)]
-    seconds = {row[2] for row in rows if len(row) > 2}
+    rows = [(line.number, [*line.head.split(), *line.rest]) for line in _lines(path)]
+    seconds = {row[1] for _, row in rows if len(row) > 1}
     weighted = seconds == {"1"} or any(map(_is_fraction, seconds))
 
     def is_weight(field: str) -> bool:
@@ -54,7 +54,7 @@ def read_plain_entries(path: Path) -> list[Entry]:
 
     return [
         (number, _VARIANT.sub("", word), tuple(dropwhile(is_weight, fields)))
-        for number, word, *fields in rows
+        for number, (word, *fields) in rows
     ]
 
 
@@ -118,7 +118,11 @@ def _split_headwords(path: Path, lines: Sequence[_Line]) -> list[Entry]:
     entries, phrases = [], []
     for line in lines:
         word, *more = line.head.split()
-        if more and not (habit or _are_probabilities(more) or _LONE_VARIANT.fullmatch(more[0])):
+        # Among lines with plain spaces, a tab between the phones of `she SH IY` is only a slip.
+        slip = line.tabbed and not all_tabbed and word.islower() and " ".join(more).isupper()
+        if more and not (
+            habit or slip or _are_probabilities(more) or _LONE_VARIANT.fullmatch(more[0])
+        ):
             if may_be_phones(line) and not all_tabbed:
                 raise UserError(
                     f"{path}, line {line.number}: in {line.head!r}, {' '.join(more)} may be part "

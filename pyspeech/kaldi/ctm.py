@@ -30,7 +30,8 @@ def read_ctm(path: Path) -> dict[str, list[TimedWord]]:
     """Read key -> words in order of time, sorted by key. The channel is passed over."""
     table: dict[str, list[TimedWord]] = {}
     for number, line in textfile.read_lines(path):
-        fields = textfile.fields(line)
+        *times, word = textfile.composed(line).split(None, 4)
+        fields = times + textfile.fields(word)  # A word may hold a no-break space.
         if fields[0].startswith(_COMMENT):
             continue
         try:

@@ -22,10 +22,20 @@ def changed_files(folder: Path) -> list[str]:
 
 def damaged_files(folder: Path) -> list[str]:
     """The same, less the folder's own text files where a person may have edited them."""
+    manifest = Manifest.read(folder)
+
+    def is_cut(name: str) -> bool:
+        content = (folder / name).read_bytes()
+        return bool(manifest and len(content) < manifest.size(name) and content[-1:] != b"\n")
 
     def is_edit(name: str) -> bool:
         path = folder / name
-        return path.parent == folder and path.suffix in _EDITABLE and is_whole(path)
+        return (
+            path.parent == folder
+            and path.suffix in _EDITABLE
+            and is_whole(path)
+            and not is_cut(name)
+        )
 
     return [name for name in changed_files(folder) if not is_edit(name)]
 

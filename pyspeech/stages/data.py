@@ -130,7 +130,9 @@ class DataStage(Stage):
         return {**inputs, "corpus": stamps.digest_dates(corpus_files(self.corpus))}
 
     def _given(self) -> dict[str, Any]:
-        return {"corpus": Remembered.read(self.experiment.folder).corpus, "data": self.config.data}
+        given = Remembered.read(self.experiment.folder).corpus
+        source = str(self.corpus) if self.needs_corpus else None
+        return {"corpus": given, "source": source, "data": self.config.data}
 
     def _refuse_to_overwrite_the_corpus(self) -> None:
         written = [

@@ -12,9 +12,10 @@ from pathlib import Path
 
 from pyspeech.errors import some
 from pyspeech.experiment.layout import LOCAL
+from pyspeech.kaldi.layout import table_names
 from pyspeech.storage import backups, stamps
 from pyspeech.storage.backups import waiting_place
-from pyspeech.storage.manifest import Manifest, fingerprint, list_files
+from pyspeech.storage.manifest import Manifest, list_files
 
 log = logging.getLogger(__name__)
 
@@ -26,27 +27,17 @@ class Made:
     tables: Mapping[str, str]
     """A fingerprint of the files directly in each folder."""
     files: Mapping[str, str | None] | None = None
-    """A fingerprint of each file in data/local and the sets' subfolders. None in release 0.1."""
+    """A fingerprint of every file, by its path in the data folder. None in release 0.1."""
 
     @classmethod
     def now(cls, data: Path, names: Collection[str]) -> "Made":
-        files = (f"{name}/{file}" for name in names for file in _loose_files(name, data / name))
+        files = (f"{name}/{file}" for name in names for file in list_files(data / name))
         tables = {name: _digest_tables(data / name) for name in names}
         return cls(tables, Manifest.of(data, files).files)
 
 
 def _digest_tables(folder: Path) -> str:
     return stamps.digest_files(folder.glob("*"))
-
-
-def _loose_files(name: str, folder: Path) -> list[str]:
-    """The files that are judged one by one. A set's tables belong together, so they are not."""
-    files = list_files(folder)
-    return [file for file in files if name == LOCAL.name or not _is_table(folder, file)]
-
-
-def _is_table(folder: Path, file: str) -> bool:
-    return "/" not in file and (folder / file).is_file()
 
 
 def waiting(data: Path) -> list[str]:
@@ -96,16 +87,21 @@ def settle(data: Path, made: Made) -> None:
 
 
 def _sort_out(data: Path, name: str, made: Made) -> None:
-    old, new = waiting_place(data / name), data / name
-    if _digest_tables(old) in (made.tables.get(name), _digest_tables(new)):
-        backups.delete([file for file in list_files(old) if _is_table(old, file)], old)
-    loose = _loose_files(name, old)
-    known = made.files or {}
-    ours = [file for file in loose if known.get(f"{name}/{file}") == fingerprint(old / file)]
-    backups.delete(ours, old)
-    # Without a list of its files, a stale lexicon or language model could pass for the person's.
-    unknown = name in made.tables and made.files is None
-    theirs = [file for file in _loose_files(name, old) if not (unknown and _is_table(old, file))]
-    backups.put_back(theirs, old, new)
+    old, new, prefix = waiting_place(data / name), data / name, f"{name}/"
+    listed = {
+        k.removeprefix(prefix): v for k, v in (made.files or {}).items() if k.startswith(prefix)
+    }
+    files, untouched = list_files(old), Manifest(listed).untouched(old)
+    # A set's tables are kept or deleted together. So are the files that release 0.1 did not list.
+    together = [file for file in files if "/" not in file and (old / file).is_file()]
+    if made.files is not None or name not in made.tables:
+        tables = () if name == LOCAL.name else (*table_names(old), "spk2utt", *listed)
+        together = [file for file in together if file in tables]
+    unchanged = _digest_tables(old) == made.tables.get(name) or all(
+        file in untouched or backups.are_equal(old / file, new / file) for file in together
+    )
+    others = set(files).difference(together)
+    backups.delete([*(together if unchanged else ()), *sorted(others & untouched)], old)
+    backups.put_back(sorted(others - untouched), old, new)
     if not any(old.iterdir()):
         old.rmdir()

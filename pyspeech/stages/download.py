@@ -58,6 +58,11 @@ def download(
     except Damaged as error:
         raise UserError(f"{error}; delete it") from None
     except (OSError, EOFError, http.client.HTTPException, tarfile.TarError) as error:
+        # Release 0.1 kept no record, and an archive without a top folder left only loose files.
+        loose = [path for path in folder.glob("[!.]*") if path.is_file()]
+        if len(loose) > 1 and isinstance(error, urllib.error.URLError):
+            _warn_of_unchecked(folder)
+            return folder
         raise UserError(
             f"cannot download {url} ({error}); fetch and unpack it, and give --corpus DIR"
         ) from None

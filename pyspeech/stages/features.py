@@ -26,7 +26,7 @@ from pyspeech.storage.stamps import Stamp
 log = logging.getLogger(__name__)
 
 _SETTINGS, _SETTINGS_FILE = Format("feature settings", 1), "settings.json"
-_USUAL_FILES = ("feats.*.ark", "cmvn.ark", f"{SPLIT}/*")
+_USUAL_FILES = (r"feats\.\d+\.ark", r"cmvn\.(ark|scp)", rf"{SPLIT}/\d+/[^/]+")
 
 
 def check_extractor(settings: FeatureSettings) -> None:
@@ -102,7 +102,7 @@ class FeatureStage(Stage):
         if not source.is_dir():
             raise UserError(f"{source} is missing. Stage 0 (data) makes it: run with --stage 0")
         inputs = {
-            "settings": self.config.features.model_dump(mode="json", exclude_defaults=True),
+            "settings": self.config.features.fingerprint(),
             "tables": stamps.digest_files(source.glob("*")),
             "place": str(self.experiment.features.absolute()),  # feats.scp holds absolute paths.
         }
@@ -157,7 +157,7 @@ class FeatureStage(Stage):
         folders: ExitStack,
     ) -> UnfinishedSet:
         folder, remaking = self.experiment.features / name, folders.enter_context(ExitStack())
-        usual = (*_USUAL_FILES, *Stamp.outputs_of(folder / stamps.FILE_NAME))
+        usual = (*_USUAL_FILES, *Stamp.output_patterns(folder / stamps.FILE_NAME))
         remaking.enter_context(backups.remaking(folder, usual))
 
         def stamp(facts: dict[str, Any]) -> None:

@@ -14,10 +14,11 @@ from pyspeech.storage.stamps import Stamp
 if TYPE_CHECKING:
     from torch import nn
 
+ENSEMBLE_FILES = r"\d+/model\.(json|pt)"
 _USUAL_FILES = (
-    *("model.json", "model.pt", "search.json", "states.json", "lexicon.txt", "vocabulary.json"),
-    *("tokens.txt", "typical_speaker.json", "verifier.json", "decode.json", "ensemble/*/model.*"),
-    *("graph/HCLG.fst", "graph/words.txt", "graph/final.mdl"),
+    r"(model|search|states|vocabulary|typical_speaker|verifier|decode)\.json",
+    r"model\.pt|(lexicon|tokens)\.txt|graph/(HCLG\.fst|words\.txt|final\.mdl)",
+    f"ensemble/{ENSEMBLE_FILES}",
 )
 
 

@@ -1,5 +1,7 @@
 """Stage 4: whether the model must be run on the dev and test sets, and the stamp of its output."""
 
+import logging
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -8,20 +10,24 @@ from typing import Any
 from pyspeech.errors import some
 from pyspeech.experiment.layout import INFERENCE_STAMP, RESULTS_FILE, TALLIES_FILE, TEST
 from pyspeech.experiment.registry import own_code
-from pyspeech.stages.damage import damaged_files
+from pyspeech.stages.damage import changed_files, damaged_files
 from pyspeech.stages.features import FeatureStage
+from pyspeech.stages.final_model import ENSEMBLE_FILES
 from pyspeech.stages.stage import Stage
 from pyspeech.stages.targets import prepare_inference
 from pyspeech.stages.train import TrainStage
 from pyspeech.storage import backups, manifest
 from pyspeech.storage.stamps import Stamp
 
+log = logging.getLogger(__name__)
+
 _USUAL_FILES = (
-    *("hyp.txt", "hyp.ctm", "tuning.txt", "search-*.txt", "part.*.ctm", "loglikes.*", "lat.*.ark"),
-    *("embeddings.*", "trials.txt", "scores.txt", "identified.txt"),
-    *("feats.*.ark", "endings.*.txt", "example.json", "example.wav"),
-    *("per_speaker.txt", "per_utterance.txt", "confusions.txt", "tallies.json"),
+    r"(hyp|tuning|trials|scores|identified|per_speaker|per_utterance|confusions)\.txt",
+    r"(hyp|recordings|part\.\d+)\.ctm|(search-\d+|endings)\.\d+\.txt",
+    r"(loglikes|embeddings)(\.\d+)?\.scp|(loglikes|embeddings|lat|feats)\.\d+\.ark",
+    r"example\.(json|wav)|tallies\.json",
 )
+_CHOSEN_ON_DEV = ("search.json", "verifier.json", "decode.json")
 
 
 class InferStage(Stage):
@@ -49,12 +55,13 @@ class InferStage(Stage):
         self.say(f"running {final} on {', '.join(self.experiment.evaluated)}")
         Stamp({}).write(self.stamp_file)  # It matches nothing, so the work counts as unfinished.
         (folder / RESULTS_FILE).unlink(missing_ok=True)
+        self._back_up_edits()
         self._outputs: list[str] | None = None
         with ExitStack() as held:
             for name in self.system.inferred_sets:
                 held.enter_context(backups.remaking(folder / name, _USUAL_FILES))
             held.enter_context(manifest.recording(final))
-            held.enter_context(backups.keeping(final / "ensemble", ["*/model.*"]))
+            held.enter_context(backups.keeping(final / "ensemble", [ENSEMBLE_FILES]))
             held.enter_context(self.reading_shared_work())
             yield True
         if self._outputs is not None:
@@ -70,6 +77,15 @@ class InferStage(Stage):
         if stamp and (damaged := self._damaged()):
             self.out_of_date(some(damaged), "is damaged")
         return stamp or self.out_of_date(self.experiment.folder / TEST)
+
+    def _back_up_edits(self) -> None:
+        """This stage writes some files of `final/` again, and a person may have edited them."""
+        final = self.experiment.final
+        if edited := [name for name in changed_files(final) if name in _CHOSEN_ON_DEV]:
+            backup = backups.new_backup(self.experiment.folder)
+            for name in edited:
+                shutil.copy2(final / name, backup)
+            log.warning("your edit of %s in %s is now in %s", some(edited), final, backup)
 
     def _damaged(self) -> list[str]:
         folders = (self.experiment.folder / name for name in self.experiment.evaluated)

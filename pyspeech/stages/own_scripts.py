@@ -6,6 +6,7 @@
 
 import argparse
 import logging
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -16,9 +17,11 @@ from pyspeech.experiment.layout import INFERENCE_STAMP, Experiment
 from pyspeech.experiment.registry import open_experiment
 from pyspeech.experiment.state import State
 from pyspeech.kaldi.tables import read_rows
-from pyspeech.stages.own_work import imports_alignments, own_alignments
+from pyspeech.stages.options import Resources
+from pyspeech.stages.own_work import imports_alignments, own_alignments, own_stamp_file
 from pyspeech.stages.scripts import NAMES, local_script
 from pyspeech.stages.sources import named_files
+from pyspeech.stages.train import TrainStage
 from pyspeech.storage import stamps
 from pyspeech.storage.stamps import Stamp
 
@@ -27,11 +30,6 @@ log = logging.getLogger(__name__)
 STAGES = (1, 2, 4)
 SKIP_STATUS = 3
 """Tells utils/stages.sh that the script need not run."""
-
-
-def stamp_file(experiment: Experiment[Any], number: int) -> Path:
-    folder = experiment.folder if number == 4 else experiment.data
-    return folder / f"{number}_own_script.json"
 
 
 def _script_digest(script: Path) -> str:
@@ -80,7 +78,7 @@ def _has_known_output(experiment: Experiment[Any], number: int) -> bool:
 def check_skipped(experiment: Experiment[Any], first_stage: int) -> None:
     """Refuse to build on the output of an own script that has changed since it ran."""
     for number in (number for number in STAGES if number < first_stage):
-        script, stamp = local_script(number), Stamp.read(stamp_file(experiment, number))
+        script, stamp = local_script(number), Stamp.read(own_stamp_file(experiment, number))
         if not (script and stamp):
             continue
         again = f"run with --stage {number}"
@@ -95,14 +93,16 @@ def main() -> int:
     parser.add_argument("when", choices=("before", "after"))
     parser.add_argument("number", type=int, choices=STAGES)
     parser.add_argument("script", type=Path)
-    parser.add_argument("exp", type=Path)
+    parser.add_argument("--exp", type=Path, required=True)
+    Resources.add_arguments(parser)
     arguments = parser.parse_args()
     experiment, number, script = open_experiment(arguments.exp), arguments.number, arguments.script
-    path, title = stamp_file(experiment, number), f"stage {number} ({NAMES[number]})"
+    path, title = own_stamp_file(experiment, number), f"stage {number} ({NAMES[number]})"
     if arguments.when == "before":
         stamp = Stamp.read(path) if _has_known_output(experiment, number) else None
         if stamp and stamp.inputs == _fingerprint(experiment, number, script):
             log.info("%s: %s finished earlier", title.capitalize(), script)
+            _adopt(number, experiment, Resources.given(arguments))
             return SKIP_STATUS
         path.unlink(missing_ok=True)
         State(title).write(experiment.folder)
@@ -112,5 +112,13 @@ def main() -> int:
         Stamp(_fingerprint(experiment, number, script)).write(path)
         if number == 4:
             (experiment.folder / INFERENCE_STAMP).unlink(missing_ok=True)
-        State(title, done=True).write(experiment.folder)
+        with State(title).recorded(experiment.folder):
+            _adopt(number, experiment, Resources.given(arguments))
     return 0
+
+
+def _adopt(number: int, experiment: Experiment[Any], resources: Resources) -> None:
+    """After stage 2, all must be ready for training, which the user may launch by hand."""
+    if number == 2:
+        os.environ["OMP_NUM_THREADS"] = "1"
+        TrainStage.of(experiment, resources).adopt_own_work()

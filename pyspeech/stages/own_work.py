@@ -15,6 +15,12 @@ def own_alignments(experiment: Experiment[Any]) -> Path:
     return experiment.data / "ali"
 
 
+def own_stamp_file(experiment: Experiment[Any], stage: int) -> Path:
+    """The stamp that `run.sh` writes for a script that is not built on pyspeech's stages."""
+    folder = experiment.folder if stage == 4 else experiment.data
+    return folder / f"{stage}_own_script.json"
+
+
 def imports_alignments(experiment: Experiment[Any]) -> bool:
     return experiment.config.task == "hybrid" and experiment.config.targets.alignments is not None
 

@@ -54,7 +54,9 @@ def _unless_too_many(items: Iterable[str]) -> list[str]:
 def warn_of_changed_corpus(experiment: Experiment[Any]) -> None:
     """For a run that skips stage 0. A corpus that is gone is no fault: later stages need none."""
     stamp = Stamp.read(experiment.data / stamps.FILE_NAME)
-    if not (stamp and "corpus" in stamp.inputs and (corpus := stamp.facts["corpus"])):
+    if not (stamp and "corpus" in stamp.inputs):
+        return
+    if not (corpus := stamp.facts.get("source") or stamp.facts["corpus"]):
         return
     files = _unless_too_many(corpus_files(Path(corpus)))
     if files and stamps.digest_dates(files) != stamp.inputs["corpus"]:

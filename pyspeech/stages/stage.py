@@ -76,7 +76,7 @@ class Stage:
         if cls.single_threaded:
             os.environ["OMP_NUM_THREADS"] = "1"
         with as_program():
-            stage = cls._of(arguments, script)
+            stage = cls._for_script(arguments, script)
             with State(cls.stage_title()).recorded(arguments.exp):
                 stage.adopt_own_work()
                 yield stage
@@ -87,7 +87,7 @@ class Stage:
         arguments = cls.command_line().parse_args()
         with as_program():
             messages.report_to_submitter(arguments.exp, arguments.job)
-            work = cls._of(arguments, script).find_work(arguments.work, script)
+            work = cls._for_script(arguments, script).find_work(arguments.work, script)
             status = work(Job(arguments.job, arguments.jobs))
         sys.exit(status if isinstance(status, int) else 0)
 
@@ -96,13 +96,18 @@ class Stage:
         return stage_parser(f"{cls.stage_title().capitalize()}.")
 
     @classmethod
-    def _of(cls, arguments: argparse.Namespace, script: ModuleType) -> Self:
-        overrides, experiment = arguments.set, open_experiment(arguments.exp, arguments.data)
-        if more := overrides_for_own_work(experiment, cls.number):
-            overrides = list(dict.fromkeys([*overrides, *more]))
-        if overrides:
-            experiment = open_experiment(arguments.exp, arguments.data, overrides)
-        stage = cls(experiment, Resources.given(arguments), overrides)
+    def of(
+        cls, stored: Experiment[Any], resources: Resources, overrides: Sequence[str] = ()
+    ) -> Self:
+        """The stage of an experiment, set to read what the user's own earlier scripts made."""
+        overrides = list(dict.fromkeys([*overrides, *overrides_for_own_work(stored, cls.number)]))
+        experiment = open_experiment(stored.folder, stored.data, overrides) if overrides else stored
+        return cls(experiment, resources, overrides)
+
+    @classmethod
+    def _for_script(cls, arguments: argparse.Namespace, script: ModuleType) -> Self:
+        stored = open_experiment(arguments.exp, arguments.data)
+        stage = cls.of(stored, Resources.given(arguments), arguments.set)
         stage._script = Path(sys.argv[0]).absolute()
         stage._caller = getattr(script, scripts.CALLER, None)
         return stage

@@ -1,17 +1,16 @@
 """Stage 2: whether the targets must be made, and the stamp that later stages check."""
 
 import logging
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from pyspeech.errors import UserError
-from pyspeech.graphs.graph import GRAPH_FILE, WORDS_FILE
-from pyspeech.stages import own_scripts
 from pyspeech.stages.damage import changed_files
 from pyspeech.stages.features import FeatureStage
-from pyspeech.stages.own_work import imports_alignments
+from pyspeech.stages.own_work import imports_alignments, own_stamp_file
 from pyspeech.stages.scripts import local_script
 from pyspeech.stages.stage import Stage
 from pyspeech.storage import backups, locks, manifest, stamps
@@ -19,8 +18,12 @@ from pyspeech.storage.stamps import Stamp
 
 log = logging.getLogger(__name__)
 
-_GRAPHS = (f"graph-*/{GRAPH_FILE}", f"graph-*/{WORDS_FILE}")
-_USUAL_FILES = (*_GRAPHS, "*-gram.arpa", "*/ali.*", "*/counts.*", "*/utt2num_*")
+_GRAPH = r"graph-[0-9a-f]{8}/(HCLG\.fst|words\.txt)"
+_USUAL_FILES = (
+    _GRAPH,
+    r"\d-gram\.arpa",
+    r"[^/]+/(ali\.\d+\.ark|(ali\.scp|counts|utt2num_labels)\.\d+)",
+)
 
 
 class TargetStage(Stage):
@@ -45,7 +48,7 @@ class TargetStage(Stage):
             if local_script(self.number):
                 self.system.check()  # For the shipped script, `run.sh` did so before any stage.
             self._content: str | None = None
-            with backups.remaking(folder, (*_USUAL_FILES, *Stamp.outputs_of(stamp_file))):
+            with backups.remaking(folder, (*_USUAL_FILES, *Stamp.output_patterns(stamp_file))):
                 yield True
                 outputs = manifest.list_content(folder)
             if self._content:
@@ -64,7 +67,7 @@ class TargetStage(Stage):
 
     def adopt(self) -> None:
         """For a later stage: make the targets from what the user's own script left."""
-        ran = own_scripts.stamp_file(self.experiment, self.number).exists()
+        ran = own_stamp_file(self.experiment, self.number).exists()
         own = (script := local_script(self.number)) and (ran or imports_alignments(self.experiment))
         if own and not self.whole_stamp(self.system.targets, self._inputs()):
             log.info("Making the targets from what %s left", script)
@@ -91,7 +94,7 @@ def prepare_inference(stage: Stage) -> None:
     with locks.waiting_for(folder), manifest.recording(folder):
         for name in changed_files(folder):
             graph = (folder / name).parent
-            if any(map(Path(name).match, _GRAPHS)) and graph.is_dir():
+            if re.fullmatch(_GRAPH, name) and graph.is_dir():
                 backup = graph.rename(backups.new_backup(folder.parent) / graph.name)
                 log.warning("%s was damaged or changed; its graph is now in %s", name, backup)
         stage.system.prepare_inference(stage)

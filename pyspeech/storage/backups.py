@@ -8,10 +8,10 @@ import filecmp
 import itertools
 import logging
 import os
+import re
 import shutil
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from pyspeech.errors import some
@@ -95,14 +95,15 @@ def _end_wait(folder: Path) -> None:
 def keeping(folder: Path, usual: Collection[str]) -> Iterator[None]:
     """Hold aside, for a block, the files of a folder that pyspeech did not write.
 
-    If the folder has no manifest, pyspeech's files are those that match a pattern in `usual`.
+    Without a manifest, pyspeech's files are those that match a regular expression in `usual`.
     """
-    _end_wait(folder)  # That of a run which was killed.
+    left_by_a_kill = list_files(waiting_place(folder))
+    _end_wait(folder)
     if written := Manifest.read(folder):
-        ours = written.files.keys() - written.changed(folder)
+        ours = written.untouched(folder)
     else:
-        patterns = (*usual, "*.unfinished", "*.unfinished/*")
-        ours = {n for n in list_content(folder) if any(fnmatchcase(n, each) for each in patterns)}
+        pattern = re.compile("|".join([*usual, r".*\.\d+\.unfinished(/.*)?"]))
+        ours = set(filter(pattern.fullmatch, list_content(folder))).difference(left_by_a_kill)
     move([name for name in list_content(folder) if name not in ours], folder, waiting_place(folder))
     try:
         yield

@@ -1,4 +1,4 @@
-"""`manifest.json`: the files that pyspeech wrote in a folder.
+"""`pyspeech-manifest.json`: the files that pyspeech wrote in a folder.
 
 It tells them from a person's files, which are never deleted, and shows when one has been damaged.
 """
@@ -13,10 +13,10 @@ from pathlib import Path
 from pyspeech.storage import stamps
 from pyspeech.storage.records import Damaged, Format
 
-FILE_NAME = "manifest.json"
+FILE_NAME = "pyspeech-manifest.json"
 _FORMAT = Format("manifest", 1)
 _BOOKKEEPING = (FILE_NAME, stamps.FILE_NAME, "lock")
-# A larger file is known by its size alone, so that checking a folder never reads its archives.
+# A larger file is known by its size and date, so that checking a folder never reads its archives.
 _MAX_HASHED_BYTES = 2**20
 
 
@@ -40,7 +40,8 @@ def fingerprint(path: Path) -> str | None:
     if not path.is_file():
         return "no file" if os.path.lexists(path) else None
     if (size := path.stat().st_size) > _MAX_HASHED_BYTES:
-        return str(size)
+        # Nobody edits an archive by hand, and copying its folder changes its date.
+        return str(size) if path.suffix == ".ark" else f"{size} at {path.stat().st_mtime_ns}"
     return f"{size} {hashlib.sha256(path.read_bytes()).hexdigest()[:16]}"
 
 
@@ -64,9 +65,22 @@ class Manifest:
     def write(self, folder: Path) -> None:
         _FORMAT.write(folder / FILE_NAME, asdict(self))
 
+    def untouched(self, folder: Path) -> set[str]:
+        """The listed files that are surely as pyspeech left them, and so may be deleted."""
+        return {name for name, known in self.files.items() if fingerprint(folder / name) == known}
+
     def changed(self, folder: Path) -> list[str]:
-        """The listed files that are missing or different."""
-        return [name for name, known in self.files.items() if fingerprint(folder / name) != known]
+        """The listed files that are missing or surely different. A new date alone is no change."""
+
+        def undated(known: str | None) -> str | None:
+            return known and known.partition(" at ")[0]
+
+        files = self.files.items()
+        return [n for n, known in files if undated(fingerprint(folder / n)) != undated(known)]
+
+    def size(self, name: str) -> int:
+        size = (self.files[name] or "").partition(" ")[0]
+        return int(size) if size.isdecimal() else 0
 
 
 def record(folder: Path) -> None:

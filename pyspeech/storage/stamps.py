@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
@@ -65,9 +66,10 @@ class Stamp:
             return None
 
     @classmethod
-    def outputs_of(cls, path: Path) -> list[str]:
+    def output_patterns(cls, path: Path) -> list[str]:
+        """A regular expression for each output of the stamp at `path`, if there is one."""
         stamp = cls.read(path)
-        return stamp.outputs if stamp else []
+        return list(map(re.escape, stamp.outputs)) if stamp else []
 
     @classmethod
     def if_current(cls, path: Path, inputs: Mapping[str, Any]) -> "Stamp | None":

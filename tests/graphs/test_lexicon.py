@@ -199,3 +199,9 @@ def test_a_models_copy_of_a_lexicon_that_is_now_ambiguous_reads_as_it_was_traine
     with pytest.raises(UserError, match="a count or a phone"):
         Lexicon.read(path)
     assert Lexicon.read_stored(path).pronunciations == {"two": (("5", "T", "UW"), ("7", "T", "AH"))}
+
+
+def test_a_stray_tab_between_phones_loses_no_word(saved):
+    lexicon = Lexicon.read(saved("one W AH N\nshe SH\tIY\ntwo T\tUW\nten T EH N\n"))
+    assert lexicon.pronunciations["she"] == (("SH", "IY"),)
+    assert lexicon.pronunciations["two"] == (("T", "UW"),)

@@ -1,5 +1,6 @@
 import json
 import math
+from dataclasses import replace
 
 import pytest
 
@@ -17,18 +18,22 @@ VERSION_1 = (
 )
 
 
-def test_version_1_opens_and_is_written_back_unchanged(tmp_path):
+def test_version_1_opens_and_keeps_its_lines_when_training_goes_on(tmp_path):
     (tmp_path / "history.jsonl").write_text(VERSION_1)
     history = History.read(tmp_path)
     assert history.state == State(1, 0.08, 256, 0.8, best=1.5)
-    history.write(tmp_path)
-    assert (tmp_path / "history.jsonl").read_text() == VERSION_1
+    longer = history.adding(replace(history.records[0], iteration=1))
+    longer.append_last(tmp_path)
+    first, second = (tmp_path / "history.jsonl").read_text().splitlines(keepends=True)
+    assert first == VERSION_1
+    assert json.loads(second)["schedule"] == "newbob"
+    assert History.read(tmp_path) == longer
 
 
 def test_a_diverged_iteration_is_valid_json(tmp_path):
     state = State(2, 0.1, 8, 0.8, best=1.0)
     record = Record(1, 0.1, 8, 1.0, math.nan, False, "", {"loss": math.inf}, {}, 3, 0, state)
-    History((record,)).write(tmp_path)
+    History((record,)).append_last(tmp_path)
     line = json.loads((tmp_path / "history.jsonl").read_text(), parse_constant=pytest.fail)
     assert line["cv"] is None
     assert math.isnan(History.read(tmp_path).records[0].cv)
@@ -38,7 +43,7 @@ def test_a_diverged_iteration_is_valid_json(tmp_path):
     ("text", "message"),
     [
         (VERSION_1 + VERSION_1[:50], r"history.jsonl:2: damaged"),
-        (VERSION_1.replace('"version": 1', '"version": 2'), "upgrade pyspeech"),
+        (VERSION_1.replace('"version": 1', '"version": 99'), "upgrade pyspeech"),
     ],
 )
 def test_a_history_that_cannot_be_read_is_refused(tmp_path, text, message):

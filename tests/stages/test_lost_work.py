@@ -6,6 +6,8 @@ import shutil
 import pytest
 
 from pyspeech.kaldi.tables import read_table, write_table
+from pyspeech.stages.damage import damaged_files
+from pyspeech.storage import manifest
 from recipes import Recipe, eventually, history, results
 from tones import write_tones
 
@@ -45,7 +47,7 @@ def test_stage_0_keeps_what_it_did_not_write_and_takes_a_set_of_ones_own(recipe,
     data = recipe.folder / "data"
     write(corpus / "lm.arpa")
     recipe.run("--corpus", corpus, "--stop-stage", 0)
-    names = ("local/dict/lexicon.txt", "local/my.arpa", "train/split2/1/text")
+    names = ("local/dict/lexicon.txt", "local/my.arpa", "train/split2/1/text", "train/notes.txt")
     mine = [write(data / name) for name in names]
     shutil.copytree(data / "test", data / "test2")
     more = ("--set", "more_test_sets=[test2]")
@@ -54,7 +56,7 @@ def test_stage_0_keeps_what_it_did_not_write_and_takes_a_set_of_ones_own(recipe,
     (corpus / "lm.arpa").unlink()
     output = recipe.run("--stop-stage", 1, *more)
     assert "preparing" in output and "test2: 4 utterances" in output and "warning" not in output
-    assert [path.read_text() for path in mine] == ["mine\n"] * 3
+    assert [path.read_text() for path in mine] == ["mine\n"] * 4
     assert not (data / "local/lm.arpa").exists()
     assert not [*data.glob("backup-*"), *data.glob("*.kept")]
 
@@ -92,7 +94,8 @@ def test_skipping_bad_audio_states_the_total_and_fails_above_a_share(recipe, cor
     options = ("--corpus", corpus, "--stop-stage", 1, "--set", "features.skip_bad=true")
     message = recipe.refuse(*options)
     assert "skipped 3 of 4 utterances (75.0%)" in message and "The limit is 25%" in message
-    assert "skipped 3 of 4" in recipe.run(*options, "--set", "features.max_skipped_share=0.8")
+    output = recipe.run(*options, "--set", "features.max_skipped_share=0.8")
+    assert "skipped 3 of 4" in output and "/train: " not in output
     listed = (recipe.folder / "exp/ctc/log/skipped.test.txt").read_text()
     assert listed.split() == ["test0", "test2", "test3"]
 
@@ -105,7 +108,7 @@ def test_cut_features_and_damaged_stamps_are_made_again(recipe, corpus, with_man
     whole = archive.read_bytes()
     cut(archive)
     if not with_manifest:  # As the first release left it.
-        (features / "train/manifest.json").unlink()
+        (features / "train/pyspeech-manifest.json").unlink()
     assert "run with --stage 1" in recipe.refuse("--stage", 2, "--stop-stage", 2)
 
     stamp = json.loads((features / "test/stamp.json").read_text())
@@ -182,3 +185,12 @@ def test_stage_4_asks_for_no_more_jobs_than_there_are_utterances(demo):
 def test_an_unknown_network_is_not_answered_with_its_own_name(recipe):
     message = recipe.refuse("--set", "model.name=nonesuch")
     assert "nonesuch is unknown" in message and "{name: nonesuch}" not in message
+
+
+def test_a_table_cut_in_mid_line_is_damaged_and_an_edited_one_is_not(tmp_path):
+    for name in ("cut.txt", "edited.txt"):
+        write(tmp_path / name, "u1 one two\nu2 three\n")
+    manifest.record(tmp_path)
+    write(tmp_path / "cut.txt", "u1 one two\nu2 th")
+    write(tmp_path / "edited.txt", "u1 one\nu2 three\n")
+    assert damaged_files(tmp_path) == ["cut.txt"]

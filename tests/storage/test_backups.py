@@ -15,7 +15,9 @@ def write(folder, files):
 
 
 def content(folder):
-    files = (path for path in folder.rglob("*") if path.is_file() and path.name != "manifest.json")
+    files = (
+        path for path in folder.rglob("*") if path.is_file() and path.name != manifest.FILE_NAME
+    )
     return {str(path.relative_to(folder)): path.read_text() for path in files}
 
 
@@ -52,13 +54,13 @@ def test_a_link_is_kept_and_not_followed(tmp_path):
     write(tmp_path / "elsewhere", {"feats.1.ark": "precious"})
     (tmp_path / "set").mkdir()
     (tmp_path / "set/split").symlink_to(tmp_path / "elsewhere")
-    remake(tmp_path / "set", {}, usual=["split/*"])
+    remake(tmp_path / "set", {}, usual=["split/.*"])
     assert (tmp_path / "set/split/feats.1.ark").read_text() == "precious"
 
 
 def test_without_a_manifest_only_the_usual_names_are_deleted(tmp_path):
     write(tmp_path / "set", {"feats.7.ark": "stale", "vad.ark": "mine"})
-    remake(tmp_path / "set", {"feats.1.ark": "new"}, usual=["feats.*.ark"])
+    remake(tmp_path / "set", {"feats.1.ark": "new"}, usual=[r"feats\.\d+\.ark"])
     assert content(tmp_path) == {"set/feats.1.ark": "new", "set/vad.ark": "mine"}
 
 
@@ -74,7 +76,7 @@ def test_a_failure_returns_a_persons_files_and_leaves_no_litter_later(tmp_path):
 
 def test_files_that_a_killed_run_left_waiting_return(tmp_path):
     write(tmp_path / "set.kept", {"notes": "mine"})
-    remake(tmp_path / "set", {"whole": "made"})
+    remake(tmp_path / "set", {"whole": "made"}, usual=["notes"])
     assert content(tmp_path) == {"set/notes": "mine", "set/whole": "made"}
 
 
@@ -85,3 +87,12 @@ def test_recording_notes_only_what_the_block_wrote(tmp_path):
         (tmp_path / "gone").unlink()
         write(tmp_path, {"added": "4"})
     assert Manifest.read(tmp_path).files.keys() == {"stays", "added"}
+
+
+def test_an_edit_of_a_large_file_is_kept_even_at_the_same_size(tmp_path):
+    remake(tmp_path / "set", {"lexicon.txt": "the DH AH\n" * 200_000})
+    edited = "the DH IY\n" * 200_000
+    write(tmp_path / "set", {"lexicon.txt": edited})
+    os.utime(tmp_path / "set/lexicon.txt", (0, 0))  # The clock may not have ticked.
+    remake(tmp_path / "set", {})
+    assert content(tmp_path) == {"set/lexicon.txt": edited}

@@ -15,7 +15,6 @@ from pyspeech.engine.checkpoint_triggers import StopRequest
 from pyspeech.engine.checkpoints import load_any_tensors
 from pyspeech.errors import UserError
 from pyspeech.experiment.registry import make_config, open_experiment
-from pyspeech.experiment.system import Job
 from pyspeech.graphs import ngram
 from pyspeech.kaldi.datadir import DataDir
 from pyspeech.kaldi.tables import read_transcripts
@@ -238,4 +237,4 @@ def test_a_worker_refuses_transcripts_that_changed_while_it_was_queued(tmp_path,
     text.write_text(text.read_text().replace("\n", " more\n", 1))
     monkeypatch.setattr(StopRequest, "listen", StopRequest)
     with pytest.raises(UserError, match="out of date"):
-        TrainStage(open_experiment(experiment), Resources()).worker(Job(1, 1))
+        TrainStage(open_experiment(experiment), Resources()).join_ranks().__enter__()
