@@ -6,7 +6,7 @@ import pytest
 from pyspeech.configuration import differences, override, read_yaml, write_yaml
 from pyspeech.errors import UserError
 from pyspeech.experiment.registry import make_config
-from pyspeech.nn.settings import FeedForwardSettings
+from pyspeech.nn.encoders.settings import FeedForwardSettings
 
 CLEAN = (
     "# réglages\ntrain:\n  learning_rate: 1e-3\n  batch_size: 8\nfeatures:\n  speeds: [0.9, 1]\n"

@@ -6,7 +6,8 @@ from pyspeech.experiment.config import Config
 from pyspeech.experiment.layout import DATA, Experiment
 from pyspeech.experiment.report_items import AlignedErrors, DetCurve, Image, Table
 from pyspeech.experiment.system import Job, Queue, Result, System
-from pyspeech.nn.settings import AnyDecoder, AnyEncoder, DecoderSettings, EncoderSettings
+from pyspeech.nn.decoders.settings import AnyDecoder, DecoderSettings
+from pyspeech.nn.encoders.settings import AnyEncoder, EncoderSettings
 from pyspeech.nn.synthesis.settings import SynthesizerSettings
 from pyspeech.scoring.significance import Tallies
 from pyspeech.settings import InputPath, Settings

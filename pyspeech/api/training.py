@@ -9,8 +9,9 @@ from pyspeech.engine.task import Dataset, Sum, Task
 from pyspeech.engine.trainer import Trainer
 from pyspeech.nn.decoders.base import Decoder
 from pyspeech.nn.decoders.base import State as DecoderState
+from pyspeech.nn.decoders.settings import AnyDecoder
 from pyspeech.nn.encoders.base import Encoder
-from pyspeech.nn.settings import AnyDecoder, AnyEncoder
+from pyspeech.nn.encoders.settings import AnyEncoder
 from pyspeech.nn.synthesis.base import Synthesizer
 from pyspeech.schedule.rules import Schedule
 from pyspeech.search.attention_search import greedy as greedy_search

@@ -10,7 +10,7 @@ from pyspeech.engine.settings import MAY_CHANGE, TrainSettings
 from pyspeech.errors import suggest
 from pyspeech.experiment.layout import DEV, SETS, TEST
 from pyspeech.features.settings import FeatureSettings
-from pyspeech.nn.settings import AnyEncoder, FeedForwardSettings
+from pyspeech.nn.encoders.settings import AnyEncoder, FeedForwardSettings
 from pyspeech.schedule.settings import LOSS_THRESHOLDS, AnySchedule, NewbobSettings
 from pyspeech.settings import Settings
 from pyspeech.storage.records import Format

@@ -1,7 +1,8 @@
 """The names and shapes of every built-in network's weights."""
 
 from pyspeech.experiment.registry import make_config
-from pyspeech.nn.settings import DECODERS, ENCODERS
+from pyspeech.nn.decoders.settings import DECODERS
+from pyspeech.nn.encoders.settings import ENCODERS
 from pyspeech.nn.speaker.settings import LOSSES, SPEAKER_ENCODERS
 from pyspeech.nn.synthesis.settings import SYNTHESISERS
 from pyspeech.tasks.asr.model import AsrModel

@@ -9,7 +9,7 @@ import torch
 from scipy.special import log_softmax
 
 from pyspeech.nn.decoders.base import Decoder, State
-from pyspeech.nn.settings import RecurrentDecoderSettings, TransformerDecoderSettings
+from pyspeech.nn.decoders.settings import RecurrentDecoderSettings, TransformerDecoderSettings
 from pyspeech.search import attention_search, ctc_search
 from pyspeech.search.ctc_prefixes import PrefixScorer
 

@@ -172,7 +172,7 @@ def test_a_logs_first_line_reruns_its_job(demo):
 
 def test_a_crash_in_training_shows_its_cause(demo):
     (demo.folder / "local/faulty.py").write_text(
-        "from pyspeech.nn.settings import ConvolutionalSettings\n"
+        "from pyspeech.nn.encoders.settings import ConvolutionalSettings\n"
         "class Faulty(ConvolutionalSettings):\n"
         "    def build(self, features): raise MemoryError('the real cause')\n"
     )

@@ -15,7 +15,7 @@ from pyspeech.engine.trainer import Trainer
 from pyspeech.features import cmvn
 from pyspeech.kaldi.archive import ArchiveWriter
 from pyspeech.kaldi.tables import write_table
-from pyspeech.nn.settings import ConvolutionalSettings
+from pyspeech.nn.encoders.settings import ConvolutionalSettings
 from pyspeech.schedule.history import History
 from pyspeech.schedule.settings import make_schedule
 from pyspeech.tasks.base import labels

@@ -7,7 +7,7 @@ import torch
 import toy
 from inline import train_to_the_end
 from pyspeech.data.plans import Examples, Sampling, every_frame_once, plan_iteration
-from pyspeech.nn.settings import ConvolutionalSettings
+from pyspeech.nn.encoders.settings import ConvolutionalSettings
 from pyspeech.tasks.hybrid import model as acoustic
 from pyspeech.tasks.hybrid.model import AcousticModel
 

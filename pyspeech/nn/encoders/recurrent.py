@@ -10,8 +10,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pyspeech.nn.encoders.base import Encoder, SpectrogramEncoder
+from pyspeech.nn.encoders.settings import DeepSpeech2Settings, RecurrentSettings
 from pyspeech.nn.layers import Dropout, real_frames
-from pyspeech.nn.settings import DeepSpeech2Settings, RecurrentSettings
 
 Cell = type[nn.LSTM] | type[nn.GRU]
 

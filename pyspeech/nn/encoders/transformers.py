@@ -6,8 +6,8 @@ from torch import Tensor, nn
 
 from pyspeech.nn.attention import MultiHeadAttention
 from pyspeech.nn.encoders.base import SpectrogramEncoder
+from pyspeech.nn.encoders.settings import ConformerSettings, TransformerSettings
 from pyspeech.nn.layers import DepthwiseConvolution, Dropout, add_positions, feed_forward
-from pyspeech.nn.settings import ConformerSettings, TransformerSettings
 
 
 class Transformer(SpectrogramEncoder):

@@ -8,9 +8,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from pyspeech.nn.encoders.base import Encoder, Tdnn
+from pyspeech.nn.encoders.base import Encoder
+from pyspeech.nn.encoders.settings import TdnnSettings
+from pyspeech.nn.encoders.tdnn import Tdnn
 from pyspeech.nn.layers import Dropout, real_frames
-from pyspeech.nn.settings import TdnnSettings
 from pyspeech.nn.speaker.pooling import mean_over_time
 from pyspeech.nn.speaker.settings import (
     EcapaSettings,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, SerializeAsAny, model_validator
 
-from pyspeech.nn.settings import (
+from pyspeech.nn.encoders.settings import (
     ENCODERS,
     EncoderSettings,
     Offsets,

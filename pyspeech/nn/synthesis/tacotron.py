@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from pyspeech.nn.attention import LocationScore
+from pyspeech.nn.decoders.attention_scores import LocationScore
 from pyspeech.nn.decoders.base import State
 from pyspeech.nn.encoders.recurrent import Bidirectional
 from pyspeech.nn.layers import Dropout

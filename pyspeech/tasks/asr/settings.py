@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, PositiveFloat, model_validator
 
 from pyspeech.data.settings import BatchSettings
-from pyspeech.nn.settings import AnyDecoder
+from pyspeech.nn.decoders.settings import AnyDecoder
 from pyspeech.settings import InputPath, Settings
 from pyspeech.tasks.recognition.settings import RecogniserConfig, SearchSettings
 from pyspeech.tokens.settings import TokenSettings

@@ -13,7 +13,7 @@ from pyspeech.data.plans import Examples
 from pyspeech.data.settings import AugmentSettings
 from pyspeech.engine.task import Batch, Dataset
 from pyspeech.nn.encoders.base import Encoder
-from pyspeech.nn.settings import EncoderSettings
+from pyspeech.nn.encoders.settings import EncoderSettings
 
 IGNORED = -1
 """The label of padding."""

@@ -6,7 +6,7 @@ from pydantic import Field, field_validator, model_validator
 
 from pyspeech.data.settings import BatchSettings
 from pyspeech.experiment.config import NetworkConfig
-from pyspeech.nn.settings import AnyEncoder, ConvolutionalSettings
+from pyspeech.nn.encoders.settings import AnyEncoder, ConvolutionalSettings
 from pyspeech.scoring.f_measure import Average, Rates
 from pyspeech.settings import InputPath, Settings
 from pyspeech.storage import textfile

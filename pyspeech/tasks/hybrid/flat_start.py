@@ -22,7 +22,7 @@ from pyspeech.errors import UserError
 from pyspeech.graphs.lexicon import Lexicon
 from pyspeech.graphs.states import States
 from pyspeech.graphs.tying import tie
-from pyspeech.nn.settings import FeedForwardSettings
+from pyspeech.nn.encoders.settings import FeedForwardSettings
 from pyspeech.progress import Progress
 from pyspeech.search.hmm_alignment import Alignment, HmmAligner
 from pyspeech.tasks.base.labels import Labels

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from pyspeech.data.inputs import Matrix
 from pyspeech.data.plans import Integers
-from pyspeech.nn.settings import EncoderSettings
+from pyspeech.nn.encoders.settings import EncoderSettings
 from pyspeech.storage.records import Format
 from pyspeech.tasks.base.network import Network
 from pyspeech.tasks.base.weights import Weights

@@ -15,7 +15,7 @@ from pyspeech.data.inputs import FeatureSet, Matrix
 from pyspeech.data.plans import Examples, Integers, ShuffledChunks
 from pyspeech.data.settings import AugmentSettings, ChunkSettings
 from pyspeech.engine.task import Dataset, Sum, Task
-from pyspeech.nn.settings import EncoderSettings
+from pyspeech.nn.encoders.settings import EncoderSettings
 from pyspeech.tasks.base.labels import Labels
 from pyspeech.tasks.base.network import IGNORED, Normalisation, padded
 from pyspeech.tasks.hybrid.model import AcousticModel

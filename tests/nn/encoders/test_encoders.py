@@ -6,8 +6,8 @@ from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from pyspeech.nn.encoders.recurrent import Bidirectional
+from pyspeech.nn.encoders.settings import ENCODERS, AnyEncoder
 from pyspeech.nn.layers import real_frames
-from pyspeech.nn.settings import ENCODERS, AnyEncoder
 from pyspeech.search import ctc_search
 
 SMALL = {

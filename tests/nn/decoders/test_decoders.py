@@ -3,7 +3,7 @@ import torch
 import torch.nn.functional as F
 from pydantic import TypeAdapter
 
-from pyspeech.nn.settings import AnyDecoder, RecurrentDecoderSettings
+from pyspeech.nn.decoders.settings import AnyDecoder, RecurrentDecoderSettings
 from pyspeech.search import attention_search
 
 READER = TypeAdapter(AnyDecoder)
@@ -99,7 +99,7 @@ def test_sampling_swaps_its_share_of_the_tokens(build):
 
 
 @pytest.mark.parametrize(
-    "values", [{}, {"name": "pyspeech.nn.settings:RecurrentDecoderSettings", "width": 3}]
+    "values", [{}, {"name": "pyspeech.nn.decoders.settings:RecurrentDecoderSettings", "width": 3}]
 )
 def test_a_decoder_is_recurrent_by_default_or_by_its_class(values):
     assert READER.validate_python(values) == RecurrentDecoderSettings(**values)

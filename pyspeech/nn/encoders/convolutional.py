@@ -1,0 +1,42 @@
+"""The convolutional encoder."""
+
+from torch import Tensor, nn
+
+from pyspeech.nn.encoders.base import SpectrogramEncoder
+from pyspeech.nn.encoders.settings import ConvolutionalSettings
+from pyspeech.nn.layers import DepthwiseConvolution, Dropout, feed_forward
+
+
+class Convolutional(SpectrogramEncoder):
+    """A convolution over time and frequency, then depthwise convolution blocks over time."""
+
+    def __init__(self, features: int, settings: ConvolutionalSettings) -> None:
+        super().__init__(features, settings.width, settings)
+        self.width = settings.width
+        block_reach = settings.kernel // 2 * settings.subsampling
+        self.reach = self.front_end_reach + settings.layers * block_reach
+        self.blocks = nn.ModuleList(_Block(settings) for _ in range(settings.layers))
+        self.norm = nn.LayerNorm(settings.width)
+
+    def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
+        hidden, real = self.front_end(features, lengths)
+        real = real[..., None].to(hidden.dtype)
+        for block in self.blocks:
+            hidden = block(hidden, real)
+        normalised: Tensor = self.norm(hidden)
+        return normalised
+
+
+class _Block(nn.Module):
+    """Mix over time, channel by channel, then over channels: a ConvNeXt block in one dimension."""
+
+    def __init__(self, settings: ConvolutionalSettings) -> None:
+        super().__init__()
+        self.over_time = DepthwiseConvolution(settings.width, settings.kernel)
+        self.over_channels = feed_forward(settings.width, 2 * settings.width, nn.ReLU())
+        self.dropout = Dropout(settings.dropout)
+
+    def forward(self, hidden: Tensor, real: Tensor) -> Tensor:
+        """hidden: (batch, frames, width); real: (batch, frames, 1), 0 at padding."""
+        change: Tensor = self.dropout(self.over_channels(self.over_time(hidden * real)))
+        return hidden + change
