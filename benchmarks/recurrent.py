@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from pyspeech.nn.encoders.recurrent import Bidirectional
-from pyspeech.nn.layers import real_frames
+from pyspeech.nn.layers import length_mask
 
 BATCH, WIDTH, REPEATS = 8, 128, 3
 
@@ -24,7 +24,7 @@ def microseconds_per_frame(layer: Callable[[Tensor, Tensor], Tensor], frames: in
 
 def ours(cell: type[nn.LSTM] | type[nn.GRU]) -> Callable[[Tensor, Tensor], Tensor]:
     layer = Bidirectional(WIDTH, WIDTH, cell)
-    return lambda features, lengths: layer(features, real_frames(lengths, features.shape[1]))
+    return lambda features, lengths: layer(features, length_mask(lengths, features.shape[1]))
 
 
 def packed() -> Callable[[Tensor, Tensor], Tensor]:

@@ -17,9 +17,9 @@ from pyspeech.storage import atomic, textfile
 S = TypeVar("S", bound=Settings)
 
 MAX_DEPTH = 50
-"""Of lists and groups within each other."""
+"""The maximum nesting of lists and groups."""
 MAX_SIZE = 1_000_000
-"""In characters of names and values, with every alias written out."""
+"""The maximum characters of names and values, with every YAML alias expanded."""
 
 _TOO_DEEP = f"lists and groups nest deeper than the limit of {MAX_DEPTH}; remove some levels"
 
@@ -149,7 +149,7 @@ def _shortened(text: str) -> str:
 def validate(
     kind: type[S], values: object, source: object, caller: Path | None = None, under: str = ""
 ) -> S:
-    """Make settings of values. With `caller`, paths are looked for from there, and must exist."""
+    """Validate values as settings. With `caller`, paths are resolved from there and must exist."""
     try:
         return kind.model_validate(values, context={"caller": caller} if caller else None)
     except ValidationError as error:

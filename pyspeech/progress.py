@@ -1,4 +1,4 @@
-"""How far a piece of work has come. Whoever shows a progress bar listens to this log."""
+"""Progress of long work, written to a logger that the progress bar reads."""
 
 import logging
 from dataclasses import dataclass

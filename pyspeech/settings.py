@@ -51,9 +51,9 @@ class Settings(BaseModel):
         return values
 
     def refuse_unless(self, used: object, condition: str, *names: str) -> None:
-        """For a validator: refuse values of these settings where nothing would read them.
+        """For a validator: refuse values for these settings when they would have no effect.
 
-        Stored settings list every default, so only another value counts as given.
+        Stored settings list every default, so only a value other than the default counts as given.
         """
         for name in () if used else names:
             if getattr(self, name) != type(self).model_fields[name].default:
@@ -61,7 +61,7 @@ class Settings(BaseModel):
 
 
 def find_input(path: Path, caller: Path) -> Path:
-    """Look for a path from where the user stands, then from the recipe's folder."""
+    """Resolve a path against the user's working directory, then against the recipe's folder."""
     for base in (caller, Path.cwd()):
         candidate = base / path.expanduser()
         if candidate.exists():
@@ -70,7 +70,7 @@ def find_input(path: Path, caller: Path) -> Path:
 
 
 def _find_if_new(path: Path, info: ValidationInfo) -> Path:
-    # Stored settings carry no caller: a trained model must open where its inputs are gone.
+    # Stored settings have no caller: a trained model must open even if its inputs are gone.
     return find_input(path, info.context["caller"]) if info.context else path
 
 
@@ -86,7 +86,7 @@ def _find_if_there(path: Path, info: ValidationInfo) -> Path:
 
 
 OptionalPath = Annotated[Path, AfterValidator(_find_if_there)]
-"""The same for a path that need not exist then. Whoever reads it says if it is missing."""
+"""A path that need not exist when a run begins. The code that reads it reports if it is missing."""
 
 
 def find_class(name: object, short_names: Mapping[str, str], base: type[T]) -> type[T]:

@@ -13,12 +13,12 @@ from pyspeech.errors import run_program
 
 COMMANDS = {
     "new": "copy a recipe into a folder of your own",
-    "status": "tell where runs stand",
-    "results": "put experiments side by side, and test their differences",
+    "status": "show the progress of runs",
+    "results": "compare experiments' results, with significance tests",
     "transcribe": "print the words in audio files",
-    "align": "print the times of known words in audio files",
+    "align": "force-align transcripts to audio files, and print word times",
     "embed": "write the speaker embeddings of audio files",
-    "verify": "say whether two recordings are of one speaker",
+    "verify": "say whether two recordings are of the same speaker",
     "detect": "print the events in audio files, with their times",
     "synthesize": "turn text into speech",
     "data": "validate, fix, subset, split or combine Kaldi data directories",

@@ -14,7 +14,7 @@ def add_model(parser: argparse.ArgumentParser) -> None:
 
 def add_channel(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--channel", type=int, metavar="N", help="counted from 0, where `segments` names none"
+        "--channel", type=int, metavar="N", help="the channel, from 0, if `segments` has none"
     )
 
 
@@ -55,7 +55,7 @@ def archive_files(wspecifier: str) -> list[str]:
 
 
 def keyed(files: Sequence[Path]) -> list[tuple[str, Path]]:
-    """Each file with a key for output: its stem, or if two share one, its path among them."""
+    """Give each file an output key: its stem, or its relative path if two stems are the same."""
     require_files(files)
     stems = [_unspaced(path.stem or str(path)) for path in files]
     keys = stems if len(set(stems)) == len(set(files)) else _relative_paths(files)

@@ -11,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "experiments",
         type=Path,
         nargs="*",
-        help="the first is the one to test against; by default, all that are scored under exp/",
+        help="the first is the baseline; by default, all that are scored under exp/",
     )
 
 

@@ -49,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="P",
         type=float,
         default=verification.TARGET_PRIOR,
-        help="the share of target trials that minDCF assumes (default: %(default)s)",
+        help="the prior probability of a target trial, for minDCF (default: %(default)s)",
     )
 
 

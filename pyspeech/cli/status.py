@@ -1,4 +1,4 @@
-"""`pyspeech status`: where runs stand."""
+"""`pyspeech status`: the progress of runs."""
 
 import argparse
 from pathlib import Path

@@ -1,1 +1,1 @@
-"""Batch plans, network input and augmentation."""
+"""Batch sampling, network input and augmentation."""

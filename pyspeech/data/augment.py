@@ -1,4 +1,4 @@
-"""Masks on training input. Each example's masks follow from its seed alone."""
+"""SpecAugment's time and frequency masks. An example's masks depend only on its seed."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +11,8 @@ def keep_mask(
     settings: AugmentSettings, seeds: Integers, lengths: Integers, frames: int, bins: int
 ) -> NDArray[np.bool_]:
     """Which values of a padded batch to keep: (batch, frames, bins)."""
-    draws = _uniform(seeds, 2 * (settings.frequency_masks + settings.time_masks))
-    for_bins, for_frames = np.hsplit(draws, [2 * settings.frequency_masks])
+    uniform = _uniform(seeds, 2 * (settings.frequency_masks + settings.time_masks))
+    for_bins, for_frames = np.hsplit(uniform, [2 * settings.frequency_masks])
     widest = np.full(len(seeds), min(settings.max_mask_bins, bins // 2))
     longest = np.minimum(settings.max_mask_frames, settings.max_mask_share * lengths).astype(int)
     kept_bins = _outside_bands(for_bins, widest, np.full(len(seeds), bins), bins)
@@ -21,19 +21,19 @@ def keep_mask(
 
 
 def _outside_bands(
-    draws: NDArray[np.float64], max_widths: Integers, extents: Integers, size: int
+    uniform: NDArray[np.float64], max_widths: Integers, extents: Integers, size: int
 ) -> NDArray[np.bool_]:
-    """Turn pairs of uniform draws into bands within each extent."""
+    """Turn pairs of uniform random numbers into masks that lie within each example."""
     extents = extents[:, None]
-    widths = np.floor(draws[:, 0::2] * (max_widths[:, None] + 1))
-    starts = np.floor(draws[:, 1::2] * (extents - widths + 1))
+    widths = np.floor(uniform[:, 0::2] * (max_widths[:, None] + 1))
+    starts = np.floor(uniform[:, 1::2] * (extents - widths + 1))
     places = np.arange(size)[None, :, None]
     inside = (places >= starts[:, None]) & (places < (starts + widths)[:, None])
     return np.asarray(~inside.any(axis=2))
 
 
 def _uniform(seeds: Integers, count: int) -> NDArray[np.float64]:
-    """`count` draws from [0, 1) for each seed, by SplitMix64.
+    """`count` uniform random numbers in [0, 1) for each seed, by SplitMix64.
 
     A numpy generator for each example would cost more than a small network's forward pass.
     """

@@ -1,4 +1,4 @@
-"""Speaker statistics for a recording that comes alone."""
+"""Prior CMVN statistics, which smooth those of a single recording."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,15 +16,16 @@ _FORMAT = Format("typical speaker", 1)
 _FILE_NAME = "typical_speaker.json"
 _SPEAKERS_SAMPLED = 1000
 PRIOR_FRAMES = 50.0
-"""How many of a recording's own frames the typical speaker is worth.
+"""The weight of the prior, in frames.
 
-In benchmarks/single_files.py, more gains little on the same microphone and loses much on another.
+In benchmarks/single_files.py, a larger weight helps little with the training microphone, and hurts
+a lot with another.
 """
 
 
 @dataclass(frozen=True)
 class CmvnPrior:
-    """The average over training speakers of their means and of their variances."""
+    """The means and the variances of the training speakers, averaged over speakers."""
 
     mean: NDArray[np.float64]
     variance: NDArray[np.float64]
@@ -45,23 +46,23 @@ class CmvnPrior:
         return cls(np.array(record["mean"]), np.array(record["variance"]))
 
     def audible(self, features: NDArray[np.float32], settings: FeatureSettings) -> NDArray[np.intp]:
-        """Number the frames, but for those far quieter than any background in training."""
+        """The indices of the frames, except those far quieter than any training background."""
         return np.flatnonzero(is_audible(features, settings, self.variance))
 
     def adapted(
         self, statistics: NDArray[np.float64], settings: FeatureSettings
     ) -> NDArray[np.float64]:
-        """Guess a speaker's CMVN statistics from one recording's.
+        """Estimate a speaker's CMVN statistics from those of one recording.
 
-        A short recording's own mean is mostly that of its few sounds, so it is drawn towards the
-        typical speaker's, at the recording's gain.
+        The mean of a short recording mostly reflects its few phones. So the statistics are
+        interpolated with the prior, after the prior is shifted to the recording's gain.
         """
-        heard, typical = _moments(statistics), np.array([self.mean, self.variance])
+        observed, prior = _moments(statistics), np.array([self.mean, self.variance])
         if len(columns := level_columns(settings, len(self.mean))):
-            typical[0, columns] += (heard[0] - self.mean)[columns].mean()
+            prior[0, columns] += (observed[0] - self.mean)[columns].mean()
         frames = statistics[0, -1]
-        own = frames / (frames + PRIOR_FRAMES)
-        mean, variance = own * heard + (1 - own) * typical
+        weight = frames / (frames + PRIOR_FRAMES)
+        mean, variance = weight * observed + (1 - weight) * prior
         return np.array([[*mean, 1.0], [*(variance + mean**2), 0.0]])
 
 

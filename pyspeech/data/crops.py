@@ -1,4 +1,4 @@
-"""Batch plans for speakers: crops of one length in each step, alone or in N × M groups."""
+"""Batch sampling for speaker recognition: random crops, singly or in N × M groups."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,12 +14,12 @@ from pyspeech.settings import Settings
 
 
 class CropSettings(Settings):
-    """Each step draws one length, in frames of input, from this range."""
+    """Each step samples one crop length from this range, in input frames."""
 
     shortest: PositiveInt = 200
-    """The fewest frames of a crop."""
+    """The minimum crop length, in frames."""
     longest: PositiveInt = 400
-    """The most."""
+    """The maximum crop length, in frames."""
 
     @model_validator(mode="after")
     def _rise(self) -> Self:
@@ -29,24 +29,29 @@ class CropSettings(Settings):
 
 
 class GroupSettings(Settings):
-    """Crops that a loss sees together. `train.batch_size` then counts groups."""
+    """The groups of speakers within which a loss compares embeddings.
+
+    With groups, `train.batch_size` counts groups.
+    """
 
     speakers: int = Field(16, ge=2)
-    """Speakers in a group. A training set with fewer has them all in every group."""
+    """Speakers per group. If the training set has fewer, every group has all of them."""
     utterances: PositiveInt = 4
-    """Utterances of each."""
+    """Utterances per speaker in a group."""
     center: bool = False
-    """Subtract each group's mean embedding before the loss, as the back end will the corpus's.
+    """Subtract each group's mean embedding before the loss.
 
-    Like batch normalisation it speeds up training, but it is the same on any number of processes.
+    The back end likewise subtracts the corpus mean. This speeds up training as batch normalisation
+    does, but gives the same result on any number of processes.
     """
 
 
 @dataclass(frozen=True)
 class Crops(Examples):
-    """Group after group, each speaker after speaker.
+    """The crops of one step, ordered by group and then by speaker.
 
-    Only the reader knows how much of an utterance is speech, so `crop` places them by their seeds.
+    Their positions are not fixed here, because only the data set knows how much of an utterance is
+    speech. `crop` derives each position from the seed.
     """
 
     iteration: int
@@ -59,7 +64,7 @@ class Crops(Examples):
 
 
 def crop(matrix: Matrix, length: int, seed: int) -> Matrix:
-    """So many frames in a row from (frames, features), which is tiled if it is too short."""
+    """Take `length` consecutive rows of (frames, features), wrapping if there are too few."""
     places = len(matrix) - length + 1 if len(matrix) >= length else len(matrix)
     return matrix.take(seed % places + np.arange(length), axis=0, mode="wrap")
 

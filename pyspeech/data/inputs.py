@@ -1,4 +1,4 @@
-"""Stored features as a network sees them: normalised, with deltas, spliced, stacked."""
+"""Network input from stored features: CMVN, deltas, splicing and frame stacking."""
 
 import functools
 from collections.abc import Iterable
@@ -42,7 +42,7 @@ def splice(features: Matrix, context: int) -> Matrix:
 
 
 def stack(features: Matrix, frames: int, skip: int) -> Matrix:
-    """Join so many frames in a row, starting at every `skip`th and repeating the last."""
+    """Stack `frames` consecutive frames at every `skip`th frame, padding with the last one."""
     if frames == 1:
         return features[::skip]
     rows = np.arange(0, len(features), skip)[:, None] + np.arange(frames)
@@ -95,12 +95,13 @@ class FeatureSet:
         return network_input(features, self.settings, statistics)
 
     def length(self, utterance: str) -> int:
-        """The frames of an utterance's network input."""
+        """The number of frames in an utterance's network input."""
         return -(-self.frames[utterance] // self.settings.skip)
 
     def mean_and_deviation(self, utterances: Iterable[str]) -> tuple[Matrix, Matrix]:
         """Each input's mean and standard deviation over some utterances."""
-        # The centre frame speaks for its neighbours, which differ from it only at the edges.
+        # The centre frame's statistics are reused for the spliced copies, which differ only at the
+        # edges.
         copies = (2 * self.settings.splice + 1) * self.settings.stack
         total = np.sum(
             [

@@ -14,20 +14,20 @@ from numpy.typing import NDArray
 
 Integers = NDArray[np.int64]
 
-# Keep apart the random streams that one seed gives.
+# These separate the random streams that are derived from one seed.
 _SUBSET, _ORDER = 1, 2
-_BLUR = 1.15
+_LENGTH_JITTER = 1.15
 
 
 @dataclass(frozen=True)
 class Examples:
-    """Stretches of a data set's items, such as chunks of utterances. Arrays of one length."""
+    """Segments of a data set's items, such as chunks of utterances, as parallel arrays."""
 
     items: Integers
     starts: Integers
     lengths: Integers
     seeds: Integers
-    """For whatever is random about an example, such as its masks."""
+    """A seed for each example's random choices, such as its SpecAugment masks."""
 
     def __len__(self) -> int:
         return len(self.items)
@@ -47,7 +47,7 @@ class Examples:
 
     @property
     def group(self) -> int:
-        """How many examples in a row a loss couples, so that they must stay together."""
+        """How many consecutive examples a loss compares, and so must stay in one batch."""
         return 1
 
     def share(self, rank: int, ranks: int) -> Self:
@@ -56,8 +56,8 @@ class Examples:
         first, last = groups * rank // ranks, groups * (rank + 1) // ranks
         return self[first * self.group : last * self.group]
 
-    def under(self, budget: int) -> list[Self]:
-        """Cut into micro-batches that stay within `budget` once padded, or hold one group."""
+    def micro_batches(self, budget: int) -> list[Self]:
+        """Split into micro-batches within `budget` once padded, but of at least one group."""
         if not len(self):
             return []
         size = max(1, budget // int(self.lengths.max()) // self.group) * self.group
@@ -67,14 +67,14 @@ class Examples:
 
 @dataclass(frozen=True)
 class Sampling:
-    """All that decides an iteration's data."""
+    """Everything that determines which examples an iteration samples."""
 
     seed: int
     iteration: int
     batch_size: int
     data_fraction: float = 1.0
     subset: int = 0
-    """Iterations with the same number and fraction train on the same items."""
+    """Identifies the random subset: with equal `data_fraction`, equal ids give the same items."""
     passes: int = 1
     steps: int | None = None
     """A fixed number of steps, in place of whole passes."""
@@ -82,7 +82,7 @@ class Sampling:
 
 @dataclass(frozen=True)
 class Steps:
-    """A known number of steps, made as they are needed."""
+    """A known number of steps, whose examples are generated lazily."""
 
     count: int
     examples: Iterator[Examples]
@@ -90,12 +90,12 @@ class Steps:
 
 class Plan(Protocol):
     def one_pass(self, items: Integers, sampling: Sampling, random: np.random.Generator) -> Steps:
-        """Plan one pass over `items`, in an order of its own."""
+        """Plan one pass over `items`, in an order that the plan chooses."""
         ...
 
 
 def plan_iteration(plan: Plan, size: int, sampling: Sampling) -> Steps:
-    """Plan an iteration over a random share of a data set with `size` items."""
+    """Plan an iteration over a random subset of a data set with `size` items."""
     shuffled = np.random.default_rng([sampling.seed, _SUBSET, sampling.subset]).permutation(size)
     items = np.sort(shuffled[: max(1, round(size * sampling.data_fraction))])
     passes = (
@@ -134,7 +134,8 @@ class ShuffledChunks:
         chunks = np.maximum(
             1, (lengths + random.integers(self.chunk, size=len(items))) // self.chunk
         )
-        # A short last step would be the noisiest, just before validation: it joins the one before.
+        # A short last step would be the noisiest, just before validation, so it is merged into the
+        # previous one.
         count = max(1, int(chunks.sum()) // sampling.batch_size)
         edges = np.flatnonzero(np.diff((np.cumsum(lengths) - lengths) // self.buffer)) + 1
         parts = zip(np.split(items, edges), np.split(chunks, edges), strict=True)
@@ -164,18 +165,18 @@ def _cut(buffers: Iterator[Examples], batch_size: int, count: int) -> Iterator[E
 
 @dataclass(frozen=True)
 class LengthBuckets:
-    """Whole items of like length in each step, under a budget of items or of padded frames."""
+    """Batches of whole items of similar length, limited in items or in padded frames."""
 
     lengths: Integers
     unit: Literal["frames", "utterances"] = "frames"
     sorted_iterations: int = 0
-    """Opening iterations whose steps go from short to long. Later ones are shuffled."""
+    """The number of initial iterations sorted from short to long. Later ones are shuffled."""
 
     def one_pass(self, items: Integers, sampling: Sampling, random: np.random.Generator) -> Steps:
         in_order = sampling.iteration <= self.sorted_iterations
-        # Blurred lengths give each pass other neighbours, for a little padding.
-        blur = 1.0 if in_order else random.uniform(1, _BLUR, len(items))
-        items = items[np.argsort(self.lengths[items] * blur, kind="stable")]
+        # Jittering the lengths varies the batches between passes, at the cost of a little padding.
+        jitter = 1.0 if in_order else random.uniform(1, _LENGTH_JITTER, len(items))
+        items = items[np.argsort(self.lengths[items] * jitter, kind="stable")]
         seeds = random.integers(2**62, size=len(items))
         examples = Examples(items, np.zeros_like(items), self.lengths[items], seeds)
         costs = examples.lengths.tolist() if self.unit == "frames" else [1] * len(items)
@@ -190,12 +191,12 @@ class LengthBuckets:
         return Steps(len(order), (examples[edges[step] : edges[step + 1]] for step in order))
 
 
-def every_frame_once(
+def validation_batches(
     lengths: Sequence[int] | Integers, budget: int, divisible: bool = True
 ) -> list[Examples]:
-    """Batches for validation, of like lengths and within `budget` once padded.
+    """Batches that cover every frame once, sorted by length and within `budget` once padded.
 
-    An item longer than the budget comes in pieces if it is divisible, and else alone.
+    An item longer than the budget is split if it is divisible, and otherwise forms its own batch.
     """
     most = budget if divisible else max(lengths)
     pieces = sorted(

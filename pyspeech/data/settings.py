@@ -8,20 +8,20 @@ from pyspeech.settings import Settings
 
 
 class InputSettings(Settings):
-    """What is done to stored features on their way into a network, in this order."""
+    """The transforms from stored features to network input, in the order they are applied."""
 
     cmvn: Literal["speaker", "utterance", "corpus"] = "speaker"
-    """Whose mean to remove. The training corpus's mean and variance are always applied last."""
+    """The scope of CMVN. Global CMVN, with the training set's statistics, always follows."""
     variance: bool = True
-    """Whether the speaker's or utterance's variance is normalised too."""
+    """Whether per-speaker or per-utterance CMVN also normalises the variance."""
     deltas: int = Field(0, ge=0, le=2)
     """1 adds deltas, and 2 double deltas too."""
     splice: int = Field(0, ge=0, le=100)
-    """Frames joined on at each side."""
+    """Context frames spliced on each side."""
     stack: int = Field(1, ge=1, le=32)
-    """Frames in a row that are joined into one."""
+    """Consecutive frames that are stacked into one."""
     skip: int = Field(1, ge=1, le=32)
-    """A frame of input is taken every so many frames."""
+    """Keep every n-th frame, which lowers the frame rate."""
 
     @model_validator(mode="after")
     def _fit_together(self) -> Self:
@@ -30,7 +30,7 @@ class InputSettings(Settings):
 
     @property
     def copies(self) -> int:
-        """How many values of input each stored feature becomes."""
+        """The input dimension divided by the feature dimension."""
         return (self.deltas + 1) * (2 * self.splice + 1) * self.stack
 
 
@@ -38,32 +38,32 @@ class ChunkSettings(Settings):
     """How utterances are cut up and shuffled for training."""
 
     length: int = Field(1, ge=1)
-    """Labels in a chunk. `train.batch_size` counts chunks."""
+    """The chunk length, in labelled frames. `train.batch_size` counts chunks."""
     buffer: int = Field(81920, ge=1)
-    """Labels whose chunks are shuffled together."""
+    """The size of the shuffle buffer, in labelled frames."""
 
 
 class BatchSettings(Settings):
-    """How whole utterances are put into steps."""
+    """How whole utterances are batched."""
 
     unit: Literal["frames", "utterances"] = "frames"
-    """What `train.batch_size` counts. Frames include padding, so long utterances come in fewer."""
+    """What `train.batch_size` counts. Frames include padding."""
     sorted_iterations: int = Field(0, ge=0)
-    """Opening iterations that go from the shortest utterances to the longest."""
+    """The number of initial iterations that go from short to long utterances (SortaGrad)."""
     max_length: int = Field(4000, ge=1)
-    """An utterance with more frames of input is left out of training and CV, and listed."""
+    """Utterances with more input frames are left out of training and CV, and are listed."""
 
 
 class AugmentSettings(Settings):
     """Random masks on training input, as in SpecAugment (Park et al., 2019)."""
 
     frequency_masks: int = Field(0, ge=0)
-    """Bands of bins to mask in each example."""
+    """Frequency masks per example."""
     max_mask_bins: int = Field(8, ge=0)
-    """The widest such band."""
+    """The maximum width of a frequency mask, in bins."""
     time_masks: int = Field(0, ge=0)
-    """Bands of frames to mask in each example."""
+    """Time masks per example."""
     max_mask_frames: int = Field(10, ge=0)
-    """The longest such band."""
+    """The maximum length of a time mask, in frames."""
     max_mask_share: float = Field(0.5, gt=0, le=0.5)
-    """The most of an example's frames that one band may cover, which spares short examples."""
+    """The maximum fraction of an example that one time mask covers, to protect short examples."""

@@ -1,1 +1,1 @@
-"""The training engine. It knows no task."""
+"""The training engine, which is independent of any task."""

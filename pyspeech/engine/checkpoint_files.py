@@ -11,7 +11,7 @@ def checkpoint_path(experiment: Path, iteration: int, rejected: bool = False) ->
 
 
 def saved_checkpoints(experiment: Path) -> dict[Path, int]:
-    """Each checkpoint and its iteration. A copy that a person named otherwise is not among them."""
+    """Map each checkpoint to its iteration. Copies that a user has renamed are ignored."""
     paths = (experiment / FOLDER).glob("iteration-*.pt")
     matches = {
         path: re.fullmatch(r"iteration-(\d{3,})(\.rejected)?\.pt", path.name) for path in paths

@@ -28,7 +28,7 @@ class StopRequest:
 
     @classmethod
     def listen(cls, file: Path | None = None) -> "StopRequest":
-        """Take SIGTERM, SIGINT and Slurm's warning, SIGUSR1, as such a request."""
+        """Treat SIGTERM, SIGINT and SIGUSR1 (Slurm's time-limit warning) as a stop request."""
         inherited = os.environ.get(STOP_VARIABLE)
         request = cls(file or (Path(inherited) if inherited else None))
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGUSR1):
@@ -46,7 +46,7 @@ class StopRequest:
 
 @dataclass
 class CheckpointTriggers:
-    """One rank's view of when to pause. Ranks pool their views before any acts."""
+    """Whether this rank wants a checkpoint. All ranks save one if any of them does."""
 
     settings: TrainSettings
     stop: StopRequest

@@ -27,7 +27,7 @@ FORMAT = Format("checkpoint", 1)
 
 
 def save_tensors(path: Path, kind: Format, record: Mapping[str, Any]) -> None:
-    # Through memory, because torch hides why a write to disk failed.
+    # Serialise in memory first, because torch hides why a write to disk failed.
     packed = io.BytesIO()
     torch.save(kind.tag(record), packed)
     with atomic.writing(path) as stream:
@@ -53,7 +53,7 @@ def load_any_tensors(path: Path) -> object:
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """A learner's state, after the steps of an iteration that `tally` counts."""
+    """A learner's state, after the steps of an iteration that `running` counts."""
 
     learner: Mapping[str, Any]
     running: RunningTotals
@@ -91,7 +91,7 @@ class Checkpoints:
             raise UserError(f"{error}. Restore it, or {remedy}") from None
 
     def to_resume(self, history: History) -> Checkpoint:
-        """Where the next iteration stands: at its own last save, or else at its start."""
+        """The next iteration's own latest checkpoint, or else the last accepted model."""
         iteration = history.state.iteration
         if self.path(iteration).exists():
             try:
@@ -102,7 +102,7 @@ class Checkpoints:
         return Checkpoint(start.learner, RunningTotals())
 
     def average(self, history: History, iterations: Sequence[int]) -> Mapping[str, Any]:
-        """The learner's state at the first of these iterations, with the mean of all weights."""
+        """The first of these iterations' state, with the weights averaged over all of them."""
         state = self._load_accepted(history, iterations[0]).learner
         model = state["model"]
         totals = {name: part.double() for name, part in model.items() if part.is_floating_point()}
@@ -117,7 +117,7 @@ class Checkpoints:
         return state
 
     def tidy(self, history: History, latest: int, best: Collection[int]) -> None:
-        """Bring the files into line with the history. Safe to interrupt and to repeat."""
+        """Mark rejected checkpoints and delete unneeded ones. Safe to interrupt and to repeat."""
         atomic.remove_unfinished(self.folder)
         for record in history.records:
             if not record.accepted and self.path(record.iteration).exists():

@@ -1,4 +1,4 @@
-"""What a model's outputs stand for, so that `init_from` can copy their rows by meaning."""
+"""The labels of a model's outputs, by which `init_from` matches the rows of output layers."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class Source:
     path: Path
     weights: Mapping[str, Tensor]
     record: Mapping[str, Any]
-    """All that the file holds."""
+    """The file's whole content."""
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,9 @@ class Inventory:
     """A task's states, tokens, events or speakers."""
 
     labels: Sequence[str]
-    """What each stands for, in order. Equal labels mean the same thing in any two models."""
+    """The label of each output, in order. Equal labels mean the same in any two models."""
     build: Callable[[int], nn.Module]
-    """Builds the task's model for so many labels."""
+    """Builds the task's model for a given number of labels."""
     recover: Callable[[Source], Sequence[str] | None]
     """Finds the labels of a source that does not hold them, from the files beside it."""
     blocks: int = 1
@@ -38,7 +38,8 @@ class Inventory:
     def axes(self, own: Mapping[str, Tensor]) -> dict[str, list[int]]:
         """The model's tensors that depend on the labels, and along which axes.
 
-        They are those that grow with one more label, which finds them in a user's network too.
+        They are found by building the model with one more label, so this works for a user's
+        network.
         """
         with torch.random.fork_rng(devices=[]):
             larger = self.build(len(self.labels) + 1).state_dict()
@@ -49,14 +50,14 @@ class Inventory:
         }
 
     def shared_with(self, theirs: Sequence[str]) -> dict[int, int]:
-        """The place of each of our labels among theirs, for those that they have."""
+        """Map the index of each label that both models have to its index in `theirs`."""
         places = {label: place for place, label in enumerate(theirs)}
         return {ours: places[label] for ours, label in enumerate(self.labels) if label in places}
 
     def merged(
         self, fresh: Tensor, trained: Tensor, axes: Sequence[int], theirs: Sequence[str]
     ) -> Tensor | None:
-        """`fresh` with the rows of `trained` that mean the same, or None if none can be taken."""
+        """`fresh` with the rows of shared labels copied from `trained`, or None if none can be."""
         shared = self.shared_with(theirs)
         if not shared or len(axes) != 1 or fresh.dim() != trained.dim():
             return None

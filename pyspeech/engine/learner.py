@@ -14,7 +14,7 @@ from pyspeech.engine.distributed.ranks import Ranks
 from pyspeech.engine.inventory import LABELS_KEY
 from pyspeech.engine.optimizers import build_optimizer, build_plain_sgd, freeze
 from pyspeech.engine.precision import onednn_refuses, without_onednn
-from pyspeech.engine.prefetch import moved
+from pyspeech.engine.prefetch import to_device
 from pyspeech.engine.settings import TrainSettings
 from pyspeech.engine.task import Batch, Task
 from pyspeech.errors import UserError, some, suggest
@@ -26,12 +26,12 @@ _AUTOCAST = {"bf16": torch.bfloat16, "fp16": torch.float16}
 
 @dataclass(frozen=True)
 class Gradient:
-    """What is known of the gradient that a learner holds. All ranks know the same."""
+    """A summary of the gradient that a learner holds. It is the same on all ranks."""
 
     losses: Mapping[str, float]
     """Each loss, summed over the whole step."""
     norm: float
-    pause: bool
+    checkpoint_due: bool
     """Whether any rank asked for a checkpoint after this step."""
 
     @property
@@ -42,10 +42,10 @@ class Gradient:
 class Learner(Generic[Batch]):
     """Computes gradients and applies them.
 
-    The gradients are put in one flat buffer, before the losses and the wish to pause, so a step
-    costs one all-reduce and one read by the host. `DistributedDataParallel` is not used because
-    it regroups its buckets after the first step: sums would be rounded differently in a resumed
-    run. It also needs a forward pass from ranks whose share is empty.
+    One flat buffer holds the gradients, the losses and the checkpoint request, so a step costs one
+    all-reduce and one device-to-host copy. `DistributedDataParallel` is not used because it
+    regroups its buckets after the first step: sums would be rounded differently in a resumed run.
+    It also needs a forward pass from ranks that have no examples.
     """
 
     def __init__(
@@ -62,19 +62,21 @@ class Learner(Generic[Batch]):
         self._frozen_statistics = freeze(self.model, settings.frozen)
         self.parameters = [p for p in self.model.parameters() if p.requires_grad]
         self.optimizer = build_optimizer(self.model, settings)
-        # It has no state, so a checkpoint is the same on either side of the switch to it.
+        # Plain SGD has no state, so checkpoints have the same form before and after the switch.
         self._plain_sgd = build_plain_sgd(self.model, settings)
         self.scaler = torch.GradScaler(device.type, enabled=settings.precision == "fp16")
 
         sizes = [parameter.numel() for parameter in self.parameters]
         self._buffer = torch.zeros(sum(sizes) + 2 * _MAX_LOSSES + 1, device=device)
-        self._gradient, self._totals, self._counts, self._pause = self._buffer.split(
+        self._gradient, self._totals, self._counts, self._checkpoint_due = self._buffer.split(
             [sum(sizes), _MAX_LOSSES, _MAX_LOSSES, 1]
         )
         parts = zip(self._gradient.split(sizes), self.parameters, strict=True)
-        self._places = [part.view_as(parameter) for part, parameter in parts]
+        self._gradient_views = [part.view_as(parameter) for part, parameter in parts]
         self._collect()
-        self.scaler.scale(self._pause)  # The scaler starts on first use; an idle rank has none.
+        self.scaler.scale(
+            self._checkpoint_due
+        )  # The scaler starts on first use; an idle rank has none.
         self.begin(1)
 
     def begin(self, iteration: int) -> None:
@@ -90,8 +92,8 @@ class Learner(Generic[Batch]):
         self._switched = settings.sgd_from is not None and iteration >= settings.sgd_from
 
     @contextmanager
-    def noisy(self, seed: int) -> Iterator[None]:
-        """Put this iteration's noise on the weights for a while, then restore them exactly."""
+    def weight_noise(self, seed: int) -> Iterator[None]:
+        """Add this iteration's weight noise for a block, then restore the weights exactly."""
         if not self._noise:
             yield
             return
@@ -116,7 +118,7 @@ class Learner(Generic[Batch]):
         counts: Mapping[str, int],
         ranks: Ranks,
         seed: int,
-        pause: bool = False,
+        checkpoint_due: bool = False,
     ) -> Gradient:
         """Take the gradient of a step, given this rank's micro-batches and the global counts."""
         for name in self.settings.loss_weights:
@@ -129,16 +131,22 @@ class Learner(Generic[Batch]):
         for parameter in self.parameters:
             parameter.grad = None
         for batch in batches:
-            self._accumulate(moved(batch, self.device), counts)
-        # Alone on a CPU, there is nothing to send and no kernel launch to save.
+            self._accumulate(to_device(batch, self.device), counts)
+        # A single CPU process skips the buffer: it has nothing to send and no kernel launches to
+        # save.
         self._collect(into_buffer=ranks.size > 1 or self.device.type != "cpu")
-        self._pause.fill_(pause)
+        self._checkpoint_due.fill_(checkpoint_due)
         ranks.all_reduce(self._buffer)
         self.scaler.unscale_(self.optimizer)
-        flat = map(Tensor.flatten, self._holders)
+        flat = map(Tensor.flatten, self._gradient_tensors)
         squares = torch.stack([each.dot(each) for each in flat])  # faster than norm()
         norm = squares.sum(0, keepdim=True).sqrt()
-        known = [norm, self._pause, self._totals[: len(counts)], self._counts[: len(counts)]]
+        known = [
+            norm,
+            self._checkpoint_due,
+            self._totals[: len(counts)],
+            self._counts[: len(counts)],
+        ]
         size, checkpoint_requests, *sums = torch.cat(known).tolist()
         totals, found = sums[: len(counts)], sums[len(counts) :]
         if not all(
@@ -164,11 +172,11 @@ class Learner(Generic[Batch]):
         Copying into the buffer is cheaper than adding to zeros there.
         """
         gradients = []
-        for parameter, place in zip(self.parameters, self._places, strict=True):
+        for parameter, place in zip(self.parameters, self._gradient_views, strict=True):
             found = place.zero_() if parameter.grad is None else parameter.grad.to_dense()
             parameter.grad = place.copy_(found) if into_buffer else found
             gradients.append(found)
-        self._holders = [self._gradient] if into_buffer else gradients
+        self._gradient_tensors = [self._gradient] if into_buffer else gradients
 
     def _seed_dropout(self, seed: int) -> None:
         """Seed each step afresh, so that a checkpoint needs no generator state."""
@@ -179,14 +187,15 @@ class Learner(Generic[Batch]):
     def apply(self, gradient: Gradient, learning_rate: float, stale: bool = False) -> None:
         """Update the model, unless the gradient is unusable.
 
-        Momentum makes `stale` gradients oscillate. Nesterov's form, in each worker, leaves the
-        weights where the momenta are about to take them (DANA-Slim: Hakimi et al., 2019).
+        With momentum, `stale` gradients cause oscillation. Nesterov momentum in each worker
+        counters this, by keeping the weights at the look-ahead position (DANA-Slim: Hakimi et al.,
+        2019).
         """
         if gradient.is_usable:
             limit = self.settings.clip_norm
             if limit is not None and gradient.norm > limit:
-                for holder in self._holders:
-                    holder.mul_(limit / gradient.norm)
+                for tensor in self._gradient_tensors:
+                    tensor.mul_(limit / gradient.norm)
             optimizer = self._plain_sgd if self._switched else self.optimizer
             # Set at every step: restoring the optimiser also restores an old rate.
             for group in optimizer.param_groups:

@@ -1,4 +1,4 @@
-"""Showing a run in the log, the report and TensorBoard. Nothing here changes the run."""
+"""Logging a run to the log, the report and TensorBoard. Nothing here affects training."""
 
 import logging
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ import torch
 from pyspeech.engine.distributed.ranks import Ranks
 from pyspeech.engine.learner import Gradient, Learner
 from pyspeech.engine.plots import write_plots
-from pyspeech.engine.prefetch import moved
+from pyspeech.engine.prefetch import to_device
 from pyspeech.engine.training_pass import RunningTotals
 from pyspeech.engine.validation import plan_validation
 from pyspeech.schedule.history import Record, listed
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 class Monitor:
-    """Reads only what a step has already brought to the host, so it adds no wait to one."""
+    """Logs only values that a step has already copied to the host, so it adds no GPU sync."""
 
     def __init__(self, learner: Learner[Any], folder: Path, ranks: Ranks) -> None:
         self.learner, self.settings, self.ranks = learner, learner.settings, ranks
@@ -59,13 +59,15 @@ class Monitor:
             return
         if gradient.is_usable:
             self._since_line.add(gradient.losses, counts)
-        # An asynchronous worker sees only some steps, so a multiple may have gone by.
+        # An asynchronous worker sees only some steps, so it may skip a multiple of `log_steps`.
         previous, self._previous_step = self._previous_step or step - 1, step
         if step // every > previous // every:
             losses, self._since_line = self._since_line.means(), RunningTotals()
             norm = gradient.norm
             log.info("step %d | rate %.3g | train %s | norm %.3g", step, rate, listed(losses), norm)
-            self._plot("step", {**losses, "learning_rate": rate, "gradient_norm": norm}, step)
+            self._add_scalars(
+                "step", {**losses, "learning_rate": rate, "gradient_norm": norm}, step
+            )
 
     def note_iteration(self, record: Record, step: int, seconds: float) -> None:
         log.info("%s", record.line(seconds))
@@ -73,16 +75,16 @@ class Monitor:
             self.ranks.on_rank_zero(lambda: self._draw_plots(record.iteration, step))
         if not self._board:
             return
-        self._plot("cv", record.cv_figures, step)
+        self._add_scalars("cv", record.cv_figures, step)
         if record.iteration:
-            self._plot("train", record.train_losses, step)
+            self._add_scalars("train", record.train_losses, step)
             chosen = {"learning_rate": record.learning_rate, "batch_size": record.batch_size}
-            self._plot("schedule", chosen, step)
+            self._add_scalars("schedule", chosen, step)
             if self.settings.histograms:
                 self._add_histograms(self._board, step)
         self._board.flush()
 
-    def _plot(self, group: str, metrics: Mapping[str, float], step: int) -> None:
+    def _add_scalars(self, group: str, metrics: Mapping[str, float], step: int) -> None:
         if self._board:
             for name, value in metrics.items():
                 self._board.add_scalar(f"{group}/{name}", value, step)
@@ -98,12 +100,12 @@ class Monitor:
         task, model = self.learner.task, self.learner.model.eval()
         batch = task.cv_set.load(plan_validation(task.cv_set, self.settings)[0])
         with self.learner.autocast():
-            plots = task.plots(model, moved(batch, self.ranks.device))
-        shades = {}
+            plots = task.plots(model, to_device(batch, self.ranks.device))
+        images = {}
         for name, plot in plots.items():
             above = (plot.float() - plot.min()).nan_to_num()
-            shades[name] = (255 * above / above.max().clamp(min=1e-12)).byte().cpu().numpy()
+            images[name] = (255 * above / above.max().clamp(min=1e-12)).byte().cpu().numpy()
             if self._board:
-                self._board.add_image(name, shades[name], step, dataformats="HW")
-        if shades:
-            write_plots(self._folder, iteration, shades)
+                self._board.add_image(name, images[name], step, dataformats="HW")
+        if images:
+            write_plots(self._folder, iteration, images)

@@ -1,6 +1,6 @@
-"""Muon (Jordan et al., 2024): momentum with its singular values evened out, for weight matrices.
+"""Muon (Jordan et al., 2024): orthogonalised momentum for weight matrices.
 
-`torch.optim.Muon` takes matrices alone, and works in bfloat16, which is very slow on most CPUs.
+`torch.optim.Muon` takes only matrices, and works in bfloat16, which is very slow on most CPUs.
 """
 
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, optim
 
-# An odd polynomial that is steep at 0 and, applied again and again, keeps values near 1.
+# The Newton-Schulz polynomial: odd, steep at 0, and keeping values near 1 when iterated.
 _LINEAR, _CUBIC, _QUINTIC = 3.4445, -4.7750, 2.0315
 _ROUNDS = 4
 # The usual root mean square of Adam's update. Matching it lets both share a rate and a decay.
@@ -35,10 +35,10 @@ class Muon(optim.Optimizer):
 def _muon(gradient: Tensor, state: dict[str, Any], momentum: float) -> Tensor:
     if not state:
         state.update(mean=torch.zeros_like(gradient))
-    ahead = gradient.lerp(state["mean"].lerp_(gradient, 1 - momentum), momentum)
-    # An unused matrix stays: its fading momentum would be scaled back up to full steps.
+    prefetch = gradient.lerp(state["mean"].lerp_(gradient, 1 - momentum), momentum)
+    # Do not update an unused matrix: its decaying momentum would be scaled up to full steps.
     used = gradient.abs().max() > 0
-    return orthogonalised(ahead).mul_(used * (_UPDATE_SIZE * max(gradient.shape) ** 0.5))
+    return orthogonalised(prefetch).mul_(used * (_UPDATE_SIZE * max(gradient.shape) ** 0.5))
 
 
 def _adam(gradient: Tensor, state: dict[str, Any], momentum: float) -> Tensor:

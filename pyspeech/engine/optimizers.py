@@ -1,4 +1,4 @@
-"""Optimisers, and which parameters they move how fast."""
+"""Optimisers, frozen parameters and per-module learning rates."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -12,7 +12,7 @@ from pyspeech.errors import UserError, suggest
 
 
 def freeze(model: nn.Module, parts: Collection[str]) -> list[nn.Module]:
-    """Stop the named parts from learning. Return those of their modules that keep statistics."""
+    """Freeze the named submodules. Return the modules in them that keep running statistics."""
     _check_parts(model, parts, "train.frozen")
     for name, parameter in model.named_parameters(remove_duplicate=False):
         if _innermost(parts, name):

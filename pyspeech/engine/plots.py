@@ -11,16 +11,16 @@ from pyspeech.storage.records import Damaged, Format
 _FORMAT = Format("pictures", 1)
 FILE_NAME = "pictures.json"
 
-Shades = NDArray[np.uint8]
+GreyImage = NDArray[np.uint8]
 """(height, width), the top row first."""
 
 
-def write_plots(folder: Path, iteration: int, plots: Mapping[str, Shades]) -> None:
-    rows = {name: [row.tobytes().hex() for row in shades] for name, shades in plots.items()}
+def write_plots(folder: Path, iteration: int, plots: Mapping[str, GreyImage]) -> None:
+    rows = {name: [row.tobytes().hex() for row in image] for name, image in plots.items()}
     _FORMAT.write(folder / FILE_NAME, {"iteration": iteration, "pictures": rows})
 
 
-def read_plots(folder: Path) -> dict[str, Shades]:
+def read_plots(folder: Path) -> dict[str, GreyImage]:
     """The plots, under their names with the iteration."""
     try:
         record = _FORMAT.read(folder / FILE_NAME)

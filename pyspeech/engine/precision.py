@@ -14,9 +14,9 @@ _CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.ConvTranspose1d, nn.ConvTra
 
 
 def onednn_refuses(model: nn.Module, dtype: torch.dtype) -> bool:
-    """Try a training step on a tiny layer of each kind that the model has.
+    """Whether oneDNN fails a training step on a tiny layer of any kind that the model has.
 
-    Torch's own tests of the processor do not cover the backward pass, which some processors lack.
+    Torch's own capability checks do not cover the backward pass, which some processors lack.
     """
     with torch.random.fork_rng(devices=[]):
         samples = {

@@ -14,7 +14,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-def ahead(load: Callable[[T], R], requests: Iterable[T], depth: int) -> Iterator[R]:
+def prefetch(load: Callable[[T], R], requests: Iterable[T], depth: int) -> Iterator[R]:
     """Like `map`, with a thread working up to `depth` requests ahead."""
     if depth == 0:
         yield from map(load, requests)
@@ -29,20 +29,20 @@ def ahead(load: Callable[[T], R], requests: Iterable[T], depth: int) -> Iterator
             yield waiting.popleft().result()
 
 
-def depth_for(device: torch.device) -> int:
+def prefetch_depth(device: torch.device) -> int:
     """On the CPU a loading thread would only take time from the computing ones."""
     return 4 if device.type == "cuda" else 0
 
 
-def pinned(batch: Batch, device: torch.device) -> Batch:
-    """Put a batch where a GPU can copy it from without holding the host up."""
+def pin_memory(batch: Batch, device: torch.device) -> Batch:
+    """Put a batch in pinned memory, so that it can be copied to a GPU asynchronously."""
     if device.type != "cuda":
         return batch
     with torch.cuda.device(device):  # A new thread would otherwise open a context on GPU 0.
         return _map_tensors(batch, Tensor.pin_memory)
 
 
-def moved(batch: Batch, device: torch.device) -> Batch:
+def to_device(batch: Batch, device: torch.device) -> Batch:
     return _map_tensors(batch, lambda tensor: tensor.to(device, non_blocking=True))
 
 

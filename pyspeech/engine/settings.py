@@ -22,73 +22,73 @@ Curve = Annotated[
     Field(min_length=1),
     BeforeValidator(lambda given: given if isinstance(given, Mapping) else {1: given}),
 ]
-"""Values at some iterations, joined by straight lines. A lone number holds throughout."""
+"""Values at given iterations, interpolated linearly. A single number is a constant."""
 
 
 class TrainSettings(Settings):
     batch_size: int = Field(256, ge=1)
-    """The size of the first iteration's steps, in the task's unit and over all processes."""
+    """The initial batch size, in the task's unit and summed over all processes."""
     learning_rate: float = Field(0.08, gt=0)
-    """The rate that the schedule starts from, for a mean loss."""
+    """The initial learning rate. The loss is a mean over the batch, not a sum."""
     optimizer: Literal["sgd", "nesterov", "adam", "adamw", "muon", "radam", "rmsprop"] = "sgd"
-    """The rule that turns gradients into updates."""
+    """The optimiser."""
     momentum: float = Field(0.9, ge=0, lt=1)
-    """The momentum, or the first beta of Adam and its kin."""
+    """The momentum, or β₁ of Adam and its variants."""
     weight_decay: float = Field(0.0, ge=0)
     """The L2 penalty, or with `adamw` and `muon` the decoupled decay."""
     clip_norm: float | None = Field(None, gt=0)
-    """A gradient with a larger norm is scaled down to this."""
+    """Clip the gradient to this norm."""
     rate_factors: dict[str, PositiveFloat] = Field(default_factory=dict)
-    """What the rate is multiplied by in each named part of the model."""
+    """A learning-rate multiplier for each named submodule."""
     frozen: tuple[str, ...] = ()
-    """Parts of the model that do not learn."""
+    """Submodules whose parameters are frozen."""
 
     init_from: OptionalPath | None = None
     """An experiment, a model folder or a file of weights to start from."""
     sgd_from: int | None = Field(None, ge=1)
-    """The first iteration of plain SGD, at `sgd_learning_rate`."""
+    """Switch to SGD without momentum at this iteration, with `sgd_learning_rate`."""
     sgd_learning_rate: float | None = Field(None, gt=0)
-    """The rate at the switch to plain SGD."""
+    """The learning rate at the switch to plain SGD."""
     weight_noise: float = Field(0.0, ge=0)
-    """The deviation of the noise on the weights at which gradients are taken."""
+    """The standard deviation of Gaussian noise on the weights while gradients are computed."""
     weight_noise_from: int = Field(1, ge=1)
-    """The first iteration with that noise."""
+    """The first iteration with weight noise."""
     loss_weights: dict[str, Curve] = Field(default_factory=dict)
-    """Weights in place of the task's. They do not reach cross-validation."""
+    """Loss weights that replace the task's, in training only and not in cross-validation."""
 
     passes: int = Field(1, ge=1)
-    """Passes over the data in an iteration."""
+    """Passes over the training data (epochs) per iteration."""
     steps: int | None = Field(None, ge=1)
-    """Steps in an iteration, in place of whole passes."""
+    """Steps per iteration, in place of whole passes."""
     max_steps: int | None = Field(None, ge=1)
-    """Steps in the whole run."""
+    """The maximum number of steps in the whole run."""
     max_training_items: int | None = Field(None, ge=1)
-    """Train on only the first so many utterances."""
+    """Train on only the first n utterances."""
     max_cv_items: int | None = Field(None, ge=1)
-    """Validate on only the first so many utterances."""
+    """Validate on only the first n utterances."""
 
     parallel: Literal["sync", "async"] = "sync"
-    """Whether processes share each step, or take steps in turn on a master model."""
+    """Synchronous data parallelism, or asynchronous SGD on a shared master model."""
     precision: Literal["fp32", "bf16", "fp16"] = "fp32"
     """The autocast type of the forward pass."""
 
     compile: bool = False
     """Run the model through `torch.compile`."""
     max_frames: int = Field(8192, ge=1)
-    """The padded length that one forward pass may hold. A larger step is taken in parts."""
+    """The most padded frames in one forward pass. Larger batches use gradient accumulation."""
     checkpoint_steps: int | None = Field(None, ge=1)
     """The steps between checkpoints within an iteration."""
     checkpoint_seconds: float = Field(600.0, gt=0)
     """The time between checkpoints within an iteration."""
     keep_checkpoints: int = Field(3, ge=1)
-    """The latest accepted models to keep. Rejected ones all stay."""
+    """How many of the latest accepted checkpoints to keep. Rejected ones are all kept."""
     keep_best: int = Field(1, ge=1)
-    """The best models to keep as well."""
+    """How many of the best checkpoints to keep as well."""
     average_best: int = Field(1, ge=1)
-    """The best models whose mean is the final one."""
+    """How many of the best checkpoints are averaged into the final model."""
 
     expensive_metrics_from: int = Field(1, ge=0)
-    """The first iteration with expensive CV metrics. A watched one is always computed."""
+    """The first iteration with expensive CV metrics. `schedule.metric` is always computed."""
     log_steps: int | None = Field(None, ge=1)
     """The steps between lines in the log."""
     tensorboard: bool = False

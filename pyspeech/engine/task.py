@@ -20,7 +20,7 @@ _RENAMED_METHODS = {"costly_figures": "expensive_metrics", "pictures": "plots"}
 
 @dataclass(frozen=True)
 class Sum:
-    """A metric summed over `count` things. Means are taken once, over all ranks."""
+    """A loss or metric summed over `count` units. The mean is taken once, over all ranks."""
 
     total: Tensor
     count: int
@@ -48,14 +48,14 @@ class Task(ABC, Generic[Batch]):
     more_cv_sets: Mapping[str, Dataset[Batch]] = MappingProxyType({})
     """Further CV sets. Their metrics are named `SET/metric`."""
     output_inventory: Inventory | None = None
-    """What the outputs stand for. Without it, `init_from` goes by names and shapes alone."""
+    """The output labels. Without them, `init_from` matches tensors by name and shape only."""
 
     @abstractmethod
     def build_model(self) -> nn.Module: ...
 
     @abstractmethod
     def losses(self, model: nn.Module, batch: Batch) -> Mapping[str, Sum]:
-        """The named losses. Training lowers the weighted sum of their means."""
+        """The named losses. Training minimises the weighted sum of their means."""
 
     @abstractmethod
     def counts(self, examples: Examples) -> Mapping[str, int]:
@@ -69,11 +69,11 @@ class Task(ABC, Generic[Batch]):
         return {}
 
     def validate(self, model: nn.Module, batch: Batch) -> Mapping[str, Sum]:
-        """The named metrics that a schedule may watch."""
+        """The named CV metrics, any of which can be `schedule.metric`."""
         return self.losses(model, batch)
 
     def expensive_metrics(self, model: nn.Module, batch: Batch) -> Mapping[str, Sum]:
-        """Metrics that early iterations may go without, such as those that need a search."""
+        """CV metrics that early iterations may skip, such as those that need decoding."""
         return {}
 
     def outputs(self, model: nn.Module, batch: Batch) -> Sequence[Any]:
@@ -81,7 +81,7 @@ class Task(ABC, Generic[Batch]):
         return ()
 
     def judge(self, outputs: Sequence[Any]) -> Mapping[str, float]:
-        """Metrics that are no means, such as an equal error rate, from a whole CV set's outputs.
+        """Metrics of a whole CV set that are not means, such as an equal error rate.
 
         The outputs come in the same order on any number of ranks.
         """
@@ -89,17 +89,17 @@ class Task(ABC, Generic[Batch]):
 
     @former_keywords(figures="metrics")
     def combine(self, metrics: dict[str, float]) -> dict[str, float]:
-        """Add metrics made of one CV set's means, among which the expensive ones may be missing."""
+        """Add metrics derived from one CV set's means. The expensive ones may be missing."""
         return metrics
 
     def plots(self, model: nn.Module, batch: Batch) -> Mapping[str, Tensor]:
-        """Named (height, width) images of a CV batch, on any scale, to watch training by."""
+        """Named (height, width) images of a CV batch, on any scale, for monitoring training."""
         return {}
 
     def data_buffers(self, model: nn.Module) -> Collection[str]:
-        """The buffers that describe this task's data, and never come from another model.
+        """The buffers that hold statistics of this task's data, which `init_from` never copies.
 
-        By default, those of the model itself as against those of its parts.
+        By default, the buffers of the top-level module, and not those of its submodules.
         """
         return [name for name, _ in model.named_buffers(recurse=False)]
 

@@ -1,4 +1,4 @@
-"""The synchronous training pass, and the tally of an iteration."""
+"""The synchronous training pass, and the running totals of an iteration."""
 
 import hashlib
 import itertools
@@ -9,7 +9,7 @@ from typing import Any
 from pyspeech.data.plans import Examples, Sampling, plan_iteration
 from pyspeech.engine.distributed.ranks import Ranks
 from pyspeech.engine.learner import Gradient, Learner
-from pyspeech.engine.prefetch import ahead, depth_for, pinned
+from pyspeech.engine.prefetch import pin_memory, prefetch, prefetch_depth
 from pyspeech.errors import UserError, some
 from pyspeech.progress import Progress
 
@@ -18,7 +18,7 @@ MAX_SKIPS_IN_A_ROW = 25
 
 @dataclass
 class RunningTotals:
-    """How far an iteration has come. It is saved with each checkpoint."""
+    """The steps and summed losses of an iteration so far, saved with each checkpoint."""
 
     steps: int = 0
     skipped: int = 0
@@ -38,16 +38,16 @@ class RunningTotals:
 
 @dataclass(frozen=True)
 class StepHooks:
-    """How an iteration joins a run. Steps here count from 1 through the whole run."""
+    """What a training pass calls at each step. Steps count from 1 through the whole run."""
 
     steps_before: int = 0
     rate_factor: Callable[[int], float] = lambda step: 1.0
     watch: Callable[[int, float, Gradient, Mapping[str, int]], None] = lambda *_: None
-    """Told of each step: its number, rate and gradient, and the count of each loss."""
+    """Called after each step with its number, learning rate, gradient and loss counts."""
 
 
 class TrainingPass:
-    """One iteration's steps, which all ranks take together, each on its share."""
+    """One iteration's steps. All ranks take each step together, on their parts of the batch."""
 
     def __init__(
         self,
@@ -57,7 +57,7 @@ class TrainingPass:
         rate_at: Callable[[float], float],
         hooks: StepHooks | None = None,
     ) -> None:
-        """`rate_at` gives the learning rate from the share of the iteration that is done."""
+        """`rate_at` gives the learning rate from the fraction of the iteration that is done."""
         self.learner, self.task, self.ranks = learner, learner.task, ranks
         self.sampling, self.rate_at, self.hooks = sampling, rate_at, hooks or StepHooks()
         items = self.task.training_set.names[: learner.settings.max_training_items]
@@ -67,25 +67,29 @@ class TrainingPass:
             self.last_step = min(self.last_step, limit - self.hooks.steps_before)
         self.progress = Progress(f"iteration {sampling.iteration}", self.last_step)
 
-    def run(self, running: RunningTotals, wants_pause: Callable[[int], bool]) -> Iterator[None]:
-        """Train on from where `tally` stands, and keep it up to date.
+    def run(
+        self, running: RunningTotals, wants_checkpoint: Callable[[int], bool]
+    ) -> Iterator[None]:
+        """Train from the step that `running` has reached, and keep it up to date.
 
-        All ranks yield together: after a step at which any of them wants a pause, and at the end.
+        All ranks yield together: after a step at which any wants a checkpoint, and at the end.
         """
         self.learner.begin(self.sampling.iteration)
         remaining = itertools.islice(self.steps.examples, running.steps, self.last_step)
-        for examples, batches in ahead(self._load_share, remaining, depth_for(self.ranks.device)):
+        for examples, batches in prefetch(
+            self._load_share, remaining, prefetch_depth(self.ranks.device)
+        ):
             number = running.steps + 1
             counts = self.task.counts(examples)
-            with self.learner.noisy(self._seed(number, "noise")):
+            with self.learner.weight_noise(self._seed(number, "noise")):
                 seed = self._seed(number, self.ranks.rank)
                 gradient = self.learner.compute_gradient(
-                    batches, counts, self.ranks, seed, wants_pause(number)
+                    batches, counts, self.ranks, seed, wants_checkpoint(number)
                 )
             self.learner.apply(gradient, self._rate(number))
             self._count(running, gradient, examples, counts)
             self._report(number, gradient, counts)
-            if gradient.pause or number == self.last_step:
+            if gradient.checkpoint_due or number == self.last_step:
                 yield
 
     def _load_share(self, examples: Examples) -> tuple[Examples, Iterator[Any]]:
@@ -93,10 +97,10 @@ class TrainingPass:
 
     def _load(self, examples: Examples) -> Iterator[Any]:
         device = self.ranks.device
-        parts = examples.under(self.learner.settings.max_frames)
-        batches = (pinned(self.task.training_set.load(part), device) for part in parts)
+        parts = examples.micro_batches(self.learner.settings.max_frames)
+        batches = (pin_memory(self.task.training_set.load(part), device) for part in parts)
         # Without a loading thread, only one micro-batch at a time need be in memory.
-        return iter(list(batches)) if depth_for(device) else batches
+        return iter(list(batches)) if prefetch_depth(device) else batches
 
     def _rate(self, step: int) -> float:
         factor = self.hooks.rate_factor(self.hooks.steps_before + step)
@@ -130,5 +134,5 @@ class TrainingPass:
             raise UserError(
                 f"iteration {self.sampling.iteration}: {MAX_SKIPS_IN_A_ROW} steps in a row "
                 f"had a loss or gradient that was not finite, or huge (norm {gradient.norm:.3g}). "
-                f"The last held {some(names)}. Check those, or lower train.learning_rate"
+                f"The last batch held {some(names)}. Check those, or lower train.learning_rate"
             )

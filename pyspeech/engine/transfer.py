@@ -32,12 +32,12 @@ def read_weights(source: Path) -> Source:
 
 
 def copy_matching(found: Source, learner: Learner[Any]) -> None:
-    """Copy the tensors whose name, shape and meaning match, and list the others."""
+    """Copy the tensors whose name, shape and output labels match, and log the others."""
     model, source, weights = learner.model, learner.settings.init_from, found.weights
-    own, of_the_data = model.state_dict(), learner.task.data_buffers(model)
-    offered = {name: weights[name] for name in own if name in weights and name not in of_the_data}
+    own, data_buffers = model.state_dict(), learner.task.data_buffers(model)
+    offered = {name: weights[name] for name in own if name in weights and name not in data_buffers}
     if inventory := learner.task.output_inventory:
-        offered = _by_meaning(offered, own, inventory, found)
+        offered = _match_labels(offered, own, inventory, found)
     matching = {name: tensor for name, tensor in offered.items() if own[name].shape == tensor.shape}
     if not matching:
         raise UserError(f"train.init_from: no tensor of {source} has a name and shape that fit")
@@ -49,10 +49,10 @@ def copy_matching(found: Source, learner: Learner[Any]) -> None:
         log.info("Not in this model: %s", ", ".join(unused))
 
 
-def _by_meaning(
+def _match_labels(
     offered: dict[str, Tensor], own: Mapping[str, Tensor], inventory: Inventory, source: Source
 ) -> dict[str, Tensor]:
-    """Put the rows that stand for labels in our order, and drop the tensors where none can be."""
+    """Reorder label-dependent rows to this model's labels, dropping tensors that share none."""
     theirs = _labels_of(source, inventory)
     if theirs is not None and list(theirs) == list(inventory.labels):
         return offered
@@ -62,7 +62,7 @@ def _by_meaning(
         return kept
     if theirs is None:
         log.warning(
-            "these start afresh, since nothing in or beside %s tells what their rows stand for: %s",
+            "no output labels were found in or beside %s, so these keep their initial weights: %s",
             *(source.path, ", ".join(labelled)),
         )
         return kept
@@ -71,8 +71,8 @@ def _by_meaning(
             kept[name] = rows
     copied = len(inventory.shared_with(theirs)) if kept.keys() & labelled.keys() else 0
     log.info(
-        "The source has other outputs: %d of this model's %d are copied by their meaning, and "
-        "any others start afresh, in %s",
+        "The source has other outputs: %d of this model's %d are copied by label, and "
+        "any others keep their initial weights, in %s",
         *(copied, len(inventory.labels), ", ".join(labelled)),
     )
     return kept

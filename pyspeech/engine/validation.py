@@ -7,11 +7,11 @@ from typing import Any
 
 import torch
 
-from pyspeech.data.plans import Examples, every_frame_once
+from pyspeech.data.plans import Examples, validation_batches
 from pyspeech.engine.checkpoint_triggers import Stopped, StopRequest
 from pyspeech.engine.distributed.ranks import Ranks
 from pyspeech.engine.learner import Learner
-from pyspeech.engine.prefetch import ahead, depth_for, moved, pinned
+from pyspeech.engine.prefetch import pin_memory, prefetch, prefetch_depth, to_device
 from pyspeech.engine.settings import TrainSettings
 from pyspeech.engine.task import Dataset, Sum
 
@@ -32,7 +32,7 @@ def cross_validate(
 
 def plan_validation(data: Dataset[Any], settings: TrainSettings) -> list[Examples]:
     lengths = data.lengths[: settings.max_cv_items]
-    return every_frame_once(lengths, settings.max_frames, divisible=data.divisible)
+    return validation_batches(lengths, settings.max_frames, divisible=data.divisible)
 
 
 @torch.no_grad()
@@ -42,15 +42,15 @@ def _metrics(
     task, model, device = learner.task, learner.model.eval(), ranks.device
     # Ranks take whole batches, so each batch's sums are the same however many ranks there are.
     planned = plan_validation(data, learner.settings)
-    batches = ahead(
-        lambda examples: pinned(data.load(examples), device),
+    batches = prefetch(
+        lambda examples: pin_memory(data.load(examples), device),
         planned[ranks.rank :: ranks.size],
-        depth_for(device),
+        prefetch_depth(device),
     )
     measures = (task.validate, task.expensive_metrics) if expensive else (task.validate,)
     sums, outputs = [], []
     with learner.autocast():
-        for batch in (moved(batch, device) for batch in batches):
+        for batch in (to_device(batch, device) for batch in batches):
             if stop.is_made():
                 break
             sums += [measure(model, batch) for measure in measures]
@@ -58,8 +58,10 @@ def _metrics(
     shares = ranks.all_gather(outputs)
     if sum(map(len, shares)) < len(planned):
         raise Stopped
-    dealt = (shares[number % ranks.size][number // ranks.size] for number in range(len(planned)))
-    in_order = [output for batch in dealt for output in batch]
+    batch_outputs = (
+        shares[number % ranks.size][number // ranks.size] for number in range(len(planned))
+    )
+    in_order = [output for batch in batch_outputs for output in batch]
     return {**_means(sums, ranks), **ranks.on_rank_zero(lambda: task.judge(in_order))}
 
 

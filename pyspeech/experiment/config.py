@@ -27,31 +27,31 @@ class Config(Settings):
     reads_audio: ClassVar[bool] = True
     """Without audio, stage 1 has nothing to do."""
     default_metric: ClassVar[str | None] = None
-    """What the schedule watches unless the settings say, in place of its own default."""
+    """The task's default for `schedule.metric`, in place of the schedule's own default."""
 
     version: Literal[1] = 1
     """The version of this file's format."""
     task: str
     """`hybrid` (if left out), `asr`, `speaker`, `events`, `tts`, or `module:Class`."""
     seed: int = Field(0, ge=0, lt=2**63)
-    """Decides the first weights, and all else that is random."""
+    """The seed of the initial weights and of everything else that is random."""
     data: dict[str, Any] = Field(default_factory=dict)
     """Settings of the recipe's own stage 0, which checks them."""
     more_dev_sets: tuple[SetName, ...] = ()
     """Further data directories under data/, which are validated on and scored."""
     more_test_sets: tuple[SetName, ...] = ()
-    """Further ones that are only scored."""
+    """Further data directories under data/, which are only scored."""
     features: FeatureSettings = Field(default_factory=FeatureSettings)
     train: TrainSettings = Field(default_factory=TrainSettings)
     schedule: AnySchedule = Field(default_factory=NewbobSettings)
 
     @property
     def metrics(self) -> tuple[str, ...]:
-        """The metrics that CV gives, if a wrong `schedule.metric` is to fail early."""
+        """The names of the CV metrics. If given, a wrong `schedule.metric` is refused early."""
         return ()
 
     def on_each_cv_set(self, *names: str) -> tuple[str, ...]:
-        """Metrics as CV names them: dev's as they are, and a further set's as `SET/metric`."""
+        """These metric names for every CV set: plain for dev, and `SET/metric` for further sets."""
         return (*names, *(f"{more}/{name}" for more in self.more_dev_sets for name in names))
 
     @property
@@ -59,7 +59,7 @@ class Config(Settings):
         return (DEV, *self.more_dev_sets, TEST, *self.more_test_sets)
 
     def require_evaluated(self, setting: str, names: Iterable[str]) -> None:
-        """For a validator: refuse a setting that names a set which stage 4 does not reach."""
+        """For a validator: refuse a setting that names a set which stage 4 does not process."""
         for name in names:
             if name not in self.evaluated:
                 hint = suggest(name, self.evaluated)
@@ -81,7 +81,7 @@ class Config(Settings):
         schedule = values.get("schedule") or {}
         if not isinstance(schedule, Mapping) or "metric" in schedule:
             return values
-        # Newbob's own thresholds are in points of a percentage.
+        # Newbob's default thresholds are in percentage points, which do not suit a loss.
         on_loss = cls.default_metric == "loss" and schedule.get("name", "newbob") == "newbob"
         defaults = {**(LOSS_THRESHOLDS if on_loss else {}), "metric": cls.default_metric}
         return {**values, "schedule": {**defaults, **schedule}}

@@ -1,4 +1,4 @@
-"""What a task may show of a set in the report, besides its metrics: data, not drawings."""
+"""The data of the tables and charts that a task can add to a set's part of the report."""
 
 import heapq
 from collections.abc import Mapping, Sequence

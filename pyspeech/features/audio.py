@@ -65,7 +65,7 @@ def no_such_channel(channel: int, channels: int) -> str:
 
 
 def segment_slice(start: float, end: float | None, length: int, rate: int) -> slice:
-    """Find a segment's samples in a recording that has so many."""
+    """Find a segment's samples in a recording of a given length."""
     duration = length / rate
     end = duration if end is None else end
     if start >= duration or end > duration + _OVERSHOOT:

@@ -1,7 +1,8 @@
-"""Which channel holds the speech, in audio for which nobody named one.
+"""Choosing the channel that holds the speech, when the user names none.
 
 The default channel is kept whenever it may hold speech, however quiet, so that one side of a call
-or one microphone of an array is not swapped for another. Levels are in dB over one step of 16 bits.
+or one microphone of an array is not swapped for another. Levels are in dB relative to the least
+significant bit of 16-bit audio.
 """
 
 import numpy as np

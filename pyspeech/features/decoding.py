@@ -94,10 +94,10 @@ def open_decoder(stream: BinaryIO, suffix: str, stack: ExitStack) -> Sound:
 
 
 def _length_if_read_whole(file: soundfile.SoundFile, stream: BinaryIO) -> int | None:
-    """The fewest samples that a whole MP3 or Ogg gives, or None if libsndfile would stop early.
+    """The minimum length of an intact MP3 or Ogg file, or None if libsndfile would stop early.
 
-    It stops after the first of files that were joined. It also stops at its own estimate of the
-    length of an MP3 that states none, and that estimate may be far too short or too long.
+    libsndfile stops after the first of several concatenated files. For an MP3 that states no
+    length, it stops at its own estimate, which may be far too short or too long.
     """
     from pyspeech.features import ffmpeg  # Slow to import, and WAV and FLAC do not need it.
 

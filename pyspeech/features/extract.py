@@ -64,8 +64,8 @@ def extract(
 def _check_settings(settings: FeatureSettings) -> None:
     if settings.extractor == "existing":
         raise UserError("these features were made elsewhere (--feats existing), not from audio")
-    if misfit := settings.misfit():
-        raise UserError(misfit)
+    if conflict := settings.sample_rate_conflict():
+        raise UserError(conflict)
     if settings.extractor == "kaldi":
         external.check_installed(settings)
 
@@ -84,7 +84,7 @@ def _compute_all(clips: list[np.ndarray], settings: FeatureSettings) -> list[np.
 def _recordings(data: DataDir) -> dict[str, str]:
     if not data.wav:
         raise UserError("the data has no wav.scp; add one, or use feats.scp with --feats existing")
-    # A forbidden command is no bad utterance, to be skipped, but a fault of the whole table.
+    # A forbidden command is an error in the whole table, so `skip_bad` does not skip it.
     for key, location in data.wav.items():
         try:
             pipes.check_allowed(location)

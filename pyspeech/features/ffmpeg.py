@@ -92,7 +92,7 @@ class Decoder:
 
     def _decode(self, track: av.AudioStream) -> Iterator[av.AudioFrame]:
         """Pass over what is damaged, as `ffmpeg` does."""
-        # Between MP3 files that were joined lie tags, which fail to decode but are no damage.
+        # Concatenated MP3 files have tags between them, which fail to decode but are not damage.
         may_hold_tags = track.container.format.name == "mp3"
         try:
             for packet in _packets(track):

@@ -9,14 +9,14 @@ from pyspeech.features.settings import FeatureSettings
 _SPECTRUM_UPDATES = 30
 _MOMENTUM = 0.99
 _TINY = 1e-20
-# No 16-bit audio comes near e to this power, but a badly trained model may.
+# A cap on log energies. No 16-bit audio comes near it, but a badly trained model may.
 _LOUDEST = 50.0
 
 
-def obstacle(settings: FeatureSettings) -> str | None:
+def why_not_invertible(settings: FeatureSettings) -> str | None:
     """Say why such features cannot be turned back into sound, if they cannot."""
     if settings.extractor == "existing":
-        return "nothing says how those of --feats existing were made"
+        return "with --feats existing, their settings are unknown"
     if settings.kind != "fbank" or not settings.use_log_fbank:
         return "they must be log filterbanks"
     if settings.pitch or settings.use_energy:
@@ -35,7 +35,8 @@ def invert(features: np.ndarray, settings: FeatureSettings, iterations: int) -> 
     samples = signal.lfilter([1], [1, -settings.preemphasis_coefficient], emphasised)
     if not settings.snip_edges:
         samples = samples[len(window) // 2 - shift // 2 :][: len(features) * shift]
-    # Guessed phases can peak above the original's, and clipping sounds worse than less volume.
+    # Estimated phases can give higher peaks than the original, and clipping sounds worse than a
+    # lower volume.
     return to_int16(samples / max(1, np.abs(samples).max() / np.iinfo(np.int16).max))
 
 

@@ -39,7 +39,7 @@ def _frames(samples: np.ndarray, settings: FeatureSettings) -> np.ndarray:
 
 
 class _Analyser:
-    """Keeps its working arrays, since faulting fresh ones in costs as much as the arithmetic."""
+    """Reuses its buffers, since the page faults of new ones cost as much as the arithmetic."""
 
     def __init__(self, settings: FeatureSettings) -> None:
         self._settings, size = settings, settings.fft_size

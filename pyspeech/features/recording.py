@@ -17,7 +17,7 @@ _BLOCK_VALUES = 1 << 20
 
 @dataclass(frozen=True)
 class Recording:
-    """A recording, or a stretch of it. Slicing takes samples, and reads nothing."""
+    """A recording, or a segment of it. It is sliced by samples, without reading any audio."""
 
     file: BinaryIO
     rate: int

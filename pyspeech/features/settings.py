@@ -38,7 +38,7 @@ class FeatureSettings(Settings):
     """How audio becomes features. Names and units are those of Kaldi's options."""
 
     extractor: Literal["native", "kaldi", "existing"] = "native"
-    """Who makes the features: pyspeech, Kaldi's programs, or nobody, as feats.scp is there."""
+    """Extract with pyspeech, extract with Kaldi's programs, or use an existing feats.scp."""
     kind: Literal["fbank", "mfcc", "plp"] = "fbank"
     """Mel filterbank energies, their cepstra, or perceptual linear prediction (Kaldi only)."""
     pitch: bool = False
@@ -47,15 +47,15 @@ class FeatureSettings(Settings):
     """A Kaldi file such as conf/mfcc.conf, which fills in the fields that are not given."""
 
     sample_rate: int | None = Field(16000, ge=1000, le=384000)
-    """The rate in Hz that all audio is brought to; null chooses it from the training audio."""
+    """The rate in Hz to which all audio is resampled; null chooses it from the training audio."""
     channel: int = Field(0, ge=0)
     """The channel to take, counting from 0, where `segments` names none."""
     speeds: tuple[Annotated[float, Field(ge=0.5, le=2)], ...] = Field((1.0,), min_length=1)
-    """The speeds at which each training utterance is copied."""
+    """Speed perturbation: each training utterance is copied at each of these speeds."""
     skip_bad: bool = False
     """Leave out, with a warning, utterances whose audio is unreadable or too short."""
     max_skipped_share: float = Field(0.25, ge=0, le=1)
-    """Stage 1 fails if `skip_bad` leaves out more than this share of a set."""
+    """Stage 1 fails if `skip_bad` leaves out more than this fraction of a set."""
     compression: int | None = Field(None, ge=1, le=7)
     """Kaldi's lossy compression method for the archives; 1 is its usual one."""
 
@@ -70,7 +70,7 @@ class FeatureSettings(Settings):
     remove_dc_offset: bool = True
     """Subtract each window's mean."""
     preemphasis_coefficient: float = Field(0.97, ge=0, le=1)
-    """The share of the previous sample that is subtracted from each."""
+    """The pre-emphasis coefficient."""
     window_type: Literal["povey", "hamming", "hanning", "sine", "blackman", "rectangular"] = "povey"
     """The window's shape."""
     blackman_coeff: float = 0.42
@@ -94,14 +94,14 @@ class FeatureSettings(Settings):
     raw_energy: bool = True
     """Measure the energy before pre-emphasis and windowing."""
     energy_floor: float = Field(0.0, ge=0)
-    """The least energy, before the logarithm."""
+    """The floor on the energy, before the logarithm."""
     htk_compat: bool = False
     """Put the energy or the zeroth cepstrum last, as HTK does."""
 
     num_ceps: int = Field(13, ge=1)
     """The number of cepstra, counting the zeroth (mfcc, plp)."""
     cepstral_lifter: float = Field(22.0, ge=0)
-    """The constant of the sine that scales the cepstra; 0 turns it off (mfcc, plp)."""
+    """The cepstral liftering coefficient; 0 turns liftering off (mfcc, plp)."""
     lpc_order: int = Field(12, ge=1)
     """The order of linear prediction (plp)."""
     compress_factor: float = Field(0.33333, gt=0)
@@ -139,13 +139,13 @@ class FeatureSettings(Settings):
         return self.low_freq, self.high_freq + (self.rate / 2 if self.high_freq <= 0 else 0)
 
     def count_frames(self, samples: int) -> int:
-        """Count the frames in so many samples."""
+        """Count the frames in a given number of samples."""
         if self.snip_edges:
             return max(0, 1 + (samples - self.window_samples) // self.shift_samples)
         return (samples + self.shift_samples // 2) // self.shift_samples
 
-    def misfit(self) -> str | None:
-        """Say what does not suit the sample rate. It may be chosen after validation."""
+    def sample_rate_conflict(self) -> str | None:
+        """Say which setting conflicts with the sample rate, which may be chosen late."""
         low, high = self.band
         if not low < high <= self.rate / 2:
             return (
@@ -179,8 +179,8 @@ class FeatureSettings(Settings):
             self.refuse_unless(kind == self.kind, f"the kind {kind}", *foreign)
         if len(set(self.speeds)) < len(self.speeds):
             raise ValueError(f"speeds {list(self.speeds)} holds a speed twice")
-        if self.sample_rate and (misfit := self.misfit()):
-            raise ValueError(misfit)
+        if self.sample_rate and (conflict := self.sample_rate_conflict()):
+            raise ValueError(conflict)
         return self
 
     @model_validator(mode="before")

@@ -1,7 +1,7 @@
-"""Frames that hold no sound at all, such as padding with zeros, which would swamp statistics.
+"""Detecting silent frames, such as zero padding, which would dominate CMVN statistics.
 
-`has_signal` needs no model, so it serves in training, but finds only exact zeros. `is_audible`
-also finds what a noise gate leaves, by the spread of a trained model's data.
+`has_signal` needs no model, so training can use it, but it finds only exact zeros. `is_audible`
+also finds what a noise gate leaves, using the feature variances of a trained model's data.
 """
 
 import math
@@ -31,7 +31,7 @@ def has_signal(features: np.ndarray, settings: FeatureSettings) -> NDArray[np.bo
 def is_audible(
     features: np.ndarray, settings: FeatureSettings, variance: NDArray[np.float64]
 ) -> NDArray[np.bool_]:
-    """False for frames far quieter than any background, in audio whose features vary so much."""
+    """False for frames far quieter than any background, given the variances of the features."""
     columns = level_columns(settings, len(variance))
     if not len(columns):
         return np.ones(len(features), bool)
@@ -41,7 +41,7 @@ def is_audible(
 
 
 def level_columns(settings: FeatureSettings, width: int) -> NDArray[np.intp]:
-    """The features that a gain adds one constant to."""
+    """The feature dimensions that a change of gain shifts by the same constant."""
     spectral = np.arange(width - PITCH_FEATURES * settings.pitch)
     if settings.kind == "fbank":
         return spectral if settings.use_log_fbank else spectral[:0]

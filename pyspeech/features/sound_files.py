@@ -16,7 +16,8 @@ from pyspeech.features import headers
 from pyspeech.features.decoding import MAX_RATE, MIN_RATE, Sound, open_decoder
 from pyspeech.kaldi import pipes, streams
 
-# Of one recording, as a command writes it or as 16-bit samples: 149 hours of mono at 16 kHz.
+# The size limit of one recording, as a command's output or as 16-bit samples. It is 149 hours of
+# mono at 16 kHz.
 MAX_BYTES = 16 << 30
 TOO_LONG = f"the recording is over the limit of {MAX_BYTES >> 30} GiB; split it into shorter ones"
 
@@ -29,7 +30,7 @@ _PLAIN_HEADER_SIZE = 44
 
 
 def read_plain_wav(path: str) -> tuple[np.ndarray, int] | None:
-    """The samples and rate of a flawless 16-bit WAV file, in less time than libsndfile opens it."""
+    """The samples and rate of an intact 16-bit WAV file, read faster than libsndfile opens it."""
     if not (path.lower().endswith(".wav") and os.path.isfile(path)):
         return None
     with suppress(OSError), open(path, "rb") as file:

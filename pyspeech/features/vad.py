@@ -10,13 +10,13 @@ from pyspeech.settings import Settings
 
 class VadSettings(Settings):
     energy_threshold: float = 5.5
-    """The constant part of the log energy above which a frame is loud."""
+    """The constant term of the log-energy threshold."""
     energy_mean_scale: float = Field(0.5, ge=0)
-    """A frame is loud above `energy_threshold` plus this share of the mean log energy."""
+    """The threshold is `energy_threshold` plus this factor times the mean log energy."""
     frames_context: int = Field(2, ge=0, le=1000)
-    """Frames on either side that have a say in a frame's decision."""
+    """Context frames on each side that are used in a frame's decision."""
     proportion_threshold: float = Field(0.12, gt=0, lt=1)
-    """A frame is speech if this share of the frames within `frames_context` of it are loud."""
+    """A frame is speech if this fraction of the frames in its context exceed the threshold."""
 
 
 def log_energy(features: np.ndarray, settings: FeatureSettings) -> np.ndarray:

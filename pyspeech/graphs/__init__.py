@@ -1,1 +1,1 @@
-"""Lexicons, n-gram models, WFST graphs, alignment and decoding."""
+"""Lexicons, n-gram models, tied HMM states and WFST decoding graphs."""

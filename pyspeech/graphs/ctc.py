@@ -12,7 +12,8 @@ from itertools import count
 from pyspeech.graphs.fst import Arc, Fst
 
 BLANK_LABEL = 1
-# Copies share a state's arcs in blocks of this many, or a unigram state's would be quadratic.
+# Copies of a state share its arcs in blocks of this size. Otherwise the unigram state would need a
+# quadratic number of arcs.
 _BLOCK = 64
 
 

@@ -1,7 +1,7 @@
 """The decoding graph: HMM states or CTC tokens in, words out, weighted by an n-gram model.
 
-Each history of the model has a state `after` the word that led to it, and one `before` the next
-word. Contexts stay inside words, so words are spelled directly in tied states.
+Each n-gram history has two states: `after` the word that led to it, and `before` the next word.
+Triphone contexts are word-internal, so each word expands directly to a sequence of tied states.
 """
 
 import logging
@@ -104,7 +104,7 @@ def _finals_by_backing_off(grammar: Fst) -> np.ndarray:
 def _spell(
     words: set[str], lexicon: Lexicon, states: States, arpa: Path
 ) -> dict[str, list[Spelling]]:
-    """Spell the words that can be, and report the others."""
+    """Expand words to their state sequences, and report those that cannot be expanded."""
     found = lexicon.for_words(words)
     spellings = {
         word: list(dict.fromkeys(map(states.of_word, usable)))

@@ -99,7 +99,7 @@ class Lexicon:
         return self if word in self else Lexicon({**self.pronunciations, word: ((GARBAGE,),)})
 
     def with_own_phones(self, words: Iterable[str]) -> "Lexicon":
-        """Set these words apart from any that sound alike: the OW of OH becomes OW:OH."""
+        """Give these words their own phones, to separate homophones: the OW of OH becomes OW:OH."""
         wanted = {word.casefold() for word in words}
         apart = {
             word: tuple(tuple(phone + _own_mark(word) for phone in phones) for phones in variants)

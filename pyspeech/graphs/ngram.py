@@ -58,6 +58,6 @@ def _count(sentences: Iterable[Sequence[str]], order: int) -> list[Counter[Ngram
 
 
 def _discount(counts: Counter[Ngram]) -> float:
-    """Ney's estimate from the n-grams seen once and twice, or a half where either kind lacks."""
+    """Ney's discount, from the n-grams seen once and twice; 0.5 if either count is zero."""
     seen = Counter(counts.values())
     return seen[1] / (seen[1] + 2 * seen[2]) if seen[1] and seen[2] else 0.5

@@ -30,7 +30,7 @@ class Unit(NamedTuple):
 
 @dataclass(frozen=True)
 class Question:
-    """A fork in a decision tree: is the neighbour on this side one of these phones?"""
+    """A decision-tree question: is the context on this side one of these phones?"""
 
     side: Side
     phones: frozenset[str]

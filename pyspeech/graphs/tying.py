@@ -1,6 +1,6 @@
 """Decision trees that tie the states of triphones, after Young, Odell and Woodland (1994).
 
-A set of frames is summed up in one vector: their count, their sum and their sum of squares.
+The sufficient statistics of a set of frames are one vector: count, sum and sum of squares.
 """
 
 import heapq
@@ -16,7 +16,8 @@ from pyspeech.graphs.states import BOUNDARY, Question, Side, States, Tree, Unit
 from pyspeech.search.hmm_alignment import Alignment
 
 _SIDES: tuple[Side, Side] = ("left", "right")
-# A share of the overall variance, added to every variance so that a few like frames gain little.
+# A fraction of the global variance that is added to every variance, so that splitting off a few
+# similar frames gains little.
 _VARIANCE_FLOOR = 0.01
 # Smaller gains in log-likelihood are rounding errors.
 _MIN_GAIN = 1e-3
@@ -98,7 +99,7 @@ def _variance(statistics: np.ndarray) -> np.ndarray:
 
 
 def _likelihood(statistics: np.ndarray, floor: np.ndarray) -> np.ndarray:
-    """The frames' log-likelihood under their own diagonal Gaussian, but for a constant a frame."""
+    """The frames' log-likelihood under their own diagonal Gaussian, up to a per-frame constant."""
     return np.asarray(-0.5 * statistics[..., 0] * np.log(_variance(statistics) + floor).sum(-1))
 
 
@@ -138,7 +139,7 @@ def _clusters(phones: Mapping[str, np.ndarray], floor: np.ndarray) -> Iterator[f
 def _grow(
     roots: Iterable[_Node], splits: int, questions: np.ndarray, min_frames: int, floor: np.ndarray
 ) -> None:
-    """Make up to `splits` forks, each at the leaf where it gains most."""
+    """Make up to `splits` splits, each at the leaf where the likelihood gains most."""
     candidates: list[tuple[float, int, int, int, _Node]] = []
     arrivals = count()
 

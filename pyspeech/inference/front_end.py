@@ -58,7 +58,7 @@ class Piece:
     def is_loud(self) -> Loud:
         loudness = Loudness.of(self.audio, self.channel)
         # A frame's window is centred about one shift after the time that stands for it.
-        ticks = (self.frames + 1.25) * self.shift * self.audio.rate / loudness.tick
+        ticks = (self.frames + 1.25) * self.shift * self.audio.rate / loudness.frame_shift
         kept = loudness.power.take(ticks.astype(int), mode="clip")
         return replace(loudness, power=kept).is_loud()
 

@@ -1,7 +1,7 @@
 """Submitting a request to a scheduler and waiting for it.
 
 Schedulers report success for cancelled work, so only a task's own status file counts as success.
-Those files are cheap to watch. The scheduler is asked, less and less often, about the rest.
+Those files are cheap to poll. The scheduler is polled about the other tasks, at growing intervals.
 """
 
 import os
@@ -129,7 +129,7 @@ class _Watch:
         return {task: status for task, status in statuses.items() if status}
 
     def _ask(self) -> None:
-        """Settle the tasks that the scheduler is done with. It may yet rerun any other."""
+        """Record the outcome of tasks that the scheduler has ended. It may rerun the others."""
         try:
             endings = self._scheduler.endings()
         except SchedulerError:

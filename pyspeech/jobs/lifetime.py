@@ -1,4 +1,4 @@
-"""Stopping processes in good order, and keeping them from outliving whoever started them.
+"""Stopping processes gracefully, and keeping them from outliving their parent.
 
 Run as a script, this file is the guard of a `ProcessGroup`, so it imports nothing of pyspeech.
 """
@@ -47,7 +47,7 @@ class Interrupts:
 
     @property
     def urgent(self) -> bool:
-        """Whether the request was repeated, or its grace is over."""
+        """Whether the request was repeated, or its grace period is over."""
         if not self._times:
             return False
         first, last = self._times[0], self._times[-1]
@@ -157,7 +157,7 @@ def _processes() -> Iterator[tuple[int, int, int]]:
 
 
 def _family(leader: int) -> set[int]:
-    """Find the rest of a leader's group, their descendants, and the groups that those lead."""
+    """Find the other members of a process group, their descendants, and the groups they lead."""
     table = list(_processes())
     found = {leader}
     while more := {pid for pid, parent, group in table if {parent, group} & found} - found:

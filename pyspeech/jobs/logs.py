@@ -72,7 +72,7 @@ def failure_report(request: Request, failures: Mapping[int, str]) -> list[str]:
 
 
 def explain(status: int) -> str:
-    """Word a command's status to follow "The job"."""
+    """Describe an exit status, as a phrase that follows "The job"."""
     if status == 137:
         return "was killed (status 137), perhaps for using too much memory"
     return f"ended with status {status}"

@@ -73,7 +73,7 @@ def _run_command(
     environment: Mapping[str, str] | None,
     signals: Callable[[], set[str]],
 ) -> int:
-    """Run a line of bash, passing signals on. Killing it after a grace is the scheduler's job."""
+    """Run a line of bash and forward signals. The scheduler kills it after the grace period."""
     group = ProcessGroup([*BASH, command], output, environment=environment)
     warned = False
     while group.running():

@@ -22,10 +22,10 @@ class SchedulerError(UserError):
 
 @dataclass(frozen=True)
 class Ending:
-    """The scheduler's word that a task will not run any further."""
+    """The scheduler's report that a task has ended."""
 
     reason: str | None = None
-    """Words to follow "The job", if the scheduler has more to say than the exit status."""
+    """A phrase that follows "The job", if the scheduler reports more than the exit status."""
     resumable: bool = False
     """Whether the task may be requeued, which a cancelled one may not."""
     status_delay: float = 3.0
@@ -33,7 +33,7 @@ class Ending:
 
 
 class Scheduler(ABC):
-    """One request's dealings with a scheduler. Making it checks the options and the programs."""
+    """The scheduler's interface for one request. The constructor checks options and programs."""
 
     usual_config: ClassVar[Path]
     built_in_config: ClassVar[str]

@@ -130,7 +130,7 @@ def _find(cmd: str, nodes: int) -> _Wrapper:
 
 
 def _literal(word: str) -> str:
-    """Spell a word so that it comes out of a wrapper's quoting and bash unchanged.
+    """Escape a word so that it passes through a wrapper's quoting and bash unchanged.
 
     A wrapper leaves a word alone if it has no whitespace, and slurm.pl also expands it in a
     here-document. Hexadecimal escapes inside $'...' are safe from both.

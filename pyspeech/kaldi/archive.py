@@ -116,7 +116,7 @@ def _load_output(command: str) -> tuple[np.ndarray, bool]:
 
 
 def _follows_key(stream: io.BufferedReader, offset: int) -> bool:
-    """Check the place of a text entry: it has no header, so its tail would read as well."""
+    """Check that a text entry follows its key. With no header, a wrong offset would parse too."""
     start = stream.seek(max(0, offset - _LONGEST_KEY))
     return bool(_KEY_ON_ITS_LINE.search(stream.read(offset - start)))
 

@@ -42,7 +42,7 @@ class DataDir:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        """Read a directory, however untidy, provided that its tables list the same ids."""
+        """Read a directory, even an unsorted one, provided that its tables list the same ids."""
         names = layout.table_names(path)
         quoted = shlex.quote(str(path))
         advice = f"`pyspeech data validate {quoted}` lists every fault"
@@ -73,7 +73,7 @@ class DataDir:
         tables = {**self._tables(), "spk2utt": spk2utt}
         for name, table in tables.items():
             for _ in format_lines(path / name, table):
-                pass  # Whatever is refused, is refused before anything is written.
+                pass  # Check every table before writing any.
         path.mkdir(parents=True, exist_ok=True)
         with ExitStack() as files:  # No table is replaced until the disk has taken them all.
             for name, table in tables.items():
@@ -165,9 +165,9 @@ def combine(dirs: Sequence[DataDir]) -> DataDir:
 
 
 def hold_out_speakers(data: DataDir, share: float) -> tuple[DataDir, DataDir]:
-    """Set aside whole speakers with about `share` of the utterances. Return (rest, held out).
+    """Hold out whole speakers with about `share` of the utterances. Return (rest, held out).
 
-    Where speakers cannot come within a factor of two of the share, utterances are drawn instead.
+    If whole speakers cannot come within a factor of two of that, utterances are sampled instead.
     """
     total = len(data.utt2spk)
     if total < 2:

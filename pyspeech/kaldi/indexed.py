@@ -13,9 +13,9 @@ from pyspeech.errors import UserError
 
 
 class IndexedTable(Mapping[str, str]):
-    """A table that a stage wrote, and so is tidy. It takes 24 bytes of memory for each line.
+    """A table that a stage wrote, and so is well formed. Its index takes 24 bytes per line.
 
-    A look-up reads its line by position, so threads and forked processes may share the table.
+    A look-up reads its line by offset, so threads and forked processes may share the table.
     """
 
     def __init__(self, path: Path) -> None:

@@ -55,7 +55,7 @@ def writing(command: str) -> Iterator[BinaryIO]:
 
 
 def failure(program: str, status: int, stderr: bytes) -> UserError:
-    """Word a program's failure, with the end of what it said."""
+    """Describe a program's failure, with the end of its error output."""
     how = f"was killed by signal {-status}" if status < 0 else f"failed with status {status}"
     lines = [line for line in stderr.decode(errors="replace").splitlines() if line.strip()]
     return UserError("\n  ".join([f"{program} {how}", *lines[-10:]]))

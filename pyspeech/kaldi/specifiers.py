@@ -1,4 +1,4 @@
-"""Kaldi's small languages for saying where data is: specifiers, locations and ranges."""
+"""Parsing Kaldi's rspecifiers and wspecifiers, and the locations and ranges in scp files."""
 
 import logging
 import re

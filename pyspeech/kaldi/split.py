@@ -14,7 +14,7 @@ from pyspeech.kaldi.fix import back_up
 def write_split(folder: Path, parts: Sequence[DataDir]) -> tuple[Path, Path | None]:
     """Give the folder of the parts, and the backup of any earlier tables that differed.
 
-    An earlier table may have been edited or added by hand. Files that are no tables stay in place.
+    An earlier table may have been edited or added by hand. Files other than tables stay in place.
     """
     destination = folder / f"split{len(parts)}"
     homes = [destination / str(number) for number in range(1, len(parts) + 1)]

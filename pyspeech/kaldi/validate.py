@@ -194,7 +194,7 @@ def _check_utt2spk(table: _Table) -> dict[str, str]:
         try:
             utt2spk[utterance] = parse(value)
         except ValueError:
-            # Count the utterance all the same, lest every other table be blamed for having it.
+            # Count the utterance anyway, or every other table would be reported for listing it.
             utt2spk[utterance] = "".join(textfile.words(value)[:1])
             raise
 

@@ -7,7 +7,7 @@ from pyspeech.nn.layers import rotate
 
 
 class MultiHeadAttention(nn.Module):
-    """Scaled dot-product attention. Keys and values are made apart, so a search can keep them."""
+    """Scaled dot-product attention. Keys and values are projected separately, for caching."""
 
     def __init__(self, width: int, heads: int, source_width: int, *, rotary: bool = False) -> None:
         super().__init__()

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 
-def real_frames(lengths: Tensor, frames: int) -> Tensor:
+def length_mask(lengths: Tensor, frames: int) -> Tensor:
     """(batch,) to (batch, frames): true within each example, false at its padding."""
     return torch.arange(frames, device=lengths.device) < lengths[:, None]
 
@@ -20,7 +20,7 @@ def add_positions(hidden: Tensor, first: int = 0) -> Tensor:
 def rotate(hidden: Tensor) -> Tensor:
     """Rotary positions (Su et al., 2021) for (..., frames, width), whose width is even.
 
-    Each pair of channels turns with time, so the product of two frames depends on their distance.
+    Each pair of channels rotates with time, so a dot product depends on the relative position.
     """
     angles = _angles(hidden, 0)
     pairs = torch.view_as_complex(hidden.float().unflatten(-1, (-1, 2)))
@@ -35,19 +35,19 @@ def _angles(hidden: Tensor, first: int) -> Tensor:
 
 
 class Dropout(nn.Dropout):
-    """Dropout that cuts four decisions from each random number: on a CPU, drawing is the cost."""
+    """Dropout with four mask values per random number, since on a CPU the RNG is the main cost."""
 
     def forward(self, hidden: Tensor) -> Tensor:
         if not (self.training and self.p and hidden.is_cpu):
             return F.dropout(hidden, self.p, self.training)
         words = torch.empty(-(-hidden.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
-        draws = words.view(torch.int16)[: hidden.numel()].view(hidden.shape)
-        kept = draws >= int(self.p * 2**16) - 2**15
+        samples = words.view(torch.int16)[: hidden.numel()].view(hidden.shape)
+        kept = samples >= int(self.p * 2**16) - 2**15
         return hidden * kept.to(hidden.dtype).div_(1 - self.p)
 
 
 def feed_forward(width: int, inner_width: int, activation: nn.Module) -> nn.Sequential:
-    """The branch of a residual block that treats each frame alone, normalised first."""
+    """The position-wise feed-forward branch of a pre-norm residual block."""
     return nn.Sequential(
         nn.LayerNorm(width),
         nn.Linear(width, inner_width),

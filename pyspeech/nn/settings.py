@@ -23,9 +23,9 @@ class BlockSettings(Settings):
     layers: PositiveInt = 4
     """The number of blocks."""
     width: PositiveInt = 128
-    """The size of the vectors between blocks."""
+    """The model dimension."""
     heads: PositiveInt = 4
-    """Attention heads, which share the width."""
+    """The number of attention heads, which must divide the width."""
     inner_width: PositiveInt = 512
     """The hidden width of each feed-forward branch."""
 

@@ -1,1 +1,1 @@
-"""What a run has to show: its page, its state, and how it compares with others."""
+"""A run's HTML report, and the comparison of experiments."""

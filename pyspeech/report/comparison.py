@@ -1,4 +1,4 @@
-"""Experiments side by side, and whether they differ by more than chance."""
+"""Experiments side by side, with significance tests of their differences."""
 
 import logging
 from collections import defaultdict
@@ -70,10 +70,10 @@ def _verdict(metric: str, *folders: Path) -> str:
     if one.parts.keys() != other.parts.keys():
         return f"not tested, as the {one.unit} are not the same"
     if (one.metric, one.basis) != (other.metric, other.basis):
-        return "not tested, as they were not scored on the same references and terms"
-    if 0.5 ** (len(one.parts) - 1) >= SIGNIFICANCE:  # The least p that swapping can give.
+        return "not tested, as they were not scored on the same references and settings"
+    if 0.5 ** (len(one.parts) - 1) >= SIGNIFICANCE:  # The smallest p-value possible.
         return f"not tested, as {len(one.parts)} {one.unit} are too few"
     p = one.p_value(other)
     size = "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
     tested = "" if one.metric == metric else f"{one.metric} {other.value - one.value:+.2f}, "
-    return f"{tested}{'more than' if p < SIGNIFICANCE else 'within'} chance ({size})"
+    return f"{tested}{'significant' if p < SIGNIFICANCE else 'not significant'} ({size})"

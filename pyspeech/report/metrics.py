@@ -1,4 +1,4 @@
-"""An experiment's `results.json`, and the metric that stands for each set."""
+"""An experiment's `results.json`, and each set's main metric."""
 
 import json
 from collections.abc import Mapping

@@ -19,7 +19,7 @@ from pyspeech.storage import atomic
 
 _TEMPLATE = Path(__file__).with_name("page.html")
 _MOST_PAIRS = 1000
-"""The aligned words that are shown of one utterance."""
+"""The maximum number of aligned word pairs shown for one utterance."""
 
 
 def write_report(experiment: Experiment[Any], results: Mapping[str, Result]) -> None:
@@ -53,7 +53,7 @@ def _curves(history: History, metric: str, folder: Path) -> Iterator[charts.Char
         return {iteration: named[name] for iteration, named in metrics if name in named}
 
     watched = {f"CV {metric}": series("cv_figures", metric)}
-    yield charts.over_iterations(f"CV {metric}, which the schedule watches", watched, rejected)
+    yield charts.over_iterations(f"CV {metric}, which drives the schedule", watched, rejected)
     for name in records[-1].train_losses:
         sides = {"training": series("train_losses", name), "CV": series("cv_figures", name)}
         lines = {side: line for side, line in sides.items() if line}
@@ -62,9 +62,9 @@ def _curves(history: History, metric: str, folder: Path) -> Iterator[charts.Char
         chosen = {record.iteration: getattr(record, field) for record in records}
         yield charts.over_iterations(title, {title: chosen}, rejected)
     if speeds := {t.iteration: t.length / t.seconds for t in read_timings(folder) if t.length}:
-        yield charts.over_iterations("Throughput: frames or tokens a second", {"": speeds}, ())
-    for title, shades in read_plots(folder).items():
-        yield charts.image(report_items.Image(title, shades[::-1].T))
+        yield charts.over_iterations("Throughput: frames or tokens per second", {"": speeds}, ())
+    for title, image in read_plots(folder).items():
+        yield charts.image(report_items.Image(title, image[::-1].T))
 
 
 def _section(name: str, result: Result) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The part of a learning rate that is fixed beforehand, whatever cross-validation finds."""
+"""The learning-rate curves that do not depend on cross-validation."""
 
 import math
 
@@ -12,7 +12,7 @@ from pyspeech.schedule.settings import (
 
 
 def rate_factor(settings: ScheduleSettings, iteration: int, step: int) -> float:
-    """What the rate is multiplied by. Steps count from 1 through the whole run."""
+    """The learning-rate multiplier. Steps count from 1 through the whole run."""
     match settings:
         case StepSettings(factor=factor, steps=steps):
             return factor ** ((step - 1) // steps)

@@ -1,4 +1,4 @@
-"""What a schedule makes of an iteration."""
+"""A schedule's decision at the end of an iteration."""
 
 from dataclasses import dataclass
 from typing import Generic, TypeVar

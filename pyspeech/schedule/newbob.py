@@ -20,7 +20,7 @@ class State:
     halving_factor: float
     data_fraction: float = 1.0
     subset: int = 1
-    """The iteration whose random share of the utterances this one uses."""
+    """The iteration whose random subset of the utterances this one uses."""
     best: float | None = None
     halving: bool = False
     rejections: int = 0
@@ -33,7 +33,7 @@ def start(settings: NewbobSettings, learning_rate: float, batch_size: int) -> St
 
 
 def accepts(settings: NewbobSettings, state: State, cv: float) -> bool:
-    """A model is kept if it is better than the best so far, or is from an opening iteration."""
+    """Accept a model that beats the best so far, or is within `keep_rate_iterations`."""
     if state.best is None or _is_opening(settings, state, cv):
         return True
     return _gain(settings, state.best, cv) > 0
@@ -66,7 +66,7 @@ def decide(settings: NewbobSettings, state: State, cv: float, accepted: bool) ->
 
 
 def learning_rate(settings: NewbobSettings, state: State, done: float) -> float:
-    """The rate for the step that completes the share `done` of an iteration."""
+    """The learning rate of the step that completes the fraction `done` of an iteration."""
     if state.iteration > settings.warmup_iterations:
         return state.learning_rate
     return state.learning_rate * (state.iteration - 1 + done) / settings.warmup_iterations

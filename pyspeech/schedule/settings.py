@@ -28,9 +28,9 @@ class ScheduleSettings(Settings):
     max_iterations: int = Field(20, ge=1)
     """The last iteration. Raising it continues a run."""
     metric: str = "loss"
-    """The cross-validation metric to watch."""
+    """The cross-validation metric that drives the schedule and selects the best model."""
     direction: Literal["max", "min"] = "min"
-    """Which way is better. By default, that which suits the metric."""
+    """Whether the metric is maximised or minimised. The default follows from its name."""
 
     @model_validator(mode="before")
     @classmethod
@@ -46,7 +46,7 @@ class ScheduleSettings(Settings):
         return self.metric.rpartition("/")[2]
 
     def score(self, cv: float) -> float:
-        """A CV value, turned so that more is better."""
+        """A CV value, negated if necessary so that higher is better."""
         return cv if self.direction == "max" else -cv
 
     def validates(self, iteration: int) -> bool:
@@ -62,39 +62,39 @@ class NewbobSettings(ScheduleSettings):
 
     metric: str = "accuracy"
     relative: bool = False
-    """Whether the two thresholds are shares of the best value, or in the metric's own unit."""
+    """Whether the two thresholds are relative to the best value, or absolute."""
     start_halving_below: float = Field(0.5, ge=0)
-    """A smaller gain turns halving on."""
+    """Halving starts when the CV metric improves by less than this."""
     stop_below: float = Field(0.1, ge=0)
-    """A smaller gain stops training, once halving is on."""
+    """Once halving has started, training stops when the CV metric improves by less than this."""
     min_iterations: int = Field(1, ge=0)
     """Up to this iteration, training does not stop."""
     min_halving: int = Field(0, ge=0)
-    """Before this iteration, a small gain does not start halving."""
+    """Before this iteration, a small improvement does not start halving."""
 
     halving_factor: float = Field(0.8, gt=0, le=1)
-    """What the rate is multiplied by, once halving is on."""
+    """The factor on the learning rate at each iteration, once halving has started."""
     halving_factor_step: float = Field(0.025, ge=0)
-    """What the factor loses after each use, down to `min_halving_factor`."""
+    """Subtracted from `halving_factor` after each use, down to `min_halving_factor`."""
     min_halving_factor: float = Field(0.6, gt=0, le=1)
-    """The least that the factor falls to."""
+    """The minimum halving factor."""
 
     batch_growth: int = Field(128, ge=0)
-    """What the batch size gains after each accepted iteration."""
+    """Added to the batch size after each accepted iteration."""
     max_batch_size: int = Field(1024, ge=1)
-    """The batch size grows no further."""
+    """The limit of that growth."""
 
     data_fraction_angle: float = Field(11.0, ge=0, le=90)
-    """Iteration i trains on the share cos(angle × (i − 1)) of the utterances, in degrees."""
+    """In degrees: iteration i trains on the fraction cos(angle × (i − 1)) of the utterances."""
     min_data_fraction: float = Field(0.4, gt=0, le=1)
-    """The least such share."""
+    """The minimum fraction of the utterances."""
 
     rejections_to_survive: int = Field(0, ge=0)
-    """Rejections that are retried at a lower rate, and do not stop training."""
+    """How many rejections are retried at a lower learning rate, without stopping training."""
     keep_rate_iterations: int = Field(0, ge=0)
-    """Opening iterations that are accepted, and neither start halving nor stop."""
+    """Initial iterations that are always accepted, and neither start halving nor stop training."""
     warmup_iterations: int = Field(0, ge=0)
-    """Opening iterations over which the rate rises from zero, step by step."""
+    """Initial iterations over which the learning rate rises linearly from zero."""
 
     @model_validator(mode="before")
     @classmethod
@@ -114,14 +114,14 @@ class NewbobSettings(ScheduleSettings):
 
 
 class StandardScheduleSettings(ScheduleSettings):
-    """What the schedules have that go on from the latest model, better or not."""
+    """The settings of the schedules that continue from the latest model, even if it is worse."""
 
     validate_every: int = Field(1, ge=1)
     """Iterations from one validation to the next."""
     stop_patience: int | None = Field(None, ge=1)
-    """Stop after so many validations in a row without a new best."""
+    """Early stopping: stop after this many consecutive validations without a new best."""
     stop_rebound: int | None = Field(None, ge=2)
-    """Stop when the latest value is strictly the worst of the last so many."""
+    """Stop when the latest CV value is strictly the worst of the last n."""
 
     def validates(self, iteration: int) -> bool:
         return iteration % self.validate_every == 0
@@ -143,9 +143,9 @@ class ConstantSettings(StandardScheduleSettings):
 class PlateauSettings(StandardScheduleSettings):
     name: Literal["plateau"] = "plateau"
     factor: float = Field(0.5, gt=0, lt=1)
-    """What the rate is multiplied by when it falls."""
+    """The factor by which the learning rate decays."""
     patience: int = Field(1, ge=0)
-    """Validations in a row without a new best that leave the rate as it is."""
+    """How many consecutive validations without a new best pass before the learning rate decays."""
     start_iteration: int = Field(1, ge=1)
     """The first iteration that counts towards `patience`."""
 
@@ -153,17 +153,17 @@ class PlateauSettings(StandardScheduleSettings):
 class StepSettings(StandardScheduleSettings):
     name: Literal["step"] = "step"
     factor: float = Field(0.5, gt=0, lt=1)
-    """What the rate is multiplied by when it falls."""
+    """The factor by which the learning rate decays."""
     steps: int = Field(ge=1)
-    """Steps at each rate."""
+    """Steps between decays."""
 
 
 class MultistepSettings(StandardScheduleSettings):
     name: Literal["multistep"] = "multistep"
     factor: float = Field(0.1, gt=0, lt=1)
-    """What the rate is multiplied by when it falls."""
+    """The factor by which the learning rate decays."""
     milestones: tuple[PositiveInt, ...] = (10, 20, 40)
-    """The iterations after which the rate falls."""
+    """The iterations after which the learning rate decays."""
 
 
 class CosineSettings(StandardScheduleSettings):
@@ -171,9 +171,9 @@ class CosineSettings(StandardScheduleSettings):
     steps: int = Field(ge=1)
     """The length of the curve, warm-up included. `max_iterations` does not stretch it."""
     warmup_steps: int = Field(0, ge=0)
-    """Steps over which the rate rises from zero."""
+    """Steps of linear warm-up."""
     final_factor: float = Field(0.01, ge=0, le=1)
-    """The share of the rate that is left at the end of the curve, and after it."""
+    """The fraction of the learning rate that remains at the end of the curve and after it."""
 
     @model_validator(mode="after")
     def _warm_up_within_the_curve(self) -> Self:
@@ -189,7 +189,7 @@ class NoamSettings(StandardScheduleSettings):
     width: int = Field(256, ge=1)
     """The model's dimension."""
     warmup_steps: int = Field(4000, ge=1)
-    """Steps over which the rate rises from zero."""
+    """Steps of linear warm-up."""
 
 
 SCHEDULES: Mapping[str, type[ScheduleSettings]] = {

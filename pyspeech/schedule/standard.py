@@ -1,4 +1,4 @@
-"""The standard schedules, which go on from the latest model even if it is worse; early stopping."""
+"""The standard schedules and early stopping. They keep the latest model even if it is worse."""
 
 import math
 from dataclasses import dataclass, field, replace
@@ -22,9 +22,9 @@ class State:
     best: float | None = None
     since_best: int = 0
     on_plateau: int = 0
-    """The validations since the best that count towards the next fall of the rate."""
+    """Validations without a new best that count towards the next learning-rate decay."""
     recent: list[float] = field(default_factory=list)
-    """The values among which a rebound is looked for."""
+    """The latest CV values, for `stop_rebound`."""
     converged: bool = False
 
 

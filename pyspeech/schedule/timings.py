@@ -1,4 +1,4 @@
-"""`timings.json`: how fast each iteration went. Times stay out of the history, which is exact."""
+"""`timings.json`: the speed of each iteration. The history has no times, to be reproducible."""
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -11,7 +11,7 @@ FILE_NAME = "timings.json"
 
 @dataclass(frozen=True)
 class Timing:
-    """An iteration with its validation; or, of one that was resumed, the last part."""
+    """The time of an iteration and its validation. After a resume, only the part since then."""
 
     iteration: int
     seconds: float

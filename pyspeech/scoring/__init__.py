@@ -1,1 +1,1 @@
-"""Error rates."""
+"""Error rates and other metrics, significance tests, and speaker back ends."""

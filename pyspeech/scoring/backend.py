@@ -25,11 +25,11 @@ class BackendSettings(Settings):
     scoring: Literal["cosine", "plda"] = "cosine"
     """How two embeddings are compared."""
     shrinkage: float = Field(0.1, gt=0, le=1)
-    """How far LDA and PLDA draw the variances within speakers towards their mean."""
+    """How far LDA and PLDA shrink the within-speaker variances towards their mean."""
     snorm: int | None = Field(None, ge=2)
-    """Adaptive S-norm against so many of the nearest training speakers, if any."""
+    """The cohort size of adaptive S-norm, which uses the top-scoring training speakers, if any."""
     statistics_weight: float = Field(0.0, ge=0, le=1)
-    """The share of a score that comes from a second back end, on `input_statistics` alone."""
+    """The fusion weight of a second back end that scores only `input_statistics`."""
     max_utterances: int = Field(200_000, ge=2)
     """The most training utterances that the back end learns from."""
 
@@ -83,7 +83,7 @@ class Backend:
         return normalised(centred if self.projection is None else centred @ self.projection)
 
     def enrol(self, groups: Iterable[Floats]) -> Floats:
-        """A vector to score for each group of (utterances, size), which may hold just one."""
+        """One enrolment vector for each (utterances, size) group, which may have one row."""
         return normalised(np.array([self._units(group).mean(axis=0) for group in groups]))
 
     def score(self, enrolled: Floats, pairs: NDArray[np.int64]) -> Floats:
@@ -106,7 +106,7 @@ class Backend:
         return self.plda.sides(vectors) if self.plda else (vectors, vectors)
 
     def _impostors(self, left: Floats) -> tuple[Floats, Floats]:
-        """The mean and deviation of each row's best scores against the cohort."""
+        """The mean and standard deviation of each row's top scores against the cohort."""
         if self.cohort is None:
             return np.zeros(len(left)), np.ones(len(left))
         _, right = self._sides(self.cohort)
@@ -128,7 +128,7 @@ class Backend:
 def _s_norm(
     scores: Floats, mean: Floats, deviation: Floats, first: np.ndarray, second: np.ndarray
 ) -> Floats:
-    """The mean of a score's standard scores among the impostors of its two sides."""
+    """S-norm: the mean of a score's z-scores against the cohorts of its two sides."""
     of_first, of_second = ((scores - mean[side]) / deviation[side] for side in (first, second))
     return np.asarray((of_first + of_second) / 2)
 

@@ -1,4 +1,4 @@
-"""The weighted sum of the scores of back ends that each see a part of an embedding."""
+"""Score fusion: a weighted sum over back ends that each score a part of the embedding."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from pyspeech.scoring.verification import Floats
 
 @dataclass(frozen=True)
 class Fusion:
-    """The parts lie in a row, from the embedding's start. Whatever follows them is not scored."""
+    """The parts are consecutive from the embedding's start. Any later values are not scored."""
 
     backends: Sequence[Backend]
     weights: Sequence[float] = (1.0,)
@@ -29,7 +29,7 @@ class Fusion:
         return cls([Backend.fit(part, speakers, settings) for part in parts], weights)
 
     def enrol(self, groups: Iterable[Floats]) -> list[Floats]:
-        """What each back end makes of each group of (utterances, size)."""
+        """Each back end's enrolment vector for each (utterances, size) group."""
         ends = np.cumsum([len(backend.mean) for backend in self.backends])
         parts = zip(*(np.hsplit(group, ends)[:-1] for group in groups), strict=True)
         return [backend.enrol(part) for backend, part in zip(self.backends, parts, strict=True)]

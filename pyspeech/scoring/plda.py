@@ -13,7 +13,7 @@ _FLOOR = 1e-10
 
 @dataclass(frozen=True)
 class Scatter:
-    """What both analyses need to know of labelled vectors."""
+    """The per-speaker statistics from which LDA and PLDA are estimated."""
 
     means: Floats  # (speakers, size)
     counts: Floats  # (speakers, 1)
@@ -30,7 +30,7 @@ class Scatter:
 
 
 def _diagonalise(between: Floats, within: Floats, shrinkage: float) -> tuple[Floats, Floats]:
-    """Find axes, as columns, that make `within` the identity and `between` a falling diagonal."""
+    """Find columns that make `within` the identity, and `between` diagonal in descending order."""
     variances, axes = np.linalg.eigh(within)
     variances = (1 - shrinkage) * variances + shrinkage * variances.mean()
     whitening = axes / np.sqrt(np.maximum(variances, _FLOOR * np.trace(between + within) or 1))
@@ -41,7 +41,7 @@ def _diagonalise(between: Floats, within: Floats, shrinkage: float) -> tuple[Flo
 def lda(scatter: Scatter, size: int, shrinkage: float) -> Floats:
     """A projection onto at most `size` axes, along which speakers differ most.
 
-    `shrinkage` draws the variances within speakers towards their mean.
+    `shrinkage` shrinks the within-speaker variances towards their mean.
     """
     counts, total = scatter.counts, scatter.counts.sum()
     centred = scatter.means - (counts * scatter.means).sum(axis=0) / total
@@ -53,7 +53,7 @@ def lda(scatter: Scatter, size: int, shrinkage: float) -> Floats:
 
 @dataclass(frozen=True)
 class Plda:
-    """Along `axes`, speakers vary by `spreads`, and their utterances by 1 around them."""
+    """Along `axes`, the between-speaker variances are `spreads`, and the within-speaker ones 1."""
 
     mean: Floats
     axes: Floats
@@ -69,19 +69,21 @@ class Plda:
             axes, spreads = _diagonalise(between, within, 0.0)
             back, seen = np.linalg.inv(axes), centred @ axes
             # The posterior of each speaker's true mean.
-            doubts = spreads / (1 + counts * spreads)
-            guesses = counts * doubts * seen
+            posterior_variances = spreads / (1 + counts * spreads)
+            guesses = counts * posterior_variances * seen
             misses = seen - guesses
-            of_speakers = guesses.T @ guesses + np.diag(doubts.sum(axis=0))
-            of_utterances = misses.T @ (counts * misses) + np.diag((counts * doubts).sum(axis=0))
+            of_speakers = guesses.T @ guesses + np.diag(posterior_variances.sum(axis=0))
+            of_utterances = misses.T @ (counts * misses) + np.diag(
+                (counts * posterior_variances).sum(axis=0)
+            )
             between = back.T @ of_speakers @ back / len(counts)
             within = (back.T @ of_utterances @ back + scatter.within) / counts.sum()
         return cls(mean, *_diagonalise(between, within, shrinkage))
 
     def sides(self, vectors: Floats) -> tuple[Floats, Floats]:
-        """Two rows for each vector. One's first times another's second is their score.
+        """Give a left and a right row for each vector, so that a trial's score is left · right.
 
-        That is the log-likelihood ratio of one speaker against two.
+        The score is the log-likelihood ratio of the same speaker against different speakers.
         """
         spreads, seen = self.spreads, (vectors - self.mean) @ self.axes
         cross = spreads / (2 * spreads + 1)

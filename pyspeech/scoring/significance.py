@@ -1,4 +1,4 @@
-"""How much of a metric is chance. Each metric here is a ratio of two sums over a set's units."""
+"""Confidence intervals and significance tests, for metrics that are a ratio of two sums."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -22,13 +22,13 @@ Parts = Sequence[Sequence[float]]
 @former_fields(figure="metric")
 @dataclass(frozen=True)
 class Tallies:
-    """What each unit of a set, such as an utterance or a speaker, adds to one metric."""
+    """A metric's numerator and denominator for each unit of a set, such as an utterance."""
 
     metric: str
     unit: str
     parts: Mapping[str, Sequence[float]]
     basis: str = ""
-    """A fingerprint of what was asked, such as the references. Systems compare only on the same."""
+    """A fingerprint of the test, such as its references. Compared systems must share it."""
 
     def write(self, path: Path) -> None:
         fields = asdict(self)
@@ -48,9 +48,9 @@ class Tallies:
         return interval(list(self.parts.values()))
 
     def p_value(self, other: "Tallies") -> float:
-        """How often chance gives so large a difference from another system, on the same units.
+        """The p-value of the difference from another system that was scored on the same units.
 
-        Approximate randomisation (Noreen, 1989): each unit's two results change sides at random.
+        By approximate randomisation (Noreen, 1989): each unit's two results are swapped at random.
         """
         rows = np.array([[*self.parts[key], *other.parts[key]] for key in self.parts], float)
         totals = rows.sum(axis=0).reshape(2, 2)
@@ -63,8 +63,8 @@ class Tallies:
 
 
 def interval(parts: Parts) -> tuple[float, float]:
-    """The ratio's 95% interval, by a seeded percentile bootstrap over the units."""
-    # Units with equal parts are interchangeable, so drawing how often each kind recurs is the
+    """The ratio's 95% confidence interval, by a seeded percentile bootstrap over the units."""
+    # Units with equal parts are interchangeable, so sampling a count for each distinct value is the
     # same bootstrap, at a cost that does not grow with the set.
     kinds, counts = np.unique(np.array(parts, float), axis=0, return_counts=True)
     random, shares = np.random.default_rng(0), counts / len(parts)

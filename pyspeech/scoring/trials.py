@@ -28,14 +28,14 @@ def voxceleb_id(name: str) -> str:
 class Trials:
     names: Sequence[str]
     pairs: NDArray[np.int64]
-    """(trials, 2): the places in `names` of what is enrolled and of what is tested."""
+    """(trials, 2): the indices in `names` of the enrolment and of the test."""
     targets: NDArray[np.bool_]
     """Whether both are of one speaker."""
 
     @classmethod
     def read(cls, path: Path) -> "Trials":
         """Read Kaldi's `enrol test target|nontarget`, or VoxCeleb's `1|0 enrol test`."""
-        places: dict[str, int] = {}
+        indices: dict[str, int] = {}
         sides, targets, numbers = [], [], []
         expected = "`enrol test target|nontarget` or `1|0 enrol test`"
         for number, (first, second, third) in _rows(path, expected):
@@ -45,11 +45,11 @@ class Trials:
                 enrol, test, target = second, third, _VOXCELEB_LABELS[first]
             else:
                 raise UserError(f"{path}, line {number}: expected {expected}")
-            sides.append(places.setdefault(enrol, len(places)))
-            sides.append(places.setdefault(test, len(places)))
+            sides.append(indices.setdefault(enrol, len(indices)))
+            sides.append(indices.setdefault(test, len(indices)))
             targets.append(target)
             numbers.append(number)
-        trials = cls(list(places), np.array(sides).reshape(-1, 2), np.array(targets, bool))
+        trials = cls(list(indices), np.array(sides).reshape(-1, 2), np.array(targets, bool))
         if not trials.has_both_kinds:
             raise UserError(f"{path}: error rates need both target and nontarget trials")
         _refuse_contradictions(path, _keys(trials.pairs), trials.targets, numbers, "labels")
@@ -57,15 +57,17 @@ class Trials:
 
     @classmethod
     def among(cls, utt2spk: Mapping[str, str], most: int) -> "Trials":
-        """All pairs of utterances; or if there are too many, a fixed sample, up to half targets."""
+        """All pairs of utterances, or if too many, a fixed sample with up to half targets."""
         names = sorted(utt2spk, key=lambda name: (utt2spk[name], name))
         _, sizes = np.unique([utt2spk[name] for name in names], return_counts=True)
         # An utterance is paired with the rest of its speaker's, and with those of later speakers.
         following, ends = np.arange(len(names)) + 1, np.repeat(np.cumsum(sizes), sizes)
         same, different = ends - following, len(names) - ends
         random = np.random.default_rng(0)
-        targets = _draw(following, same, max(most // 2, most - int(different.sum())), random)
-        others = _draw(ends, different, most - len(targets), random)
+        targets = _sample_pairs(
+            following, same, max(most // 2, most - int(different.sum())), random
+        )
+        others = _sample_pairs(ends, different, most - len(targets), random)
         pairs = np.concatenate([targets, others])
         order = np.argsort(_keys(pairs))
         return cls(names, pairs[order], order < len(targets))
@@ -112,8 +114,8 @@ def _rows(path: Path, expected: str) -> Iterator[tuple[int, list[str]]]:
         yield number, fields
 
 
-class _Places(dict[str, int]):
-    """Numbers for names, which a path shares with its id. A stranger gets one of its own."""
+class _Indices(dict[str, int]):
+    """Name to index. A VoxCeleb path shares its id's index, and an unknown name gets a new one."""
 
     def __init__(self, names: Sequence[str]) -> None:
         super().__init__({voxceleb_id(name): place for place, name in enumerate(names)})
@@ -124,7 +126,7 @@ class _Places(dict[str, int]):
 
 
 def _read_scores(path: Path, names: Sequence[str]) -> tuple[NDArray[np.int64], Floats, list[int]]:
-    places, sides, scores, numbers = _Places(names), [], [], []
+    indices, sides, scores, numbers = _Indices(names), [], [], []
     for number, (enrol, test, text) in _rows(path, "`enrol test score`"):
         try:
             score = float(text)
@@ -132,7 +134,7 @@ def _read_scores(path: Path, names: Sequence[str]) -> tuple[NDArray[np.int64], F
             score = math.nan
         if not math.isfinite(score):
             raise UserError(f"{path}, line {number}: expected a score such as -1.5, not {text}")
-        sides += [places[enrol], places[test]]
+        sides += [indices[enrol], indices[test]]
         scores.append(score)
         numbers.append(number)
     return np.array(sides, np.int64).reshape(-1, 2), np.array(scores), numbers
@@ -152,12 +154,12 @@ def _refuse_contradictions(
         raise UserError(f"{path}, lines {first} and {second}: one trial has two {what}; remove one")
 
 
-def _draw(
+def _sample_pairs(
     firsts: NDArray[np.int64], counts: NDArray[np.int64], most: int, random: np.random.Generator
 ) -> NDArray[np.int64]:
-    """Distinct pairs (i, j), where j is one of the `counts[i]` from `firsts[i]` on.
+    """Sample distinct pairs (i, j), where j is one of `counts[i]` values from `firsts[i]` on.
 
-    They are drawn by number, since all pairs of a large set would not fit in memory.
+    Pairs are sampled by index, since all pairs of a large set would not fit in memory.
     """
     total, starts = int(counts.sum()), np.cumsum(counts) - counts
     chosen = random.choice(total, min(most, total), replace=False)

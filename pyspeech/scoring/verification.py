@@ -1,4 +1,4 @@
-"""The errors of a verifier, which accepts a trial if its score reaches a threshold."""
+"""EER, minDCF and the DET curve. A trial is accepted if its score reaches the threshold."""
 
 from dataclasses import dataclass
 
@@ -29,7 +29,7 @@ class ErrorCurve:
 
     @property
     def eer(self) -> float:
-        """In percent: where the rates are equal, on straight lines between the curve's points."""
+        """The equal error rate in percent, interpolated linearly between the curve's points."""
         gaps = self.false_rejections - self.false_acceptances
         return 100 * float(np.interp(0, gaps, self.false_rejections))
 
@@ -40,7 +40,7 @@ class ErrorCurve:
         return float(self.thresholds[:-1][max(nearest - 1, 0) : nearest + 1].mean())
 
     def min_dcf(self, target_prior: float = TARGET_PRIOR) -> float:
-        """The least cost, with both errors costing alike, over that of the best fixed answer."""
+        """The normalised minimum detection cost, with equal costs for both errors."""
         costs = target_prior * self.false_rejections + (1 - target_prior) * self.false_acceptances
         return float(costs.min() / min(target_prior, 1 - target_prior))
 

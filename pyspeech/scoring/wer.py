@@ -77,11 +77,11 @@ class Score:
 
     @property
     def parts(self) -> list[tuple[int, int]]:
-        """What each utterance adds above and below the line of the error rate."""
+        """Each utterance's numerator and denominator of the error rate."""
         return [(100 * edits.errors, edits.words) for edits in self.utterances]
 
     def interval(self) -> tuple[float, float]:
-        """Give the error rate's 95% interval, by a seeded percentile bootstrap over utterances."""
+        """The 95% confidence interval, by a seeded percentile bootstrap over utterances."""
         return significance.interval(self.parts)
 
 

@@ -1,7 +1,7 @@
-"""Making a folder anew without losing the files that a person put in it.
+"""Rebuilding a folder without losing the files that a user put in it.
 
-Those files wait in `FOLDER.kept` while the work goes on, and then return to their places. One
-whose place has been taken goes to `backup-N` beside the folder, with a warning.
+Those files are moved to `FOLDER.kept` during the work, and moved back afterwards. If a new file has
+taken the same name, the user's goes to `backup-N` beside the folder, with a warning.
 """
 
 import filecmp
@@ -68,7 +68,7 @@ def are_equal(first: Path, second: Path) -> bool:
 
 
 def put_back(names: Collection[str], source: Path, folder: Path) -> None:
-    """Return waiting files to a folder, except those whose place holds something else now."""
+    """Move kept files back into a folder, except where a different file now has the name."""
     delete([name for name in names if are_equal(source / name, folder / name)], source)
     waiting = [name for name in names if os.path.lexists(source / name)]
     move([name for name in waiting if _is_free(folder, name)], source, folder)

@@ -12,7 +12,7 @@ from pyspeech.errors import UserError
 
 log = logging.getLogger(__name__)
 
-# The processes of a run that was killed a moment ago take this long to go.
+# How long the processes of a run that was just killed may take to exit.
 _PATIENCE_SECONDS = 3.0
 
 
@@ -24,12 +24,12 @@ def _acquire(descriptor: int, kind: int = fcntl.LOCK_EX) -> bool:
     except OSError as error:
         if error.errno not in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP):
             raise
-        log.warning("this file system has no locks, so nothing keeps a second run out")
+        log.warning("this file system has no locks, so a second run cannot be detected")
     return True
 
 
 def is_held(path: Path, probe: int = fcntl.LOCK_SH) -> bool:
-    """Whether a live process holds a lock. Asking holds it for a moment, which `claim` outwaits."""
+    """Whether a live process holds a lock. The probe holds it briefly, so `claim` retries."""
     if not path.exists():
         return False
     with path.open("a" if probe == fcntl.LOCK_EX else "r") as file:  # As NFS demands.

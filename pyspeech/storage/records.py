@@ -42,7 +42,7 @@ class Damaged(UserError):
 
 
 class TooNew(UserError):
-    """A record that a later release wrote. It is whole, so it must not be replaced."""
+    """A record that a later release wrote. It is not damaged, so it must not be replaced."""
 
 
 @dataclass(frozen=True)

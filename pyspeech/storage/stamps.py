@@ -44,7 +44,7 @@ def digest_dates(paths: Iterable[str | Path]) -> str:
 
 @dataclass(frozen=True)
 class Stamp:
-    """Written last, when the work is whole."""
+    """Written last, once the work is complete."""
 
     inputs: Mapping[str, Any]
     """Settings and fingerprints, in JSON's own types."""

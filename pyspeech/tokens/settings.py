@@ -9,13 +9,13 @@ from pyspeech.settings import InputPath, Settings
 
 class TokenSettings(Settings):
     kind: Literal["characters", "words", "subwords", "phones"] = "characters"
-    """What the network reads or writes."""
+    """The type of token."""
     min_count: int = Field(1, ge=1)
     """For words: those seen fewer times become the unknown word."""
     vocabulary_size: int = Field(500, ge=3)
     """For subwords: the number of tokens, with the blank and the unknown token."""
     spaces: bool = True
-    """False for scripts without spaces: no token marks words, and each character is one."""
+    """False for scripts without spaces: each character is a word, with no separator token."""
     lexicon: InputPath | None = None
     """For phones. Without a lexicon, the transcripts are phones already."""
     strip_stress: bool = False

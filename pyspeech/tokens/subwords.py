@@ -16,7 +16,7 @@ class Subwords:
 
     @classmethod
     def learn(cls, counts: Mapping[str, int], pieces: int, *, mark_starts: bool) -> Self:
-        """Find at most so many pieces, among them every character, in words of these counts."""
+        """Learn at most `pieces` subwords from word counts. Every character is one of them."""
         import sentencepiece
 
         model = io.BytesIO()

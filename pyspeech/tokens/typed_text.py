@@ -18,11 +18,12 @@ _PLAIN = str.maketrans(
     | dict.fromkeys("‐‑‒–", "-")
     | {"—": "--", "―": "--", "。": ".", "、": ","}
 )
-# A part of a compound, in the classes of `_class_of`: a run of letters with the marks that cling.
+# A part of a compound, in the classes of `_class_of`: a run of letters with its attached
+# punctuation.
 _PART = re.compile(r"[opa]*(w(?:a*w)*)?[pa]*")
 # What is between digits belongs to the number, and what is between dots to the ellipsis.
 _NUMBER_MARK, _ELLIPSIS = re.compile(r"(?<=\d)[.,:/](?=\d)"), re.compile(r"\.{2,}")
-# A word of a lexicon is looked for with up to so many parts, and kinds of mark at either end.
+# Limits of a lexicon look-up: the parts of a word, and the kinds of punctuation at either end.
 _MAX_PARTS, _MAX_MARKS = 8, 2
 
 
@@ -33,7 +34,7 @@ class Word(NamedTuple):
 
 
 def find_words(text: str, knows: Callable[[str], bool]) -> list[Word]:
-    """Split text into words, each as long as the model knows it.
+    """Split text into words, taking the longest match in the model's vocabulary.
 
     Punctuation that stands alone is left out, unless the model knows it as a word.
     """
@@ -106,7 +107,7 @@ def _visible(text: str) -> str:
 
 
 def _plain(text: str) -> str:
-    """As a typewriter would have it, with no ligatures or full-width forms either."""
+    """Replace typographic punctuation, ligatures and full-width forms with plain characters."""
     return unicodedata.normalize("NFKC", _visible(text).translate(_PLAIN))
 
 

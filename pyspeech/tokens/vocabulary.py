@@ -1,4 +1,4 @@
-"""A recogniser's numbered tokens, and the way from words to them and back."""
+"""A recogniser's token inventory, and the conversion between words and token ids."""
 
 import logging
 import re
@@ -108,12 +108,12 @@ class Vocabulary:
         return self._ids.get(SPACE)
 
     def encode(self, words: Iterable[str]) -> list[int] | None:
-        """Spell a sentence, or return None if the lexicon lacks one of its words."""
+        """Convert a sentence to token ids, or return None if the lexicon lacks one of its words."""
         spellings = [self._spell(word) for word in words]
         return self.join(each[0] for each in spellings) if all(spellings) else None
 
     def join(self, spellings: Iterable[Sequence[int]]) -> list[int]:
-        """Make a sentence of its words' spellings."""
+        """Join the token ids of words into those of a sentence."""
         ids: list[int] = []
         for spelling in spellings:
             if ids and self.separator:
@@ -132,7 +132,7 @@ class Vocabulary:
         return "".join(map(self._as_text, tokens)).split()
 
     def spellings(self, words: Iterable[str]) -> dict[str, list[tuple[int, ...]]]:
-        """Give each word's spellings. A word that needs the unknown token is left out."""
+        """Give each word's token sequences. A word that needs the unknown token is left out."""
         return {
             word: known
             for word in sorted(words)
@@ -168,7 +168,7 @@ def _is_reserved(word: str) -> bool:
 
 
 def _learn_subwords(settings: TokenSettings, counts: Mapping[str, int], others: int) -> Subwords:
-    """Learn the pieces that, with so many other tokens, fill the vocabulary."""
+    """Learn enough subwords to fill the vocabulary, given the number of other tokens."""
     size = settings.vocabulary_size
     least = others + len(set("".join(counts) + (WORD_START if settings.spaces else "")))
     if size < least:

@@ -40,7 +40,7 @@ def test_stage_0_and_the_settings_of_every_task_load_no_torch():
     configs.append({"task": "events", "events": {"classes": ["a"]}})
     _, loaded = run(
         "from pyspeech.api import data, recipes, scoring, tasks\n"
-        "from pyspeech.tasks import make_config\n"
+        "from pyspeech.experiment.registry import make_config\n"
         f"for values in {configs}: make_config(values, 'conf')"
     )
     assert "pyspeech.tasks.tts.system" in loaded and not {"torch", "matplotlib"} & loaded

@@ -36,7 +36,9 @@ def test_a_group_has_distinct_speakers_and_repeats_utterances_only_for_want_of_m
 @pytest.mark.parametrize(("ranks", "budget"), [(1, 1), (2, 500), (3, 10_000), (7, 300)])
 def test_ranks_and_micro_batches_take_whole_groups(ranks, budget):
     [step] = steps(GROUPS, 5)
-    parts = [part for rank in range(ranks) for part in step.share(rank, ranks).under(budget)]
+    parts = [
+        part for rank in range(ranks) for part in step.share(rank, ranks).micro_batches(budget)
+    ]
     assert np.concatenate([part.seeds for part in parts]).tolist() == step.seeds.tolist()
     for part in parts:
         assert (len(part) % 12, part.speakers, part.utterances) == (0, 3, 4)

@@ -9,8 +9,8 @@ from pyspeech.data.plans import (
     LengthBuckets,
     Sampling,
     ShuffledChunks,
-    every_frame_once,
     plan_iteration,
+    validation_batches,
 )
 
 LENGTHS = st.lists(st.integers(1, 60), min_size=1, max_size=20)
@@ -86,14 +86,16 @@ def test_an_iteration_may_be_several_passes_or_a_number_of_steps():
 @given(LENGTHS, st.integers(1, 7), st.integers(1, 100))
 def test_shares_and_micro_batches_make_up_the_step(lengths, ranks, budget):
     [step] = steps_of(lengths, Sampling(0, 1, 10**6), chunk=8)
-    parts = [part for rank in range(ranks) for part in step.share(rank, ranks).under(budget)]
+    parts = [
+        part for rank in range(ranks) for part in step.share(rank, ranks).micro_batches(budget)
+    ]
     assert frames_of(parts) == frames_of([step])
     assert all(len(part) == 1 or len(part) * part.lengths.max() <= budget for part in parts)
 
 
 @given(LENGTHS, st.integers(1, 100))
 def test_validation_has_each_frame_once_within_the_budget(lengths, budget):
-    batches = every_frame_once(lengths, budget)
+    batches = validation_batches(lengths, budget)
     assert sorted(frames_of(batches)) == all_frames(lengths)
     assert all(len(batch) * batch.lengths.max() <= budget for batch in batches)
 

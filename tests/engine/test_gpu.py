@@ -10,7 +10,7 @@ import workers
 from pyspeech.data.plans import Sampling
 from pyspeech.engine.distributed.ranks import Ranks, joining
 from pyspeech.engine.learner import Learner
-from pyspeech.engine.prefetch import pinned
+from pyspeech.engine.prefetch import pin_memory
 from pyspeech.engine.settings import TrainSettings
 from pyspeech.engine.training_pass import RunningTotals, TrainingPass
 from pyspeech.tasks.hybrid.task import Frames
@@ -48,7 +48,7 @@ def test_a_run_moves_between_gpu_and_cpu(toy_corpus, tmp_path):
 
 def test_batches_are_pinned():
     batch = Frames(torch.zeros(2), torch.zeros(2), torch.zeros(2), 2)
-    assert pinned(batch, GPU.device).features.is_pinned()
+    assert pin_memory(batch, GPU.device).features.is_pinned()
 
 
 @pytest.mark.parametrize(

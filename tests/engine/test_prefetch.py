@@ -2,13 +2,13 @@ import threading
 
 import pytest
 
-from pyspeech.engine.prefetch import ahead
+from pyspeech.engine.prefetch import prefetch
 
 
 def test_a_thread_loads_in_order_and_only_so_far_ahead():
     asked = []
     requests = (asked.append(number) or number for number in range(20))
-    loaded = ahead(lambda number: (number, threading.current_thread()), requests, 3)
+    loaded = prefetch(lambda number: (number, threading.current_thread()), requests, 3)
     for expected, (number, thread) in enumerate(loaded):
         assert (number, len(asked)) == (expected, min(20, expected + 4))
         assert thread is not threading.current_thread()
@@ -17,4 +17,4 @@ def test_a_thread_loads_in_order_and_only_so_far_ahead():
 
 def test_the_threads_error_reaches_the_reader():
     with pytest.raises(ZeroDivisionError):
-        list(ahead(lambda number: 1 / number, [2, 1, 0, 3], 2))
+        list(prefetch(lambda number: 1 / number, [2, 1, 0, 3], 2))

@@ -91,7 +91,10 @@ def test_no_room_for_shared_memory_names_the_folder_and_leaves_nothing(tmp_path,
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, limits[1]))
     try:
-        with pytest.raises(UserError, match="share 4 MB there; set TMPDIR"), Ranks().sharing(2**20):
+        with (
+            pytest.raises(UserError, match="share 4 MB there; set TMPDIR"),
+            Ranks().shared_memory(2**20),
+        ):
             pass
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)

@@ -32,11 +32,11 @@ def test_results_stand_side_by_side_and_are_tested_against_the_first(run, tmp_pa
     output = run("results", "exp/good", "exp/bad", "exp/same")
     good, bad = (results(tmp_path / "exp" / name)["test"]["wer"] for name in ("good", "bad"))
     assert re.search(rf"^exp/good +0.00 \(0.00 to 0.00\) +{good:.2f} \(", output, re.MULTILINE)
-    assert f"test: +{bad - good:.2f}, more than chance" in output
+    assert f"test: +{bad - good:.2f}, significant" in output
     assert output.endswith(
         "exp/same against exp/good:\n"
         "  dev: +0.00, not tested, as the utterances are not the same\n"
-        "  test: +0.00, within chance (p = 1.000)\n"
+        "  test: +0.00, not significant (p = 1.000)\n"
     )
     assert "exp/good against exp/bad" in run("results")
 
@@ -65,10 +65,12 @@ def test_status_tells_finished_running_and_failed_runs_apart(run, tmp_path):
     [
         ({"basis": "other trials"}, 9, "not scored on the same"),
         ({}, 5, "5 speakers are too few"),
-        ({}, 6, "pooled +1.00, more than chance"),
+        ({}, 6, "pooled +1.00, significant"),
     ],
 )
-def test_a_test_needs_the_same_question_and_enough_units(run, tmp_path, change, units, verdict):
+def test_a_significance_test_needs_the_same_references_and_enough_units(
+    run, tmp_path, change, units, verdict
+):
     for name, errors, fields in (("good", 0, {}), ("bad", 1, change)):
         parts = dict.fromkeys(map(str, range(units)), (errors, 1))
         Tallies("pooled", "speakers", parts, **fields).write(
@@ -103,7 +105,7 @@ def test_damaged_tallies_cost_only_their_own_test(run, tmp_path, content):
     (tmp_path / "exp/bad/dev/tallies.json").write_text(content)
     output = run("results", "exp/good", "exp/bad")
     assert re.search("dev: .*not tested: exp/bad/dev/tallies.json", output)
-    assert re.search("test: .*more than chance", output)
+    assert re.search("test: .*, significant", output)
 
 
 def test_a_folder_that_is_no_experiment_is_refused(run):

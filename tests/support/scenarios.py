@@ -34,7 +34,7 @@ def gradient_and_cv(ranks, corpus, batch_size, max_frames):
     learner = Learner(task, TrainSettings(max_frames=max_frames), 0, ranks.device)
     step = next(plan_iteration(task.plan, 10, Sampling(0, 1, batch_size)).examples)
     share = step.share(ranks.rank, ranks.size)
-    batches = map(task.training_set.load, share.under(max_frames))
+    batches = map(task.training_set.load, share.micro_batches(max_frames))
     learner.compute_gradient(batches, task.counts(step), ranks, seed=0)
     gradient = torch.cat([parameter.grad.flatten() for parameter in learner.parameters])
     return gradient.cpu().numpy(), cross_validate(learner, ranks), int(share.lengths.sum())

@@ -10,7 +10,7 @@ import soundfile
 import tones
 from inline import run_inline
 from pyspeech import cli
-from pyspeech.data.plans import every_frame_once
+from pyspeech.data.plans import validation_batches
 from pyspeech.engine.checkpoint_triggers import StopRequest
 from pyspeech.engine.checkpoints import load_any_tensors
 from pyspeech.errors import UserError
@@ -93,7 +93,7 @@ def test_greedy_output_is_the_same_in_cv_batches_as_one_by_one(recipe, poor):
     with chdir(recipe):
         experiment = open_experiment(poor)
         task = AsrSystem(experiment).build_task()
-        [everything] = every_frame_once(task.cv_set.lengths, 10**6)
+        [everything] = validation_batches(task.cv_set.lengths, 10**6)
         model = AsrModel.load(poor / "final/model.pt", experiment.config)
         found = task.greedy_output(model, task.cv_set.load(everything))
     names = [task.cv_set.names[item] for item in everything.items]

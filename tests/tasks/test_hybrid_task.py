@@ -6,7 +6,7 @@ import torch
 
 import toy
 from inline import train_to_the_end
-from pyspeech.data.plans import Examples, Sampling, every_frame_once, plan_iteration
+from pyspeech.data.plans import Examples, Sampling, plan_iteration, validation_batches
 from pyspeech.nn.encoders.settings import ConvolutionalSettings
 from pyspeech.tasks.hybrid import model as acoustic
 from pyspeech.tasks.hybrid.model import AcousticModel
@@ -28,7 +28,7 @@ def test_cv_is_the_same_whole_and_in_pieces(toy_corpus, subsampling):
     model = task.build_model().eval()
 
     def loss(budget):
-        batches = map(task.cv_set.load, every_frame_once(task.cv_set.lengths, budget))
+        batches = map(task.cv_set.load, validation_batches(task.cv_set.lengths, budget))
         sums = [task.validate(model, batch)["loss"] for batch in batches]
         return sum(part.total.item() for part in sums), sum(part.count for part in sums)
 

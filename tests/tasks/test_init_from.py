@@ -164,9 +164,9 @@ def test_rows_are_copied_by_their_meaning(case, tmp_path, monkeypatch, caplog):
     if case is not symbols:  # Nothing but the final model holds these.
         shutil.rmtree(source / "final")
         check(checkpoint)
-    assert "start afresh, since nothing" not in caplog.text
+    assert "no output labels were found" not in caplog.text
     check(shutil.copy(checkpoint, tmp_path / "alone.pt"), [None] * len(rows))
-    assert "these start afresh, since nothing in or beside" in caplog.text
+    assert "no output labels were found in or beside" in caplog.text
 
 
 def test_targets_that_were_made_again_do_not_describe_an_older_model(tmp_path, monkeypatch):

@@ -15,7 +15,7 @@ from inline import run_inline
 from pyspeech import cli
 from pyspeech.api.models import Voice
 from pyspeech.configuration import read_yaml
-from pyspeech.data.plans import every_frame_once
+from pyspeech.data.plans import validation_batches
 from pyspeech.errors import UserError
 from pyspeech.experiment.layout import Experiment
 from pyspeech.experiment.registry import make_config
@@ -147,7 +147,7 @@ def test_a_recogniser_is_not_taken_for_a_synthesiser(moved, tmp_path, capsys):
 
 def test_losses_follow_their_formulas_and_leave_out_padding(system):
     task = system.build_task()
-    [examples] = every_frame_once(task.cv_set.lengths, 999, divisible=False)
+    [examples] = validation_batches(task.cv_set.lengths, 999, divisible=False)
     batch, model = task.cv_set.load(examples), task.build_model()
     assert batch.frame_counts == [27, 12]  # 7 and 3 steps, each over 4 tokens.
     model.register_forward_hook(
@@ -175,7 +175,7 @@ def test_losses_follow_their_formulas_and_leave_out_padding(system):
 
 def test_plots_have_time_across_and_high_frequencies_on_top(system):
     task = system.build_task()
-    [examples] = every_frame_once(task.cv_set.lengths, 999, divisible=False)
+    [examples] = validation_batches(task.cv_set.lengths, 999, divisible=False)
     plots = task.plots(task.build_model(), task.cv_set.load(examples[::-1]))
     shapes = {name: plot.shape for name, plot in plots.items()}
     assert shapes == {"mel/real": (24, 12), "mel/predicted": (24, 12), "attention": (4, 3)}

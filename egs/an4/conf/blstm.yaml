@@ -22,7 +22,7 @@ train:
 schedule:
   name: cosine
   max_iterations: 20
-  steps: 2140  # 107 an iteration
+  steps: 2140  # 107 per iteration
   warmup_steps: 150
 
 decode: {search: graph}

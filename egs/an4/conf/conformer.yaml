@@ -23,7 +23,7 @@ train:
 schedule:
   name: cosine
   max_iterations: 10
-  steps: 1070  # 107 an iteration
+  steps: 1070  # 107 per iteration
   warmup_steps: 100
 
 decode: {search: beam, hypotheses: 10, ctc_weights: [0.5]}

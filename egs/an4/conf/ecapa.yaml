@@ -24,7 +24,7 @@ train:
   batch_size: 1  # group
   average_best: 3
 
-# Eight dev speakers give a noisy EER, so it may reject iterations but not end the run.
+# Eight dev speakers give a noisy EER, so it can reject an iteration but not stop training.
 schedule:
   metric: eer
   max_iterations: 10
@@ -36,5 +36,5 @@ schedule:
   halving_factor: 0.6
   data_fraction_angle: 0
 
-# On dev the input's statistics alone beat the network, and the two together beat both.
+# On dev, the features' statistics alone beat the network, and fusing the two is best.
 backend: {lda: 200, scoring: plda, shrinkage: 0.01, snorm: 50, statistics_weight: 0.7}

@@ -1,4 +1,4 @@
-# An LSTM on windows that attention pools, with GE2E and the segment loss.
+# An LSTM on sliding windows, with attention pooling, GE2E and the segment loss.
 task: speaker
 
 # No VAD, and no mean removed: each of AN4's speakers keeps one microphone and one room.
@@ -25,7 +25,7 @@ train:
   batch_size: 1  # group
   average_best: 3
 
-# Eight dev speakers give a noisy EER, so it may reject iterations but not end the run.
+# Eight dev speakers give a noisy EER, so it can reject an iteration but not stop training.
 schedule:
   metric: eer
   max_iterations: 7

@@ -1,4 +1,4 @@
-# CTC and an attention decoder on one encoder, searched together. AN4's 100 words are the tokens.
+# CTC and an attention decoder on one encoder, decoded jointly. AN4's 100 words are the tokens.
 task: asr
 
 features:

@@ -22,5 +22,5 @@ train:
   batch_size: 2500  # frames
   steps: 600
 
-# The F-measure of 98 utterances moves in steps, so it picks the model but does not steer the rate.
+# The F-measure of 98 utterances moves in steps, so it picks the model but not the learning rate.
 schedule: {name: cosine, steps: 7200, warmup_steps: 400, max_iterations: 12}

@@ -24,7 +24,7 @@ train:
   batch_size: 1  # group
   average_best: 3
 
-# Eight dev speakers give a noisy EER, so it may reject iterations but not end the run.
+# Eight dev speakers give a noisy EER, so it can reject an iteration but not stop training.
 schedule:
   metric: eer
   max_iterations: 7

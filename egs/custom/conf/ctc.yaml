@@ -23,7 +23,7 @@ train:
   weight_decay: 0.1
   clip_norm: 5
   batch_size: 5000  # frames
-  steps: 400  # so that an iteration takes as long on any amount of data
+  steps: 400  # so that an iteration's length does not depend on the corpus size
 
 schedule:
   metric: loss

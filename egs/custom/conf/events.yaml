@@ -1,4 +1,4 @@
-# Detects keywords, or sounds that the transcripts name. It is an untuned starting point.
+# Detects keywords, or sounds that are marked in the transcripts. It is an untuned starting point.
 task: events
 
 events:
@@ -20,6 +20,6 @@ train:
   weight_decay: 0.1
   clip_norm: 5
   batch_size: 5000  # frames
-  steps: 600  # so that an iteration takes as long on any amount of data
+  steps: 600  # so that an iteration's length does not depend on the corpus size
 
 schedule: {name: cosine, steps: 7200, warmup_steps: 400, max_iterations: 12}

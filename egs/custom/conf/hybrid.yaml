@@ -28,7 +28,7 @@ train:
   weight_decay: 0.1
   clip_norm: 5
   batch_size: 16
-  steps: 400  # so that an iteration takes as long on any amount of data
+  steps: 400  # so that an iteration's length does not depend on the corpus size
 
 schedule:
   max_iterations: 18

@@ -1,4 +1,4 @@
-# CTC and an attention decoder on characters, for a few hours of speech, searched together.
+# CTC and an attention decoder on characters, for a few hours of speech, decoded jointly.
 task: asr
 
 features:
@@ -26,7 +26,7 @@ train:
   clip_norm: 5
   batch_size: 5000  # frames
   expensive_metrics_from: 99  # greedy search by the decoder is slow on long utterances
-  steps: 350  # so that an iteration takes as long on any amount of data
+  steps: 350  # so that an iteration's length does not depend on the corpus size
 
 schedule:
   metric: loss

@@ -10,7 +10,7 @@ features:
   speeds: [0.9, 1.0, 1.1]
 
 vad: {energy_threshold: 5.5}
-input: {cmvn: corpus}  # utterance, if a speaker must be known through other microphones
+input: {cmvn: corpus}  # utterance, to recognise speakers across microphones
 crops: {shortest: 100, longest: 250}
 groups: {speakers: 16, utterances: 2, center: true}
 
@@ -26,10 +26,10 @@ train:
   weight_decay: 0.1
   clip_norm: 5
   batch_size: 1  # group
-  steps: 100  # so that an iteration takes as long on any amount of data
+  steps: 100  # so that an iteration's length does not depend on the corpus size
   average_best: 3
 
-# Few dev speakers give a noisy EER, so it may reject iterations but not end the run.
+# Few dev speakers give a noisy EER, so it can reject an iteration but not stop training.
 schedule:
   metric: eer
   max_iterations: 10

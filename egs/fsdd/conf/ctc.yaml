@@ -1,4 +1,4 @@
-# CTC on whole words at 30 ms, decoded through a model of the transcripts.
+# CTC on whole words at 30 ms, decoded with an n-gram model of the transcripts.
 task: asr
 
 features:
@@ -7,7 +7,7 @@ features:
   sample_rate: 8000
   speeds: [0.9, 1.0, 1.1]
 
-# With statistics of the whole corpus, a file on its own is treated as the training data were.
+# With global CMVN, a single file is normalised just as the training data were.
 input: {cmvn: corpus}
 
 tokens: {kind: words}

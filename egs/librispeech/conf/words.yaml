@@ -34,7 +34,7 @@ train:
   weight_decay: 0.01
   clip_norm: 5
   batch_size: 40000  # frames
-  max_frames: 20000  # at a time: lower it if memory runs out
+  max_frames: 20000  # per forward pass: lower it if memory runs out
   average_best: 5
 
 schedule: {name: noam, width: 256, warmup_steps: 4000, max_iterations: 20}

@@ -1,4 +1,4 @@
-# Tacotron 2 on characters, at the sizes of Shen et al. (2018), but with two frames a step.
+# Tacotron 2 on characters, at the sizes of Shen et al. (2018), but with a reduction factor of 2.
 task: tts
 
 features:
@@ -28,7 +28,7 @@ train:
   weight_decay: 1e-6
   clip_norm: 1
   batch_size: 24000  # frames
-  max_frames: 24000  # at a time: lower it if memory runs out
+  max_frames: 24000  # per forward pass: lower it if memory runs out
   expensive_metrics_from: 20
 
 schedule: {name: plateau, patience: 5, start_iteration: 50, max_iterations: 200}

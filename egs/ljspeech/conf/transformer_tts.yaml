@@ -31,7 +31,7 @@ train:
   learning_rate: 1  # scales the Noam curve, which then peaks at 0.0007
   clip_norm: 1
   batch_size: 40000  # frames
-  max_frames: 20000  # at a time: lower it if memory runs out
+  max_frames: 20000  # per forward pass: lower it if memory runs out
   expensive_metrics_from: 20
   average_best: 5
 

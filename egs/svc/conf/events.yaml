@@ -10,7 +10,7 @@ features:
   num_mel_bins: 40
   speeds: [0.9, 1.0, 1.1]
 
-# No time masks: one could hide a whole filler, whose label would stay.
+# No time masks: one could hide a whole filler but leave its label.
 augment: {frequency_masks: 2, max_mask_bins: 8}
 
 model: {name: blstm, subsampling: 4, layers: 3, width: 128, dropout: 0.1}

@@ -1,4 +1,4 @@
-# A BLSTM on three states a phone, from a flat start, decoded with a phone bigram.
+# A BLSTM on three states per phone, from a flat start, decoded with a phone bigram.
 task: hybrid
 
 features:

@@ -1,4 +1,4 @@
-# CTC and an attention decoder on one BLSTM, searched together, on the 48 phones.
+# CTC and an attention decoder on one BLSTM, decoded jointly, on the 48 phones.
 task: asr
 
 features:

@@ -1,4 +1,4 @@
-# ECAPA-TDNN with 512 channels and an ArcFace head, scored by cosines with adaptive S-norm.
+# ECAPA-TDNN with 512 channels and an ArcFace head, with cosine scoring and adaptive S-norm.
 task: speaker
 
 features: {kind: fbank, num_mel_bins: 80, speeds: [0.9, 1.0, 1.1], compression: 1}
@@ -17,7 +17,7 @@ train:
   weight_decay: 0.1
   clip_norm: 5
   batch_size: 128  # crops
-  max_frames: 40000  # at a time: lower it if memory runs out
+  max_frames: 40000  # per forward pass: lower it if memory runs out
   steps: 4000
   average_best: 3
 

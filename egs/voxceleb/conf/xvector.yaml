@@ -18,7 +18,7 @@ train:
   weight_decay: 0.1
   clip_norm: 5
   batch_size: 128  # crops
-  max_frames: 60000  # at a time: lower it if memory runs out
+  max_frames: 60000  # per forward pass: lower it if memory runs out
   steps: 4000
 
 schedule:

@@ -16,12 +16,12 @@ from pyspeech.engine.training_pass import RunningTotals, TrainingPass
 
 
 class Master:
-    """The master's weights and the place in the stream of batches, in shared memory."""
+    """The master's weights and the position in the stream of batches, in shared memory."""
 
     def __init__(self, learner: Learner[Any], ranks: Ranks) -> None:
         self._parameters = learner.parameters
         sizes = [parameter.numel() for parameter in self._parameters]
-        with ranks.sharing(2 + sum(sizes)) as (memory, path):
+        with ranks.shared_memory(2 + sum(sizes)) as (memory, path):
             self._lock = os.open(path, os.O_RDONLY)
         self.taken, self.paused = memory[:2].view(torch.int32)
         parts = zip(memory[2:].split(sizes), self._parameters, strict=True)
@@ -50,7 +50,9 @@ class Master:
 class AsynchronousPass(TrainingPass):
     """Each worker takes the next whole step, and keeps its own momentum."""
 
-    def run(self, running: RunningTotals, wants_pause: Callable[[int], bool]) -> Iterator[None]:
+    def run(
+        self, running: RunningTotals, wants_checkpoint: Callable[[int], bool]
+    ) -> Iterator[None]:
         self.learner.begin(self.sampling.iteration)
         master = Master(self.learner, self.ranks)
         stream = enumerate(self.steps.examples, 1)
@@ -59,7 +61,7 @@ class AsynchronousPass(TrainingPass):
             while running.steps < self.last_step:
                 self.ranks.on_rank_zero(lambda: self._resume(master, running.steps))
                 own = RunningTotals(skipped_in_a_row=running.skipped_in_a_row)
-                while number := self._take_step(master, wants_pause):
+                while number := self._take_step(master, wants_checkpoint):
                     examples = next(examples for place, examples in stream if place == number)
                     self._step(master, number, examples, own)
                 for part in self.ranks.all_gather(own):
@@ -78,21 +80,21 @@ class AsynchronousPass(TrainingPass):
         master.taken.fill_(steps_done)
         master.paused.fill_(False)
 
-    def _take_step(self, master: Master, wants_pause: Callable[[int], bool]) -> int | None:
+    def _take_step(self, master: Master, wants_checkpoint: Callable[[int], bool]) -> int | None:
         """The number of the next step, unless the stream has ended or paused."""
         with master.locked():
             number = int(master.taken) + 1
             if master.paused or number > self.last_step:
                 return None
             master.taken.fill_(number)
-            master.paused.fill_(wants_pause(number))
+            master.paused.fill_(wants_checkpoint(number))
             return number
 
     def _step(self, master: Master, number: int, examples: Examples, own: RunningTotals) -> None:
         counts = self.task.counts(examples)
         alone = replace(self.ranks, rank=0, size=1)
         batches = self._load(examples)
-        with self.learner.noisy(self._seed(number, "noise")):
+        with self.learner.weight_noise(self._seed(number, "noise")):
             seed = self._seed(number, self.ranks.rank)
             gradient = self.learner.compute_gradient(batches, counts, alone, seed)
         with master.locked():

@@ -17,7 +17,8 @@ STORE_VARIABLE = "PYSPEECH_STORE"
 SCRATCH_VARIABLE = "PYSPEECH_SCRATCH"
 """A folder that the launcher removes, however the workers end."""
 
-# Left to itself, glibc returns each step's large tensors to the system and faults them in again.
+# By default, glibc returns each step's large tensors to the system, so that the next step takes
+# page faults.
 _KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
 
 
@@ -26,7 +27,7 @@ class WorkerKilled(UserError):
 
 
 class WorkerFailed(SystemExit):
-    """A training process ended by itself. The cause is what it reported, or the log's end."""
+    """A training process exited with an error, which it reported or left at the end of the log."""
 
 
 def launch(script: Sequence[str], processes: int) -> bool:
@@ -56,7 +57,7 @@ def launch(script: Sequence[str], processes: int) -> bool:
         try:
             _wait_for(workers)
         except (WorkerKilled, WorkerFailed):
-            # A scheduler signals every process of a job, even those too young to listen.
+            # A scheduler signals every process of a job, even one that has no signal handler yet.
             if not stop.is_made():
                 raise
         finally:
@@ -67,7 +68,7 @@ def launch(script: Sequence[str], processes: int) -> bool:
 
 
 def environment_on_one_machine(rank: int, processes: int, scratch: str) -> Mapping[str, str]:
-    """Meet through a file and talk over loopback. torchrun would listen on every address."""
+    """Rendezvous through a file and use loopback, since torchrun listens on every address."""
     loopback = "lo" if sys.platform == "linux" else "lo0"
     return {
         "RANK": str(rank),
@@ -96,7 +97,7 @@ def _wait_for(workers: Sequence[subprocess.Popen[bytes]]) -> None:
     """Wait until all have succeeded or one has failed: the rest would wait for it for ever."""
     while True:
         statuses = [worker.poll() for worker in workers]
-        # The lowest first: a worker that was killed is the cause, and the others' errors follow.
+        # Negative statuses first: a killed worker is the cause of the others' errors.
         failures = sorted((status, rank) for rank, status in enumerate(statuses) if status)
         if failures:
             status, rank = failures[0]

@@ -1,4 +1,4 @@
-"""The processes of one training, and how they agree."""
+"""The processes of a training run, and their collective operations."""
 
 import logging
 import os
@@ -24,13 +24,13 @@ _SHARED_VALUES = 2**21
 
 @dataclass(frozen=True)
 class Ranks:
-    """This process's place among all. The default is a process on its own, on the CPU."""
+    """This process's rank and the world size. The default is a single process on the CPU."""
 
     rank: int = 0
     size: int = 1
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     shared_rows: Tensor | None = None
-    """On the CPUs of one machine: memory that all see, a row for each rank and one for sums."""
+    """For CPU training on one machine: shared memory with a row per rank and one for sums."""
 
     @property
     def is_rank_zero(self) -> bool:
@@ -63,10 +63,10 @@ class Ranks:
         return values
 
     def on_rank_zero(self, work: Callable[[], T]) -> T:
-        """Do some work on rank 0 alone; all wait for it and get its result.
+        """Call `work` on rank zero only, and broadcast its result to all ranks.
 
-        Only the leader touches the experiment's files, so no rank depends on when a shared file
-        system shows it another's writes.
+        Only rank zero touches the experiment's files, so no rank depends on how soon a shared file
+        system shows another's writes.
         """
         box: list[Any] = [work() if self.is_rank_zero else None]
         if self.size > 1:
@@ -74,10 +74,10 @@ class Ranks:
         return cast(T, box[0])
 
     @contextmanager
-    def sharing(self, values: int) -> Iterator[tuple[Tensor, str]]:
-        """Give the ranks of one machine the same zeros, and the file behind them.
+    def shared_memory(self, values: int) -> Iterator[tuple[Tensor, str]]:
+        """Give the ranks of one machine a shared tensor of zeros, and the file that backs it.
 
-        The memory outlasts the block, but the file's name does not.
+        The file is unlinked when the block ends, but the memory stays valid.
         """
         path = self.on_rank_zero(lambda: _reserve(4 * values))
         yield torch.from_file(path, shared=True, size=values, dtype=torch.float32), path
@@ -86,7 +86,7 @@ class Ranks:
 
 
 def _reserve(size: int) -> str:
-    """Write the file out: a full disk must fail here, not as a bus error in mapped memory."""
+    """Allocate the whole file, so that a full disk fails here and not later as a bus error."""
     folder = os.environ.get(SCRATCH_VARIABLE)
     descriptor, path = tempfile.mkstemp(prefix="pyspeech-shared-", dir=folder)
     try:
@@ -118,7 +118,7 @@ def joining(need_gpu: bool = False) -> Iterator[Ranks]:
     )
     ranks = Ranks(rank, size, device)
     if device.type == "cpu" and local_size == size:
-        with ranks.sharing((size + 1) * _SHARED_VALUES) as (memory, _):
+        with ranks.shared_memory((size + 1) * _SHARED_VALUES) as (memory, _):
             ranks = replace(ranks, shared_rows=memory.view(size + 1, -1))
     yield ranks
     # Not after an error: this would wait for ranks that are themselves waiting for this one.

@@ -6,10 +6,10 @@ from torch import Tensor, nn
 
 
 class Score(nn.Module):
-    """How well each encoder state h suits the decoder state s.
+    """The attention score of each encoder state h, given the decoder state s.
 
-    `key` gives Wh, once an utterance. `forward` maps those keys (batch, frames, width), s
-    (batch, state width) and the last weights (batch, frames) to scores (batch, frames).
+    `key` computes Wh, once per utterance. `forward` maps those keys (batch, frames, width), s
+    (batch, state width) and the previous weights (batch, frames) to scores (batch, frames).
     """
 
     def __init__(self, memory_width: int, state_width: int, width: int) -> None:

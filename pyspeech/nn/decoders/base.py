@@ -20,9 +20,9 @@ class State:
     """What a decoder keeps between steps. The first dimension of every tensor is the batch."""
 
     fixed: tuple[Tensor, ...]
-    """Made once from the memory. A batch of one serves any number of hypotheses."""
+    """Computed once from the encoder's output. A batch of one is shared by all hypotheses."""
     carried: tuple[Tensor, ...]
-    """Made anew by each step, with a row for each hypothesis."""
+    """Updated at each step, with a row for each hypothesis."""
 
     def select(self, rows: Tensor) -> "State":
         """Keep, repeat and reorder the hypotheses of one utterance."""
@@ -62,6 +62,6 @@ class Decoder(nn.Module, ABC):
         return torch.stack(steps, dim=1)
 
     def sample(self, tokens: Tensor, logits: Tensor) -> Tensor:
-        """Scheduled sampling: swap some `tokens` for the best real tokens of `logits`."""
+        """Scheduled sampling: replace some `tokens` with the argmax of `logits`, other than END."""
         swapped = torch.rand(tokens.shape, device=tokens.device) < self.sampling
         return torch.where(swapped, logits[..., 1:].argmax(dim=-1) + 1, tokens)

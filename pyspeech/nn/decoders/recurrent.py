@@ -6,11 +6,11 @@ from torch import Tensor, nn
 from pyspeech.nn.decoders.attention_scores import AdditiveScore, DotScore, LocationScore, Score
 from pyspeech.nn.decoders.base import Decoder, State
 from pyspeech.nn.decoders.settings import RecurrentDecoderSettings
-from pyspeech.nn.layers import Dropout, real_frames
+from pyspeech.nn.layers import Dropout, length_mask
 
 
 class RecurrentDecoder(Decoder):
-    """Listen, Attend and Spell (Chan et al., 2016): LSTM cells that are fed what they last read."""
+    """Listen, Attend and Spell (Chan et al., 2016): LSTMs fed the previous context vector."""
 
     def __init__(
         self, memory_width: int, vocabulary: int, settings: RecurrentDecoderSettings
@@ -32,7 +32,7 @@ class RecurrentDecoder(Decoder):
 
     def start(self, memory: Tensor, lengths: Tensor) -> State:
         batch, frames, _ = memory.shape
-        padding = ~real_frames(lengths, frames)
+        padding = ~length_mask(lengths, frames)
         weights = memory.new_zeros(batch, frames)
         weights[:, 0] = 1
         context = torch.zeros_like(memory[:, 0])

@@ -17,11 +17,11 @@ class DecoderSettings(Settings):
 
     name: str
     dropout: DropoutRate = 0.0
-    """The share of hidden values dropped in training."""
+    """The dropout probability."""
     embedding_dropout: DropoutRate = 0.0
-    """The same for the tokens' embeddings."""
+    """The dropout probability of the token embeddings."""
     sampling: float = Field(0.0, ge=0, le=1)
-    """Scheduled sampling: how often training feeds the decoder its own guess for the true token."""
+    """Scheduled sampling: the probability of feeding back the predicted token, not the true one."""
 
     @abstractmethod
     def build(self, memory_width: int, vocabulary: int) -> "Decoder":
@@ -35,11 +35,11 @@ class RecurrentDecoderSettings(DecoderSettings):
     width: PositiveInt = 128
     """Cells in each layer."""
     attention: Literal["additive", "location", "dot"] = "location"
-    """How the encoder's frames are scored."""
+    """The type of attention: additive, location-aware or dot-product."""
     attention_width: PositiveInt = 64
-    """The size of the space in which they are scored."""
+    """The attention dimension."""
     location_reach: PositiveInt = 25
-    """Encoder frames, on either side, that the location filters see: more than a token lasts."""
+    """The location filters' half-width, in encoder frames. It should exceed a token's length."""
 
     @model_validator(mode="after")
     def _fit_together(self) -> Self:

@@ -8,13 +8,14 @@ from torch import Tensor, nn
 from pyspeech.nn.attention import MultiHeadAttention
 from pyspeech.nn.decoders.base import Decoder, State
 from pyspeech.nn.decoders.settings import TransformerDecoderSettings
-from pyspeech.nn.layers import Dropout, add_positions, feed_forward, real_frames
+from pyspeech.nn.layers import Dropout, add_positions, feed_forward, length_mask
 
 
 class TransformerDecoder(Decoder):
-    """The decoder of Vaswani et al. (2017), normalised before each branch.
+    """The decoder of Vaswani et al. (2017), with pre-norm blocks.
 
-    The memory gets positions too: a convolutional or recurrent encoder's output has none to go by.
+    Positional encodings are also added to the encoder's output, since that of a convolutional or
+    recurrent encoder has none.
     """
 
     def __init__(
@@ -26,11 +27,11 @@ class TransformerDecoder(Decoder):
         self.output = nn.Sequential(nn.LayerNorm(self.width), nn.Linear(self.width, vocabulary))
 
     def start(self, memory: Tensor, lengths: Tensor) -> State:
-        real = real_frames(lengths, memory.shape[1])[:, None, None]
+        mask = length_mask(lengths, memory.shape[1])[:, None, None]
         memory = add_positions(memory)
         sources = [cast(_Block, block).to_memory.key_value(memory) for block in self.blocks]
         nothing = memory.new_zeros(len(memory), 0, 2 * self.width)
-        return State((real, *sources), (nothing,) * len(self.blocks))
+        return State((mask, *sources), (nothing,) * len(self.blocks))
 
     def step(self, tokens: Tensor, state: State) -> tuple[Tensor, State]:
         logits, state = self._advance(tokens[:, None], state)
@@ -39,22 +40,24 @@ class TransformerDecoder(Decoder):
     def forward(self, memory: Tensor, lengths: Tensor, tokens: Tensor) -> Tensor:
         state = self.start(memory, lengths)
         if self.training and self.sampling:
-            # All steps run at once, so guesses take a pass of their own (Mihaylova and Martins,
-            # 2019).
+            # All steps run in parallel, so scheduled sampling needs a first pass for its
+            # predictions (Mihaylova and Martins, 2019).
             with torch.no_grad():
-                guesses, _ = self._advance(tokens, state)
-            tokens = torch.cat([tokens[:, :1], self.sample(tokens[:, 1:], guesses[:, :-1])], dim=1)
+                predictions, _ = self._advance(tokens, state)
+            tokens = torch.cat(
+                [tokens[:, :1], self.sample(tokens[:, 1:], predictions[:, :-1])], dim=1
+            )
         return self._advance(tokens, state)[0]
 
     def _advance(self, tokens: Tensor, state: State) -> tuple[Tensor, State]:
         """Take several steps at once: (batch, steps) to (batch, steps, vocabulary)."""
-        real, *sources = state.fixed
+        mask, *sources = state.fixed
         done, steps = state.carried[0].shape[1], tokens.shape[1]
-        earlier = real.new_ones(steps, done + steps).tril(done) if steps > 1 else None
+        causal_mask = mask.new_ones(steps, done + steps).tril(done) if steps > 1 else None
         hidden = add_positions(self.embed(tokens), first=done)
         pasts = []
         for block, past, source in zip(self.blocks, state.carried, sources, strict=True):
-            hidden, past = block(hidden, past, earlier, source, real)
+            hidden, past = block(hidden, past, causal_mask, source, mask)
             pasts.append(past)
         return self.output(hidden), State(state.fixed, tuple(pasts))
 
@@ -70,15 +73,15 @@ class _Block(nn.Module):
         self.dropout = Dropout(settings.dropout)
 
     def forward(
-        self, hidden: Tensor, past: Tensor, earlier: Tensor | None, source: Tensor, real: Tensor
+        self, hidden: Tensor, past: Tensor, causal_mask: Tensor | None, source: Tensor, mask: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Give the new `hidden`, (batch, steps, width), and `past` extended by these steps.
 
-        `past` and `source` are the keys and values of the tokens and of the memory; `earlier`
-        and `real` are their masks.
+        `past` and `source` are the cached keys and values of the tokens and of the encoder's
+        output. `causal_mask` and `mask` are their masks.
         """
         normalised = self.tokens_norm(hidden)
         past = torch.cat([past, self.to_tokens.key_value(normalised)], dim=1)
-        hidden = hidden + self.dropout(self.to_tokens(normalised, past, earlier))
-        hidden = hidden + self.dropout(self.to_memory(self.memory_norm(hidden), source, real))
+        hidden = hidden + self.dropout(self.to_tokens(normalised, past, causal_mask))
+        hidden = hidden + self.dropout(self.to_memory(self.memory_norm(hidden), source, mask))
         return hidden + self.dropout(self.feed_forward(hidden)), past

@@ -4,7 +4,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pyspeech.nn.encoders.settings import SpectrogramSettings
-from pyspeech.nn.layers import real_frames
+from pyspeech.nn.layers import length_mask
 
 
 class Encoder(nn.Module):
@@ -16,7 +16,7 @@ class Encoder(nn.Module):
 
     width: int
     reach: int | None
-    """The input frames, on either side, that can affect an output frame; None if any can."""
+    """The receptive field on either side of an output frame, in input frames; None if unlimited."""
 
     def __init__(self, subsampling: int = 1) -> None:
         super().__init__()
@@ -49,9 +49,9 @@ class SpectrogramEncoder(Encoder):
         self.project = nn.Linear(bands * settings.channels, width)
 
     def front_end(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        """The subsampled frames, (batch, frames, width), and which are real: (batch, frames)."""
-        real = real_frames(lengths, features.shape[1])
+        """The subsampled frames, (batch, frames, width), and their length mask, (batch, frames)."""
+        mask = length_mask(lengths, features.shape[1])
         # Channels come last in memory throughout, which is what the CPU's kernels are fast at.
-        image = (features * real[..., None]).unsqueeze(-1).permute(0, 3, 1, 2)
+        image = (features * mask[..., None]).unsqueeze(-1).permute(0, 3, 1, 2)
         bands = F.max_pool2d(self.filters(image), (1, self.pool)).relu()
-        return self.project(bands.permute(0, 2, 3, 1).flatten(2)), real[:, :: self.subsampling]
+        return self.project(bands.permute(0, 2, 3, 1).flatten(2)), mask[:, :: self.subsampling]

@@ -19,10 +19,10 @@ class Convolutional(SpectrogramEncoder):
         self.norm = nn.LayerNorm(settings.width)
 
     def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
-        hidden, real = self.front_end(features, lengths)
-        real = real[..., None].to(hidden.dtype)
+        hidden, mask = self.front_end(features, lengths)
+        mask = mask[..., None].to(hidden.dtype)
         for block in self.blocks:
-            hidden = block(hidden, real)
+            hidden = block(hidden, mask)
         normalised: Tensor = self.norm(hidden)
         return normalised
 
@@ -36,7 +36,7 @@ class _Block(nn.Module):
         self.over_channels = feed_forward(settings.width, 2 * settings.width, nn.ReLU())
         self.dropout = Dropout(settings.dropout)
 
-    def forward(self, hidden: Tensor, real: Tensor) -> Tensor:
-        """hidden: (batch, frames, width); real: (batch, frames, 1), 0 at padding."""
-        change: Tensor = self.dropout(self.over_channels(self.over_time(hidden * real)))
+    def forward(self, hidden: Tensor, mask: Tensor) -> Tensor:
+        """hidden: (batch, frames, width); mask: (batch, frames, 1), 0 at padding."""
+        change: Tensor = self.dropout(self.over_channels(self.over_time(hidden * mask)))
         return hidden + change

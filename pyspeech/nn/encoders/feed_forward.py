@@ -29,10 +29,10 @@ class FeedForward(Encoder):
 
 
 class _CentredSigmoid(nn.Module):
-    """The next layer's bias can undo the shift, so the network is the classic one.
+    """A sigmoid minus 1/2. The next layer's bias can undo the shift, so the model is the same.
 
-    Outputs around 1/2 would make the loss very steep in one direction (LeCun et al., 1991), along
-    which the late gradients of asynchronous SGD oscillate.
+    Outputs centred on 1/2 would make the loss very steep in one direction (LeCun et al., 1991),
+    along which the stale gradients of asynchronous SGD oscillate.
     """
 
     def forward(self, hidden: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from pyspeech.nn.encoders.base import Encoder, SpectrogramEncoder
 from pyspeech.nn.encoders.settings import DeepSpeech2Settings, RecurrentSettings
-from pyspeech.nn.layers import Dropout, real_frames
+from pyspeech.nn.layers import Dropout, length_mask
 
 Cell = type[nn.LSTM] | type[nn.GRU]
 
@@ -29,10 +29,10 @@ class _Recurrent(Encoder):
 
     def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
         batch, frames, width = features.shape
-        real = real_frames(lengths, frames)
-        whole = F.pad(features * real[..., None], (0, 0, 0, -frames % self.subsampling))
+        mask = length_mask(lengths, frames)
+        whole = F.pad(features * mask[..., None], (0, 0, 0, -frames % self.subsampling))
         stacked = whole.reshape(batch, -1, width * self.subsampling)
-        hidden: Tensor = self.layers(stacked, real[:, :: self.subsampling])
+        hidden: Tensor = self.layers(stacked, mask[:, :: self.subsampling])
         return hidden
 
 
@@ -54,8 +54,8 @@ class DeepSpeech2(SpectrogramEncoder):
         self.width, self.reach = self.layers.width, None
 
     def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
-        hidden, real = self.front_end(features, lengths)
-        output: Tensor = self.layers(self.norm(hidden), real)
+        hidden, mask = self.front_end(features, lengths)
+        output: Tensor = self.layers(self.norm(hidden), mask)
         return output
 
 
@@ -67,20 +67,20 @@ class Bidirectional(nn.Module):
         self.forwards = cell(features, width, batch_first=True)
         self.backwards = cell(features, width, batch_first=True)
         for direction in self.forwards, self.backwards:
-            # In both cells the second gate keeps the state. It begins open (Gers et al., 2000).
+            # Start the LSTM's forget gate or the GRU's update gate open (Gers et al., 2000).
             nn.init.ones_(direction.get_parameter("bias_hh_l0")[width : 2 * width])
 
-    def forward(self, hidden: Tensor, real: Tensor) -> Tensor:
-        """`real`, (batch, frames), is false at padding."""
+    def forward(self, hidden: Tensor, mask: Tensor) -> Tensor:
+        """`mask`, (batch, frames), is false at padding."""
         ahead, _ = self.forwards(hidden)
-        behind, _ = self.backwards(_reverse(hidden, real))
-        return torch.cat([ahead, _reverse(behind, real)], dim=-1)
+        behind, _ = self.backwards(_reverse(hidden, mask))
+        return torch.cat([ahead, _reverse(behind, mask)], dim=-1)
 
 
-def _reverse(hidden: Tensor, real: Tensor) -> Tensor:
-    """Reverse the real frames of each example, and leave its padding where it is."""
-    frames = torch.arange(real.shape[1], device=real.device)
-    sources = torch.where(real, real.sum(dim=1, keepdim=True) - 1 - frames, frames)
+def _reverse(hidden: Tensor, mask: Tensor) -> Tensor:
+    """Reverse each example within its own length, and leave its padding where it is."""
+    frames = torch.arange(mask.shape[1], device=mask.device)
+    sources = torch.where(mask, mask.sum(dim=1, keepdim=True) - 1 - frames, frames)
     return hidden.gather(1, sources[..., None].expand_as(hidden))
 
 
@@ -98,7 +98,7 @@ class _Stack(nn.Module):
                 nn.Sequential(project, nn.LayerNorm(self.width), Dropout(settings.dropout))
             )
 
-    def forward(self, hidden: Tensor, real: Tensor) -> Tensor:
+    def forward(self, hidden: Tensor, mask: Tensor) -> Tensor:
         for over_time, over_channels in zip(self.over_time, self.over_channels, strict=True):
-            hidden = over_channels(over_time(hidden, real))
+            hidden = over_channels(over_time(hidden, mask))
         return hidden

@@ -20,9 +20,9 @@ class EncoderSettings(Settings):
 
     name: str
     subsampling: int = Field(1, ge=1, le=8)
-    """Input frames for each frame of output."""
+    """The subsampling factor: input frames per output frame."""
     dropout: DropoutRate = 0.0
-    """The share of hidden values dropped in training."""
+    """The dropout probability."""
 
     @abstractmethod
     def build(self, features: int) -> "Encoder":
@@ -51,7 +51,7 @@ class TdnnSettings(EncoderSettings):
     contexts: tuple[Offsets, ...] = Field(
         ((-2, -1, 0, 1, 2), (-1, 0, 1), (-1, 0, 1), (-3, 0, 3), (-3, 0, 3)), min_length=1
     )
-    """The frames that each layer splices. After the first layer they count subsampled frames."""
+    """The frame offsets that each layer splices, in subsampled frames after the first layer."""
 
     def build(self, features: int) -> "Encoder":
         from pyspeech.nn.encoders.tdnn import Tdnn
@@ -71,7 +71,7 @@ class ConvolutionalSettings(SpectrogramSettings):
     width: PositiveInt = 128
     """Channels in each layer."""
     kernel: Kernel = 9
-    """Frames that each layer's convolution sees."""
+    """The kernel size of each layer's convolution, in frames."""
 
     def build(self, features: int) -> "Encoder":
         from pyspeech.nn.encoders.convolutional import Convolutional
@@ -127,7 +127,7 @@ class TransformerSettings(SpectrogramSettings, BlockSettings):
 class ConformerSettings(SpectrogramSettings, BlockSettings):
     name: str = "conformer"
     kernel: Kernel = 15
-    """Frames that each block's convolution sees."""
+    """The kernel size of each block's convolution, in frames."""
 
     @model_validator(mode="after")
     def _heads_hold_pairs(self) -> Self:

@@ -8,7 +8,7 @@ from pyspeech.nn.encoders.base import Encoder
 from pyspeech.nn.encoders.settings import (
     TdnnSettings,
 )
-from pyspeech.nn.layers import Dropout, real_frames
+from pyspeech.nn.layers import Dropout, length_mask
 
 
 class Tdnn(Encoder):
@@ -31,10 +31,10 @@ class Tdnn(Encoder):
         )
 
     def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
-        hidden, real = features, real_frames(lengths, features.shape[1])[..., None]
+        hidden, mask = features, length_mask(lengths, features.shape[1])[..., None]
         for layer, offsets, stride in zip(self.layers, self.contexts, self.strides, strict=True):
             frames, margin = hidden.shape[1], max(map(abs, offsets))
-            padded = F.pad(hidden * real, (0, 0, margin, margin))
+            padded = F.pad(hidden * mask, (0, 0, margin, margin))
             shifted = [padded[:, margin + at : margin + at + frames : stride] for at in offsets]
-            hidden, real = layer(torch.cat(shifted, dim=-1)), real[:, ::stride]
+            hidden, mask = layer(torch.cat(shifted, dim=-1)), mask[:, ::stride]
         return hidden

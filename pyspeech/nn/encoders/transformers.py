@@ -1,4 +1,4 @@
-"""Encoders built on self-attention. Each branch normalises its input, which eases the warm-up."""
+"""Transformer and Conformer encoders. Their blocks are pre-norm, which eases the warm-up."""
 
 import torch
 import torch.nn.functional as F
@@ -20,11 +20,11 @@ class Transformer(SpectrogramEncoder):
         self.blocks = nn.ModuleList(_TransformerBlock(settings) for _ in range(settings.layers))
 
     def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
-        hidden, real = self.front_end(features, lengths)
-        # At unit scale, the speech is not drowned by the positions.
+        hidden, mask = self.front_end(features, lengths)
+        # Normalise first, so that the positional encoding does not dominate the features.
         hidden = add_positions(self.input_norm(hidden))
         for block in self.blocks:
-            hidden = block(hidden, real)
+            hidden = block(hidden, mask)
         normalised: Tensor = self.norm(hidden)
         return normalised
 
@@ -38,9 +38,9 @@ class Conformer(SpectrogramEncoder):
         self.blocks = nn.ModuleList(_ConformerBlock(settings) for _ in range(settings.layers))
 
     def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
-        hidden, real = self.front_end(features, lengths)
+        hidden, mask = self.front_end(features, lengths)
         for block in self.blocks:
-            hidden = block(hidden, real)
+            hidden = block(hidden, mask)
         return hidden
 
 
@@ -51,9 +51,9 @@ class _TransformerBlock(nn.Module):
         self.feed_forward = feed_forward(settings.width, settings.inner_width, nn.ReLU())
         self.dropout = Dropout(settings.dropout)
 
-    def forward(self, hidden: Tensor, real: Tensor) -> Tensor:
-        """hidden: (batch, frames, width); real: (batch, frames), false at padding."""
-        hidden = hidden + self.dropout(self.attend(hidden, real))
+    def forward(self, hidden: Tensor, mask: Tensor) -> Tensor:
+        """hidden: (batch, frames, width); mask: (batch, frames), false at padding."""
+        hidden = hidden + self.dropout(self.attend(hidden, mask))
         output: Tensor = hidden + self.dropout(self.feed_forward(hidden))
         return output
 
@@ -68,23 +68,24 @@ class _ConformerBlock(nn.Module):
         self.norm = nn.LayerNorm(settings.width)
         self.dropout = Dropout(settings.dropout)
         for branch in self.first_half, self.attend, self.convolve, self.second_half:
-            _start_quiet(branch)
+            _scale_down_output(branch)
 
-    def forward(self, hidden: Tensor, real: Tensor) -> Tensor:
-        """hidden: (batch, frames, width); real: (batch, frames), false at padding."""
+    def forward(self, hidden: Tensor, mask: Tensor) -> Tensor:
+        """hidden: (batch, frames, width); mask: (batch, frames), false at padding."""
         hidden = hidden.add(self.dropout(self.first_half(hidden)), alpha=0.5)
-        hidden = hidden + self.dropout(self.attend(hidden, real))
-        hidden = hidden + self.dropout(self.convolve(hidden, real))
+        hidden = hidden + self.dropout(self.attend(hidden, mask))
+        hidden = hidden + self.dropout(self.convolve(hidden, mask))
         hidden = hidden.add(self.dropout(self.second_half(hidden)), alpha=0.5)
         normalised: Tensor = self.norm(hidden)
         return normalised
 
 
 @torch.no_grad()
-def _start_quiet(branch: nn.Module) -> None:
-    """Shrink a residual branch's last layer, so that an untrained block passes its input on.
+def _scale_down_output(branch: nn.Module) -> None:
+    """Shrink a residual branch's last layer, so that an untrained block is near the identity.
 
-    At full size the branches drown the speech, and CTC gives only blanks for several more epochs.
+    At full scale the branches dominate their input, and CTC emits only blanks for several more
+    epochs.
     """
     *_, last = (module for module in branch.modules() if isinstance(module, nn.Linear))
     last.weight.mul_(0.05)
@@ -97,10 +98,10 @@ class _SelfAttention(nn.Module):
         self.norm = nn.LayerNorm(width)
         self.attention = MultiHeadAttention(width, heads, width, rotary=rotary)
 
-    def forward(self, hidden: Tensor, real: Tensor) -> Tensor:
+    def forward(self, hidden: Tensor, mask: Tensor) -> Tensor:
         hidden = self.norm(hidden)
         mixed: Tensor = self.attention(
-            hidden, self.attention.key_value(hidden), real[:, None, None]
+            hidden, self.attention.key_value(hidden), mask[:, None, None]
         )
         return mixed
 
@@ -112,6 +113,6 @@ class _GatedConvolution(nn.Module):
         self.over_time = DepthwiseConvolution(width, kernel)
         self.output = nn.Sequential(nn.LayerNorm(width), nn.SiLU(), nn.Linear(width, width))
 
-    def forward(self, hidden: Tensor, real: Tensor) -> Tensor:
-        mixed: Tensor = self.output(self.over_time(F.glu(self.gates(hidden)) * real[..., None]))
+    def forward(self, hidden: Tensor, mask: Tensor) -> Tensor:
+        mixed: Tensor = self.output(self.over_time(F.glu(self.gates(hidden)) * mask[..., None]))
         return mixed

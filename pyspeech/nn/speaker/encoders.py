@@ -1,7 +1,7 @@
 """The encoders of speaker recognition.
 
-Where the papers normalise over the batch, these normalise each frame, so that an embedding depends
-on nothing but its own utterance.
+They use layer normalisation where the papers use batch normalisation, so that an embedding depends
+only on its own utterance.
 """
 
 import torch
@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from pyspeech.nn.encoders.base import Encoder
 from pyspeech.nn.encoders.settings import TdnnSettings
 from pyspeech.nn.encoders.tdnn import Tdnn
-from pyspeech.nn.layers import Dropout, real_frames
+from pyspeech.nn.layers import Dropout, length_mask
 from pyspeech.nn.speaker.pooling import mean_over_time
 from pyspeech.nn.speaker.settings import (
     EcapaSettings,
@@ -46,7 +46,7 @@ class SqueezeExcitation(nn.Sequential):
 
 
 class Ecapa(Encoder):
-    """Desplanques et al. (2020): gated Res2Net blocks, whose outputs are all joined."""
+    """ECAPA-TDNN (Desplanques et al., 2020): SE-Res2Net blocks, whose outputs are concatenated."""
 
     def __init__(self, features: int, settings: EcapaSettings) -> None:
         super().__init__(settings.subsampling)
@@ -68,7 +68,7 @@ class Ecapa(Encoder):
 
 
 class _Res2Block(nn.Module):
-    """Each branch of channels also takes the output of the one before, and so sees further."""
+    """Each group of channels also takes the previous group's output, which widens its context."""
 
     def __init__(self, settings: EcapaSettings, dilation: int) -> None:
         super().__init__()
@@ -122,14 +122,14 @@ class _Convolution(nn.Module):
     def __init__(
         self, inputs: int, channels: int, bins: int, kernel: int, stride: tuple[int, int] = (1, 1)
     ) -> None:
-        """`bins` counts those of the output."""
+        """`bins` is the number of frequency bins in the output."""
         super().__init__()
         self.filters = nn.Conv2d(inputs, channels, kernel, stride, kernel // 2)
         self.norm = nn.LayerNorm([bins, channels])
 
     def forward(self, hidden: Tensor, lengths: Tensor) -> Tensor:
-        real = real_frames(lengths, hidden.shape[1])[..., None, None].to(hidden.dtype)
-        filtered = self.filters((hidden * real).permute(0, 3, 1, 2))
+        mask = length_mask(lengths, hidden.shape[1])[..., None, None].to(hidden.dtype)
+        filtered = self.filters((hidden * mask).permute(0, 3, 1, 2))
         normalised: Tensor = self.norm(filtered.permute(0, 2, 3, 1))
         return normalised
 
@@ -151,7 +151,7 @@ class _ResidualBlock(nn.Module):
 
 
 class Lstm(Encoder):
-    """One direction only, so that padding comes after every real frame. `blstm` has both."""
+    """A unidirectional LSTM, so padding cannot affect earlier frames. `blstm` is bidirectional."""
 
     def __init__(self, features: int, settings: LstmSettings) -> None:
         super().__init__(settings.subsampling)
@@ -173,8 +173,8 @@ class Lstm(Encoder):
             nn.init.ones_(layer.get_parameter("bias_hh_l0")[cells : 2 * cells])  # The forget gate.
 
     def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
-        real = real_frames(lengths, features.shape[1])[..., None]
-        whole = F.pad(features * real, (0, 0, 0, -features.shape[1] % self.subsampling))
+        mask = length_mask(lengths, features.shape[1])[..., None]
+        whole = F.pad(features * mask, (0, 0, 0, -features.shape[1] % self.subsampling))
         hidden: Tensor = whole.unflatten(1, (-1, self.subsampling)).flatten(2)
         for over_time, over_channels in zip(self.over_time, self.over_channels, strict=True):
             hidden = over_channels(over_time(hidden)[0])

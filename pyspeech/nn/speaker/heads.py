@@ -41,7 +41,7 @@ class Softmax(Head):
 
 
 class MarginHead(Head):
-    """Scaled cosines to each speaker's direction, with the true speaker's made smaller."""
+    """Logits are scaled cosines to each speaker's weights, with a margin on the true speaker."""
 
     def __init__(self, size: int, speakers: int, settings: MarginSettings) -> None:
         super().__init__(settings)
@@ -76,7 +76,7 @@ class ArcFace(MarginHead):
 
 
 class SphereFace(MarginHead):
-    """Liu et al. (2017): the cosine of a multiple of the angle, unfolded to fall throughout."""
+    """Liu et al. (2017): the cosine of a multiple of the angle, extended to be monotonic."""
 
     def with_margin(self, cosine: Tensor, margin: float) -> Tensor:
         angle = margin * cosine.acos()

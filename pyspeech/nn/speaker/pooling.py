@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from pyspeech.nn.layers import real_frames
+from pyspeech.nn.layers import length_mask
 from pyspeech.nn.speaker.settings import PoolingSettings
 
 # The square root has no finite slope at zero, which constant features or one frame would give.
@@ -75,7 +75,7 @@ class Attention(Pooling):
 
 
 class MultiHead(Attention):
-    """Several weighted means, which a penalty keeps apart (Lin et al., 2017)."""
+    """Several weighted means, with a penalty that keeps the heads diverse (Lin et al., 2017)."""
 
     def __init__(self, width: int, settings: PoolingSettings) -> None:
         super().__init__(width, settings, settings.heads)
@@ -87,7 +87,7 @@ class MultiHead(Attention):
 
 
 class AttentiveStatistics(Pooling):
-    """ECAPA's: each channel has its own weights, which also see the utterance's statistics."""
+    """ECAPA's pooling: per-channel attention, with the utterance's statistics as context."""
 
     copies = 2
 
@@ -130,12 +130,12 @@ def _last(hidden: Tensor, lengths: Tensor) -> Tensor:
 
 def _even_weights(hidden: Tensor, lengths: Tensor) -> Tensor:
     """(batch, frames, 1)"""
-    return (real_frames(lengths, hidden.shape[1]) / lengths[:, None])[..., None]
+    return (length_mask(lengths, hidden.shape[1]) / lengths[:, None])[..., None]
 
 
 def _softmax_over_time(scores: Tensor, lengths: Tensor) -> Tensor:
-    real = real_frames(lengths, scores.shape[1])[..., None]
-    return (scores.float() + real.log()).softmax(dim=1)
+    mask = length_mask(lengths, scores.shape[1])[..., None]
+    return (scores.float() + mask.log()).softmax(dim=1)
 
 
 def _statistics(hidden: Tensor, weights: Tensor) -> Tensor:

@@ -40,13 +40,13 @@ class XVectorSettings(TdnnSettings):
 class ResCnnSettings(EncoderSettings):
     name: str = "rescnn"
     channels: tuple[PositiveInt, ...] = Field((64, 128, 256, 512), min_length=1)
-    """The channels of each stage. Every stage halves the frequencies."""
+    """The channels of each stage. Every stage halves the frequency axis."""
     subsampling: PositiveInt = 16
-    """The first stages halve the frames too, until this is reached."""
+    """The subsampling factor. The first stages each halve the frame rate, until it is reached."""
     blocks: PositiveInt = 3
     """Residual blocks in each stage."""
     squeeze_excitation: bool = False
-    """Weigh each block's channels by their means over the utterance."""
+    """Add squeeze-and-excitation to each block."""
 
     @model_validator(mode="after")
     def _halve_at_most_once_a_stage(self) -> Self:
@@ -75,7 +75,7 @@ class EcapaSettings(EncoderSettings):
     width: PositiveInt = 512
     """Channels in each block."""
     dilations: tuple[PositiveInt, ...] = Field((2, 3, 4), min_length=1)
-    """There is a block for each."""
+    """The dilation of each block, which also sets the number of blocks."""
     branches: int = Field(8, ge=2)
     """The parts into which a block splits its channels: Res2Net's scale."""
     last_width: PositiveInt = 1536
@@ -99,13 +99,13 @@ class PoolingSettings(Settings):
     name: Literal[
         "last", "ends", "mean", "statistics", "attention", "multihead", "attentive_statistics"
     ] = "statistics"
-    """How frames become one vector."""
+    """How frame-level outputs are pooled into one vector."""
     width: PositiveInt = 128
     """The hidden width of the network that gives attention weights."""
     heads: PositiveInt = 4
     """With `multihead`: the number of heads."""
     penalty: float = Field(0.01, ge=0)
-    """With `multihead`: the weight of the loss that keeps the heads apart."""
+    """With `multihead`: the weight of the penalty that keeps the heads diverse."""
 
     @model_validator(mode="after")
     def _fit_together(self) -> Self:
@@ -125,20 +125,20 @@ class LossSettings(Settings):
 
     @abstractmethod
     def build(self, size: int, speakers: int) -> "nn.Module":
-        """Make the loss for embeddings of this size, and so many training speakers."""
+        """Make the loss for this embedding size and number of training speakers."""
 
 
 class HeadSettings(LossSettings):
     """A classifier of the training speakers."""
 
     label_smoothing: float = Field(0.0, ge=0, lt=1)
-    """The share of the target that is spread over all speakers."""
+    """Label smoothing: the probability mass that is spread over all speakers."""
 
 
 class SoftmaxSettings(HeadSettings):
     name: str = "softmax"
     hidden_width: PositiveInt | None = None
-    """A dense layer between the embedding and the classes, as in the x-vector."""
+    """The width of a dense layer between the embedding and the classifier, as in the x-vector."""
 
     def build(self, size: int, speakers: int) -> "nn.Module":
         from pyspeech.nn.speaker.heads import Softmax
@@ -150,11 +150,11 @@ class MarginSettings(HeadSettings):
     scale: PositiveFloat = 32.0
     """The factor from cosines to logits."""
     margin: float = Field(0.2, ge=0, lt=math.pi / 2)
-    """The true speaker's handicap, in the form that the head gives it."""
+    """CosFace subtracts it from the cosine; ArcFace adds it to the angle; SphereFace multiplies."""
     blend: float = Field(1.0, gt=0, le=1)
-    """How far the true speaker's cosine is moved towards its value with the margin."""
+    """Interpolates the true speaker's logit from no margin (0) to the full margin (1)."""
     warmup_iterations: int = Field(0, ge=0)
-    """Opening iterations over which the blend rises from zero."""
+    """Initial iterations over which `blend` rises from zero."""
 
     def blend_at(self, iteration: int) -> float:
         if iteration > self.warmup_iterations:
@@ -183,7 +183,7 @@ class ArcFaceSettings(MarginSettings):
 class SphereFaceSettings(MarginSettings):
     name: str = "sphereface"
     margin: int = Field(4, ge=1, le=8)
-    # The whole margin is too hard to learn from. This is 1 / (1 + λ) at the usual last λ of 5.
+    # The full margin is too hard to train with. This is 1 / (1 + λ) at the usual final λ of 5.
     blend: float = Field(1 / 6, gt=0, le=1)
     warmup_iterations: int = Field(5, ge=0)
 
@@ -211,7 +211,7 @@ class TripletSettings(GroupLossSettings):
 class Ge2eSettings(GroupLossSettings):
     name: str = "ge2e"
     form: Literal["softmax", "contrast"] = "softmax"
-    """Whether to push away all other centroids, or the nearest."""
+    """GE2E's variant: `softmax` uses all other centroids, and `contrast` only the nearest."""
     segments: Literal["average", "all"] | None = None
     """The segment loss: GE2E on each utterance's mean window, or on every window."""
     segment_weight: float = Field(0.2, ge=0)

@@ -1,4 +1,4 @@
-"""What synthesisers share: the pre-net, the post-net, teacher forcing and free running."""
+"""What synthesisers share: pre-net, post-net, teacher forcing and autoregressive generation."""
 
 import itertools
 from abc import ABC, abstractmethod
@@ -10,13 +10,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pyspeech.nn.decoders.base import State
-from pyspeech.nn.layers import Dropout, real_frames
+from pyspeech.nn.layers import Dropout, length_mask
 from pyspeech.nn.synthesis.settings import SynthesizerSettings
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """A step is `frames_per_step` frames. Whatever lies beyond `lengths` means nothing."""
+    """A decoder step is `frames_per_step` frames. Values beyond `lengths` are padding."""
 
     coarse: Tensor  # (batch, frames, bins): the decoder's frames
     frames: Tensor  # (batch, frames, bins): the same after the post-net
@@ -56,7 +56,7 @@ class Synthesizer(nn.Module, ABC):
 
     @abstractmethod
     def advance(self, heard: Tensor, state: State) -> tuple[Tensor, Tensor, State]:
-        """Take some steps on the pre-net's output, (batch, steps, pre-net width).
+        """Run decoder steps on `heard`, the pre-net's output: (batch, steps, pre-net width).
 
         Gives the decoder's output, (batch, steps, width), and attention, (batch, steps, tokens).
         """
@@ -64,7 +64,7 @@ class Synthesizer(nn.Module, ABC):
     def forward(
         self, tokens: Tensor, token_counts: Tensor, frames: Tensor, lengths: Tensor
     ) -> Prediction:
-        """Teacher forcing: each step hears the last true frame of the step before it."""
+        """Teacher forcing: each step's input is the last true frame of the previous step."""
         delayed = F.pad((frames[:, :-1] - self.mean) / self.deviation, (0, 0, 1, 0))
         heard = self.prenet(delayed[:, :: self.frames_per_step], first=0)
         hidden, attention, _ = self.advance(heard, self._read(tokens, token_counts))
@@ -74,9 +74,9 @@ class Synthesizer(nn.Module, ABC):
     def generate(
         self, tokens: Tensor, token_counts: Tensor, limits: Tensor, threshold: float
     ) -> tuple[Prediction, Tensor]:
-        """Run freely until each stop probability is over `threshold`, or for `limits` frames.
+        """Generate until each stop probability exceeds `threshold`, or for `limits` frames.
 
-        Also tells, as (batch,), which examples stopped by themselves.
+        Also gives a (batch,) mask of the examples that stopped by the threshold, not the limit.
         """
         state, bins = self._read(tokens, token_counts), len(self.mean)
         latest = self.mean.new_zeros(len(tokens), 1, bins)
@@ -94,14 +94,14 @@ class Synthesizer(nn.Module, ABC):
         return self._predict(hidden, attention, lengths, int(lengths.max())), stopped
 
     def _read(self, tokens: Tensor, token_counts: Tensor) -> State:
-        real = real_frames(token_counts, tokens.shape[1])
+        real = length_mask(token_counts, tokens.shape[1])
         return self.start(self.over_tokens(self.embed(tokens), real), real)
 
     def _predict(
         self, hidden: Tensor, attention: Tensor, lengths: Tensor, frames: int
     ) -> Prediction:
         coarse = self.to_frames(hidden).reshape(len(hidden), -1, len(self.mean))[:, :frames]
-        real = real_frames(lengths, frames)
+        real = length_mask(lengths, frames)
         refined = coarse + self.correction(self.postnet(coarse, real) * real[..., None])
         coarse, refined = (each * self.deviation + self.mean for each in (coarse, refined))
         stops = self.to_stop(hidden)[..., 0].float()
@@ -109,10 +109,10 @@ class Synthesizer(nn.Module, ABC):
 
 
 class _Prenet(nn.Module):
-    """A narrow, noisy view of the last frame, so that the decoder must attend to the text.
+    """A bottleneck with dropout on the previous frame, which forces attention to the text.
 
-    As in Shen et al. (2018), its dropout stays on after training. The masks then follow from the
-    step alone, so that a text always sounds the same, whatever shares its batch.
+    As in Shen et al. (2018), dropout stays on at inference. Its masks then depend only on the step,
+    so a text always sounds the same, whatever else is in its batch.
     """
 
     LAYERS, PERIOD = 2, 1024
@@ -125,8 +125,8 @@ class _Prenet(nn.Module):
             nn.Linear(width if layer else bins, width) for layer in range(self.LAYERS)
         )
         self.dropout = Dropout(rate)
-        draws = torch.rand(self.LAYERS, self.PERIOD, width, generator=torch.Generator())
-        self.register_buffer("masks", (draws >= rate) / (1 - rate), persistent=False)
+        uniform = torch.rand(self.LAYERS, self.PERIOD, width, generator=torch.Generator())
+        self.register_buffer("masks", (uniform >= rate) / (1 - rate), persistent=False)
 
     def forward(self, hidden: Tensor, first: int) -> Tensor:
         """(batch, steps, bins), from step `first` on, to (batch, steps, width)."""
@@ -147,7 +147,7 @@ class _Convolution(nn.Conv1d):
 
 
 class _Convolutions(nn.Module):
-    """Layer normalisation stands in for the papers' BatchNorm, which padding would reach."""
+    """These use layer normalisation, since padding would affect the papers' BatchNorm."""
 
     def __init__(
         self, widths: Sequence[int], activation: nn.Module, settings: SynthesizerSettings

@@ -17,25 +17,25 @@ class SynthesizerSettings(Settings):
 
     name: str
     frames_per_step: int = Field(2, ge=1, le=16)
-    """Mel frames that each step of the decoder gives."""
+    """The reduction factor: mel frames per decoder step."""
     dropout: DropoutRate = 0.1
-    """The share of hidden values dropped in training."""
+    """The dropout probability."""
     channels: PositiveInt = 128
     """The width of the token embedding, and of the convolutions over tokens and in the post-net."""
     kernel: Kernel = 5
-    """Tokens or frames that each convolution sees."""
+    """The kernel size of each convolution, in tokens or frames."""
     token_convolutions: PositiveInt = 3
     """Convolutions over the tokens, before the encoder."""
     prenet_width: PositiveInt = 64
     """Units in each layer of the pre-net, through which the last frame is fed back."""
     prenet_dropout: DropoutRate = 0.5
-    """The share of values dropped in the pre-net."""
+    """The dropout probability in the pre-net."""
     postnet_layers: int = Field(5, ge=2)
-    """Convolutions that refine the decoder's frames."""
+    """Convolutions in the post-net."""
 
     @abstractmethod
     def build(self, vocabulary: int, bins: int) -> "Synthesizer":
-        """Make the synthesiser for so many tokens, and frames of so many mel bins."""
+        """Make the synthesiser for this vocabulary size and number of mel bins."""
 
 
 class TacotronSettings(SynthesizerSettings):
@@ -45,9 +45,9 @@ class TacotronSettings(SynthesizerSettings):
     width: PositiveInt = 256
     """Cells in each of the decoder's two layers."""
     attention_width: PositiveInt = 64
-    """The size of the space in which tokens are scored."""
+    """The attention dimension."""
     location_reach: PositiveInt = 15
-    """Tokens, on either side, that the location filters see."""
+    """The half-width of the location filters, in tokens."""
 
     def build(self, vocabulary: int, bins: int) -> "Synthesizer":
         from pyspeech.nn.synthesis.tacotron import Tacotron

@@ -12,7 +12,7 @@ from pyspeech.nn.synthesis.settings import TacotronSettings
 
 
 class Tacotron(Synthesizer):
-    """The first LSTM steers attention. The second feeds nothing back, so it takes steps in bulk."""
+    """The first LSTM gives attention queries. The second has no feedback, so it runs unrolled."""
 
     def __init__(self, vocabulary: int, bins: int, settings: TacotronSettings) -> None:
         width, memory_width = settings.width, 2 * settings.encoder_width

@@ -1,4 +1,4 @@
-"""Transformer TTS (Li et al., 2019), normalised before each branch."""
+"""Transformer TTS (Li et al., 2019), with pre-norm blocks."""
 
 from typing import cast
 
@@ -13,13 +13,13 @@ from pyspeech.nn.synthesis.settings import TransformerTtsSettings
 
 
 class TransformerTts(Synthesizer):
-    """Its attention is the mean of each block's first head. A guide leaves the other heads free."""
+    """It reports the mean of each block's first head, so guided attention spares the others."""
 
     def __init__(self, vocabulary: int, bins: int, settings: TransformerTtsSettings) -> None:
         width = settings.width
         super().__init__(vocabulary, bins, width, settings)
-        self.place_tokens = _Placing(settings.channels, width)
-        self.place_frames = _Placing(settings.prenet_width, width)
+        self.place_tokens = _ScaledPositionalEncoding(settings.channels, width)
+        self.place_frames = _ScaledPositionalEncoding(settings.prenet_width, width)
         sizes = width, settings.heads, settings.inner_width, settings.dropout
         self.encoder = nn.ModuleList(
             nn.TransformerEncoderLayer(*sizes, batch_first=True, norm_first=True)
@@ -47,8 +47,8 @@ class TransformerTts(Synthesizer):
         return self.norm(hidden), torch.stack(attention).mean(0), State(state.fixed, tuple(pasts))
 
 
-class _Placing(nn.Module):
-    """A projection, plus positions at a learned scale, since tokens and frames differ in theirs."""
+class _ScaledPositionalEncoding(nn.Module):
+    """A projection plus positional encodings, whose scale is learned for tokens and for frames."""
 
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
@@ -60,7 +60,7 @@ class _Placing(nn.Module):
         return placed
 
 
-class _WatchedAttention(MultiHeadAttention):
+class _GuidedAttention(MultiHeadAttention):
     def first_head(self, hidden: Tensor, keys_values: Tensor, mask: Tensor) -> Tensor:
         """The weights, (batch, steps, tokens), that the fused kernel of `forward` never shows."""
         size = hidden.shape[-1] // self.heads
@@ -73,7 +73,7 @@ class _Block(nn.Module):
         super().__init__()
         width, heads = settings.width, settings.heads
         self.past_norm, self.to_past = nn.LayerNorm(width), MultiHeadAttention(width, heads, width)
-        self.text_norm, self.to_text = nn.LayerNorm(width), _WatchedAttention(width, heads, width)
+        self.text_norm, self.to_text = nn.LayerNorm(width), _GuidedAttention(width, heads, width)
         self.feed_forward = feed_forward(width, settings.inner_width, nn.ReLU())
         self.dropout = Dropout(settings.dropout)
 
@@ -86,8 +86,8 @@ class _Block(nn.Module):
         """
         done, query = past.shape[1], self.past_norm(hidden)
         past = torch.cat([past, self.to_past.key_value(query)], dim=1)
-        earlier = real.new_ones(hidden.shape[1], past.shape[1]).tril(done)
-        hidden = hidden + self.dropout(self.to_past(query, past, earlier))
+        causal_mask = real.new_ones(hidden.shape[1], past.shape[1]).tril(done)
+        hidden = hidden + self.dropout(self.to_past(query, past, causal_mask))
         query = self.text_norm(hidden)
         hidden = hidden + self.dropout(self.to_text(query, text, real))
         hidden = hidden + self.dropout(self.feed_forward(hidden))

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pyspeech.data.inputs import Matrix
-from pyspeech.nn.layers import real_frames
+from pyspeech.nn.layers import length_mask
 from pyspeech.nn.speaker.pooling import statistics_over_time
 from pyspeech.storage.records import Format
 from pyspeech.tasks.base.network import Network, padded
@@ -65,7 +65,7 @@ class SpeakerModel(Network):
         embeddings, penalty = self._whole(cut, lengths.clamp(max=length).repeat_interleave(count))
         windows = F.normalize(embeddings, dim=-1).view(batch, count, -1)
         if penalty is not None:
-            penalty = (penalty.view(batch, count) * real_frames(counts, count)).sum(dim=1) / counts
+            penalty = (penalty.view(batch, count) * length_mask(counts, count)).sum(dim=1) / counts
         pooled = self.window_pooling(windows, counts)
         penalties = {"penalty": penalty, "window_penalty": pooled.penalty}
         return Embedded(self.window_embedding(pooled.vectors), penalties, windows)

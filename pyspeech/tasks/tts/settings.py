@@ -69,7 +69,7 @@ class TtsConfig(Config):
 
     @model_validator(mode="after")
     def _can_be_heard(self) -> Self:
-        if reason := inversion.obstacle(self.features):
+        if reason := inversion.why_not_invertible(self.features):
             raise ValueError(f"these features cannot be turned back into sound: {reason}")
         if self.features.speeds != (1.0,):
             raise ValueError("features.speeds would give the voice several pitches; leave it out")

@@ -11,7 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from pyspeech.data.plans import Examples, LengthBuckets
 from pyspeech.engine.task import Dataset, Sum, Task
-from pyspeech.nn.layers import real_frames
+from pyspeech.nn.layers import length_mask
 from pyspeech.nn.synthesis.base import Prediction, Synthesizer
 from pyspeech.scoring.mcd import distortion
 from pyspeech.tasks.base.network import Normalisation, padded
@@ -83,9 +83,9 @@ class TtsTask(Task[Batch]):
         assert isinstance(model, Synthesizer)
         settings, guess = self._config.loss, _teacher_forced(model, batch)
         steps = -(-batch.lengths // model.frames_per_step)
-        in_frames = real_frames(batch.lengths, batch.frames.shape[1])
-        in_steps = real_frames(steps, guess.stops.shape[1])
-        last = ~real_frames(steps - 1, guess.stops.shape[1])
+        in_frames = length_mask(batch.lengths, batch.frames.shape[1])
+        in_steps = length_mask(steps, guess.stops.shape[1])
+        last = ~length_mask(steps - 1, guess.stops.shape[1])
         stop = F.binary_cross_entropy_with_logits(guess.stops, last.float(), reduction="none")
         astray = _astray(guess.attention, steps, batch.token_counts, settings.guide_width)
 

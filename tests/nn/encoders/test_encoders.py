@@ -7,7 +7,7 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from pyspeech.nn.encoders.recurrent import Bidirectional
 from pyspeech.nn.encoders.settings import ENCODERS, AnyEncoder
-from pyspeech.nn.layers import real_frames
+from pyspeech.nn.layers import length_mask
 from pyspeech.search import ctc_search
 
 SMALL = {
@@ -115,7 +115,7 @@ def test_a_bidirectional_layer_equals_the_packed_one(cell):
     features, lengths = torch.randn(3, 9, 5), torch.tensor([9, 4, 1])
     output, _ = packed(pack_padded_sequence(features, lengths, batch_first=True))
     expected, _ = pad_packed_sequence(output, batch_first=True)
-    real = real_frames(lengths, 9)
+    real = length_mask(lengths, 9)
     torch.testing.assert_close(ours(features, real)[real], expected[real])
 
 
