@@ -30,8 +30,8 @@ from pyspeech.graphs.states import States
 from pyspeech.kaldi.tables import read_transcripts
 from pyspeech.scoring.edits import count_edits
 from pyspeech.search.graph_decoder import Decoder
-from pyspeech.tasks.recognition.graph_search import GRAPH
-from pyspeech.tasks.recognition.system import read_search
+from pyspeech.tasks.base.recognition.graph_files import GRAPH
+from pyspeech.tasks.hybrid.system import HybridSystem
 
 SENTENCE_LENGTH = 15
 # The share of words that are drawn from the usual followers of the word before them.
@@ -86,7 +86,8 @@ def decode(experiment_folder: Path, folder: Path) -> None:
     from pyspeech.tasks.hybrid.model import AcousticModel
 
     experiment = open_experiment(experiment_folder)
-    config, search = experiment.config, read_search(experiment.config, experiment.final)
+    config = experiment.config
+    search = HybridSystem.chosen_search(config, experiment.final)
     model = AcousticModel.load(experiment.final / WEIGHTS_FILE, config.model)
     features = FeatureSet(experiment.features / TEST, config.input)
     references = read_transcripts(DATA / TEST / "text")
@@ -102,9 +103,8 @@ def decode(experiment_folder: Path, folder: Path) -> None:
         decoder = Decoder(
             graph, beam=search.beam, max_active=search.max_active, word_penalty=penalty
         )
-        for utterance in references:
-            scores = model.log_likelihoods(features.read(utterance))
-            found[utterance] = decoder.decode(scores, scale)
+        for key, outputs in model.runner().run((key, features.read(key)) for key in references):
+            found[key] = list(decoder.decode(outputs["log_likelihoods"], scale).symbols)
 
     for name, graph in (("Its own graph", experiment.final / GRAPH), ("The large one", folder)):
         cost = measure.of_call(partial(recognise, graph))

@@ -37,7 +37,7 @@ def main() -> None:
     vectors, speakers = np.array(list(train.values()), float), [utt2spk[name] for name in train]
     backends = {name: Backend.fit(vectors, speakers, each) for name, each in BACKENDS.items()}
     for data in (arguments.features / "dev", arguments.features / "test"):
-        protocol = Protocol.read(data, TrialSettings())
+        protocol = Protocol.read(arguments.features.parent / data.name, data, TrialSettings())
         embeddings, targets = statistics(data, arguments.remove_mean), protocol.trials.targets
         for name, backend in backends.items():
             curve = ErrorCurve.of(protocol.score(Fusion([backend]), embeddings), targets)

@@ -11,7 +11,7 @@ from pyspeech.nn.encoders.settings import AnyEncoder, EncoderSettings
 from pyspeech.nn.synthesis.settings import SynthesizerSettings
 from pyspeech.scoring.significance import Tallies
 from pyspeech.settings import InputPath, Settings
-from pyspeech.tasks.text import TextSystem
+from pyspeech.tasks.base.text import TextSystem
 
 __all__ = [
     "DATA",

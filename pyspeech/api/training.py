@@ -14,7 +14,7 @@ from pyspeech.nn.encoders.base import Encoder
 from pyspeech.nn.encoders.settings import AnyEncoder
 from pyspeech.nn.synthesis.base import Synthesizer
 from pyspeech.schedule.rules import Schedule
-from pyspeech.search.attention_search import greedy as greedy_search
+from pyspeech.search.attention_search import greedy_tokens as greedy_search
 from pyspeech.settings import Settings
 
 __all__ = [

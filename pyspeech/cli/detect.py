@@ -27,10 +27,10 @@ def run(arguments: argparse.Namespace) -> None:
 
     detector = Detector(arguments.model, channel=arguments.channel)
     if arguments.format == "ctm":
-        for key, path in sorted(dict(files).items()):
-            track = track_of(key, arguments.channel)
-            print(format_ctm([(track, detector.detect(path))]), end="", flush=True)
-    else:
-        for key, path in files:
-            for e in detector.detect(path):
+        files = sorted(dict(files).items())
+    for (key, _), events in zip(files, detector.files(path for _, path in files), strict=True):
+        if arguments.format == "ctm":
+            print(format_ctm([(track_of(key, arguments.channel), events)]), end="", flush=True)
+        else:
+            for e in events:
                 print(f"{key} {e.start:.2f} {e.end:.2f} {e.word} {e.confidence:.2f}", flush=True)

@@ -32,5 +32,5 @@ def run(arguments: argparse.Namespace) -> None:
     if folders:
         found = transcriber.directory(folders[0], align=align)
     else:
-        found = (transcriber.file(path, key, align=align) for key, path in files)
+        found = transcriber.files(files, align=align)
     transcripts.write(arguments, found)

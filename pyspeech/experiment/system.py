@@ -1,18 +1,17 @@
 """What the stages ask of a task. A system loads torch only in the jobs that need it."""
 
-import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 from pyspeech.aliases import former_fields
 from pyspeech.errors import UserError, some
-from pyspeech.experiment.layout import DATA, C, Experiment
-from pyspeech.experiment.report_items import AlignedErrors, Image, ReportItem
-from pyspeech.kaldi.archive import read_matrix
-from pyspeech.kaldi.tables import read_table
+from pyspeech.experiment.layout import C, Experiment
+from pyspeech.experiment.report_items import ReportItem
+from pyspeech.kaldi.tables import read_rows, read_table
 from pyspeech.progress import Progress
 from pyspeech.scoring.significance import Tallies
 from pyspeech.storage import stamps
@@ -31,6 +30,8 @@ class Job:
 
     number: int
     count: int
+    device: str = "cpu"
+    """Where its network is to run: a GPU only if the queue gave the job one."""
 
     def share(self, items: Sequence[T]) -> Sequence[T]:
         return items[self.number - 1 :: self.count]
@@ -130,7 +131,7 @@ class System(ABC, Generic[C]):
 
     @abstractmethod
     def infer(self, queue: Queue) -> list[Path]:
-        """Fill the experiment's empty folder for each evaluated set, and list the results."""
+        """Fill the folder of each evaluated set that is still empty, and list the results."""
 
     def scoring_inputs(self) -> Mapping[str, Any]:
         """The settings and fingerprints that stage 5 depends on, apart from the sets' files."""
@@ -140,11 +141,16 @@ class System(ABC, Generic[C]):
     def score(self, name: str) -> Result | None:
         """Score one set, if it has references."""
 
+    def count_jobs(self, queue: Queue, sets: Sequence[str]) -> int:
+        """The size of an array over these sets: no more jobs than the largest has utterances."""
+        tables = (read_rows(self.experiment.features / name / "utt2spk") for name in sets)
+        return max(1, *(sum(1 for _ in islice(rows, queue.jobs)) for rows in tables))
+
     def require_transcripts(self, *names: str) -> None:
         for name in names:
-            if not (DATA / name / "text").exists():
+            if not ((data := self.experiment.data / name) / "text").exists():
                 raise UserError(
-                    f"{DATA / name} has no `text`; the task {self.config.task} needs transcripts"
+                    f"{data} has no `text`; the task {self.config.task} needs transcripts"
                 )
 
     def refuse_long_utterances(self, limit: int, work: str) -> None:
@@ -153,8 +159,8 @@ class System(ABC, Generic[C]):
             frames = read_table(self.experiment.features / name / "utt2num_frames")
             if long := [utterance for utterance, count in frames.items() if int(count) > limit]:
                 raise UserError(
-                    f"{DATA / name}: over the limit of {limit} frames for {work}: {some(long)}; "
-                    "cut them with a `segments` file"
+                    f"{self.experiment.data / name}: over the limit of {limit} frames for {work}: "
+                    f"{some(long)}; cut them with a `segments` file"
                 )
 
     def inferred(self, name: str, file: str) -> Path:
@@ -162,16 +168,3 @@ class System(ABC, Generic[C]):
         if not (path := self.experiment.folder / name / file).exists():
             raise UserError(f"{path} is missing. Stage 4 (infer) makes it")
         return path
-
-    def with_spectrogram(self, result: Result, name: str) -> Result:
-        """Add a plot of the worst utterance's features, or else the first's, if they remain."""
-        errors = (each for each in result.report_items if isinstance(each, AlignedErrors))
-        try:
-            locations = read_table(self.experiment.features / name / "feats.scp")
-            utterance = next(itertools.chain(*(each.utterances for each in errors), locations))
-            features = read_matrix(utterance, locations[utterance])
-        except (UserError, OSError, KeyError):
-            return result
-        seconds = len(features) * self.config.features.frame_shift / 1000
-        image = Image(f"The features of {utterance}", features, seconds, "feature")
-        return replace(result, report_items=[*result.report_items, image])

@@ -18,7 +18,7 @@ from pyspeech.graphs.fst import Builder, Fst
 from pyspeech.graphs.grammar import grammar_of
 from pyspeech.graphs.lexicon import Lexicon
 from pyspeech.graphs.states import States
-from pyspeech.search.word_paths import Spelling, add_words
+from pyspeech.graphs.word_paths import Spelling, add_words
 from pyspeech.storage import atomic
 
 GRAPH_FILE = "HCLG.fst"

@@ -11,9 +11,9 @@ from itertools import count
 
 import numpy as np
 
+from pyspeech.graphs.alignment import Alignment
 from pyspeech.graphs.lexicon import SILENCE
 from pyspeech.graphs.states import BOUNDARY, Question, Side, States, Tree, Unit
-from pyspeech.search.hmm_alignment import Alignment
 
 _SIDES: tuple[Side, Side] = ("left", "right")
 # A fraction of the global variance that is added to every variance, so that splitting off a few

@@ -1,7 +1,6 @@
 """A recogniser's front end: from audio files and data directories to its network's input."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,25 +10,22 @@ from numpy.typing import NDArray
 from pyspeech.data.cmvn_prior import CmvnPrior
 from pyspeech.data.inputs import Matrix, network_input
 from pyspeech.errors import UserError
-from pyspeech.experiment.final import open_final_of
-from pyspeech.experiment.registry import find_system
 from pyspeech.features import cmvn
 from pyspeech.features.loudness import Loudness
 from pyspeech.features.recording import Recording, open_recording
+from pyspeech.graphs.alignment import Span
 from pyspeech.inference.audio_input import AudioInput
+from pyspeech.inference.recogniser import find_recogniser
 from pyspeech.inference.transcript import Utterance
 from pyspeech.inference.word_times import Loud
 from pyspeech.kaldi.ctm import TimedWord
 from pyspeech.kaldi.datadir import DataDir, Segment
-from pyspeech.search.hmm_alignment import Span
-from pyspeech.tasks.recognition.settings import RecogniserConfig
-from pyspeech.tasks.recognition.system import RecogniserSystem
 
 MAX_FRAMES = 12_000
 """The limit for a clip that is not cut: alignment may hold a path for every frame and state."""
-# In seconds. Anything longer is cut at pauses. An utterance has been cut once already.
+# In seconds. Longer audio is cut at pauses. A data directory's utterances are segmented already.
 _WHOLE_FILE, _WHOLE_UTTERANCE = 10, 40
-# Over so many frames, earlier pieces lose all but 1/e of their weight in a piece's statistics.
+# The time constant, in frames, with which earlier pieces decay in the running CMVN statistics.
 _MEMORY = 500
 
 Statistics = NDArray[np.float64]
@@ -47,46 +43,38 @@ class Clip:
 
 @dataclass(frozen=True)
 class Piece:
-    """The part of a clip that goes through the network in one pass."""
+    """A clip, or a stretch of a long clip between two pauses, that is decoded on its own."""
 
-    audio: Recording
-    channel: int
+    start: float  # in the recording, in seconds
+    end: float
     inputs: Matrix
     frames: NDArray[np.intp]  # The place in the audio of each frame of features that was kept.
+    loud: Loud
     shift: float  # between frames of features, in seconds
-
-    def is_loud(self) -> Loud:
-        loudness = Loudness.of(self.audio, self.channel)
-        # A frame's window is centred about one shift after the time that stands for it.
-        ticks = (self.frames + 1.25) * self.shift * self.audio.rate / loudness.frame_shift
-        kept = loudness.power.take(ticks.astype(int), mode="clip")
-        return replace(loudness, power=kept).is_loud()
 
     def timed(self, name: str, spans: Sequence[Span]) -> TimedWord:
         """A word or phone that lasts from the first of these spans of frames to the last."""
         edges = int(self.frames[spans[0].start]), int(self.frames[spans[-1].end - 1]) + 1
-        times = (self.audio.start + frame * self.shift for frame in edges)
-        start, end = (round(min(time, self.audio.end), 3) for time in times)
+        times = (self.start + frame * self.shift for frame in edges)
+        start, end = (round(min(time, self.end), 3) for time in times)
         return TimedWord(name, start, end)
 
 
 class FrontEnd:
     def __init__(self, model: Path, channel: int | None, *, cut: bool) -> None:
         """With `cut`, long clips come in pieces; without it, they are refused."""
-        self.folder, config = open_final_of(RecogniserConfig, model, "words")
-        system = find_system(config.task)
-        assert issubclass(system, RecogniserSystem)
-        self.system, self.config = system, config
-        self._cut = cut
-        self._input = AudioInput(model, config.features, system.max_decoded_frames, channel)
+        self.task, config, self.folder = find_recogniser(model)
+        self.config, self._cut = config, cut
+        self._input = AudioInput(model, config.features, self.task.max_decoded_frames, channel)
         self._shift = config.features.shift_samples / config.features.rate
         self._prior = CmvnPrior.read(self.folder)
 
-    @contextmanager
-    def file(self, path: Path, key: str | None) -> Iterator[Clip]:
-        key = key or "_".join(path.stem.split())
-        with open_recording(key, path) as audio:
-            yield self._clip(Utterance(key, key, None, 0.0, audio.end), audio, None, None)
+    def files(self, files: Iterable[tuple[str | None, Path]]) -> Iterator[Clip]:
+        """Each file under its key, or else its stem. Its audio lasts until the next is taken."""
+        for given, path in files:
+            key = given or "_".join(path.stem.split())
+            with open_recording(key, path) as audio:
+                yield self._clip(Utterance(key, key, None, 0.0, audio.end), audio, None, None)
 
     def directory(self, path: Path, data: DataDir) -> Iterator[Clip]:
         """The utterances by recording and time. Each clip's audio lasts until the next is taken."""
@@ -100,14 +88,22 @@ class FrontEnd:
         yield from self._clips(path, data, speakers)
 
     def pieces(self, clip: Clip) -> Iterator[Piece]:
-        """Digital silence and what is shorter than a frame give no piece."""
-        heard = np.zeros(())
+        """Digital silence, and audio shorter than a frame, give no piece."""
+        running = np.zeros(())
         for audio, frames, features in self._features(clip):
-            heard = heard * np.exp(-len(features) / _MEMORY) + cmvn.statistics(features)
+            running = running * np.exp(-len(features) / _MEMORY) + cmvn.statistics(features)
             if (speaker := clip.statistics) is None:
-                speaker = self._prior.adapted(heard, self.config.features)
+                speaker = self._prior.adapted(running, self.config.features)
             inputs = network_input(features, self.config.input, speaker)
-            yield Piece(audio, clip.channel, inputs, frames, self._shift)
+            loud = self._loud(audio, clip.channel, frames)
+            yield Piece(audio.start, audio.end, inputs, frames, loud, self._shift)
+
+    def _loud(self, audio: Recording, channel: int, frames: NDArray[np.intp]) -> Loud:
+        loudness = Loudness.of(audio, channel)
+        # A frame's window is centred about one shift after the time that stands for it.
+        ticks = (frames + 1.25) * self._shift * audio.rate / loudness.frame_shift
+        kept = loudness.power.take(ticks.astype(int), mode="clip")
+        return replace(loudness, power=kept).is_loud()
 
     def _clips(self, path: Path, data: DataDir, speakers: dict[str, Statistics]) -> Iterator[Clip]:
         if not data.wav:

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from pyspeech.data.inputs import Matrix
+from pyspeech.graphs.alignment import Span
+from pyspeech.inference.runner import Outputs
 from pyspeech.inference.transcript import Timing
-from pyspeech.search.hmm_alignment import Span
 
 Loud = NDArray[np.bool_]
 """For each frame of features, whether it stands out from the background."""
@@ -32,11 +32,12 @@ class ForcedAligner(ABC):
 
     @abstractmethod
     def align(
-        self, words: Sequence[str], inputs: Matrix, loud: Loud, *, gaps: bool = False
+        self, words: Sequence[str], outputs: Outputs, loud: Loud, *, gaps: bool = False
     ) -> list[list[Span]] | None:
         """Each word's phones or tokens, in frames of features; None if the words cannot fit.
 
-        `gaps` is for a text that may differ from the speech. A word may then have no spans.
+        `outputs` are the network's. `gaps` is for a text that may differ from the speech, and a
+        word may then have no spans.
         """
 
 

@@ -10,26 +10,37 @@ from torch import Tensor
 from pyspeech.nn.decoders.base import END, Decoder
 from pyspeech.search.ctc_prefixes import PrefixScorer
 from pyspeech.search.ctc_search import LogProbs, average_posteriors, best_cells
+from pyspeech.search.hypothesis import Hypothesis
 
 
-@torch.inference_mode()
-def greedy(
+def greedy_tokens(
     decoder: Decoder, memory: Tensor, lengths: Tensor, max_lengths: Tensor
 ) -> list[list[int]]:
     """Take the likeliest token at each step, for a padded batch: (batch, frames, width).
 
     `lengths` and `max_lengths`, (batch,), are each utterance's frames and its most tokens.
     """
+    return [list(found.symbols) for found in greedy(decoder, memory, lengths, max_lengths)]
+
+
+@torch.inference_mode()
+def greedy(
+    decoder: Decoder, memory: Tensor, lengths: Tensor, max_lengths: Tensor
+) -> list[Hypothesis[int]]:
+    """The same search, with each utterance's score."""
     state = decoder.start(memory, lengths)
     steps = [torch.full((len(memory),), END, device=memory.device)]
+    scores = torch.zeros(len(memory), device=memory.device)
     max_lengths = max_lengths.to(memory.device)
     running = max_lengths > 0
     while running.any():
         logits, state = decoder.step(steps[-1], state)
+        scores += logits.float().log_softmax(dim=1).amax(dim=1).masked_fill(~running, 0)
         tokens = logits.argmax(dim=1).masked_fill(~running, END)
         running = (tokens != END) & (max_lengths > len(steps))
         steps.append(tokens)
-    return [[token for token in row if token != END] for row in torch.stack(steps, 1).tolist()]
+    rows = zip(torch.stack(steps, 1).tolist(), scores.tolist(), strict=True)
+    return [Hypothesis([token for token in row if token != END], score) for row, score in rows]
 
 
 @torch.inference_mode()
@@ -41,7 +52,7 @@ def beam_search(
     ctc_weight: float,
     max_length: int,
     token_bonus: float = 0.0,
-) -> list[int]:
+) -> Hypothesis[int]:
     """Find one utterance's best tokens, at most `max_length` of them.
 
     `models` are decoders, each with its memory, (frames, width); their posteriors are averaged.
@@ -49,7 +60,7 @@ def beam_search(
     λ is `ctc_weight`, or 0 without `ctc_log_probs`.
     """
     if not all(len(memory) for _, memory in models):
-        return []
+        return Hypothesis([], 0.0)
     scorers: dict[_DecoderScorer | PrefixScorer, float] = {}
     if ctc_log_probs is not None and ctc_weight:
         scorers[PrefixScorer(ctc_log_probs)] = ctc_weight
@@ -79,7 +90,8 @@ def beam_search(
         ]
         for scorer in scorers:
             scorer.extend(rows, tokens)
-    return ended[0][1] if ended else []
+    score, best = ended[0] if ended else (-np.inf, [])
+    return Hypothesis(best, float(score - token_bonus * len(best)))
 
 
 class _DecoderScorer:
@@ -98,7 +110,7 @@ class _DecoderScorer:
         return self._scores
 
     def extend(self, rows: NDArray[np.intp], tokens: NDArray[np.intp]) -> None:
-        kept, latest = (torch.as_tensor(ids, device=self._device) for ids in (rows, tokens))
+        kept, latest = (torch.from_numpy(ids).to(self._device) for ids in (rows, tokens))
         log_probs = []
         for model, decoder in enumerate(self._decoders):
             logits, self._states[model] = decoder.step(latest, self._states[model].select(kept))

@@ -56,10 +56,10 @@ def align_tokens(
     if gaps:
         ends.append(graph.add_gap(ends))
 
-    if not (stays := graph.best_path(ends, log_probs)):
+    if not (path := graph.best_path(ends, log_probs)):
         return None
     peaks: list[list[Peak]] = [[] for _ in words]
-    for node, start, end in stays:
+    for node, (start, end) in zip(path.symbols, path.times or (), strict=True):
         if node in places:
             peaks[places[node]].append(Peak(tokens[node], start, end))
     fitted = fit_skipped(peaks, words, log_probs, lambda w, s: align_tokens(w, separator, s))

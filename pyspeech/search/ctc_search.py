@@ -6,18 +6,28 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pyspeech.search.hypothesis import Hypothesis
+
 BLANK = 0
 
 LogProbs = NDArray[np.floating[Any]]
 
 
-def greedy(log_probs: LogProbs) -> list[int]:
-    """The tokens of the likeliest path."""
-    path = log_probs.argmax(axis=1)
-    return [int(token) for token in path[np.diff(path, prepend=BLANK) != 0] if token != BLANK]
+def greedy(log_probs: LogProbs) -> Hypothesis[int]:
+    """The likeliest path. A token's confidence is the peak probability in its run of frames."""
+    path, best = log_probs.argmax(axis=1), log_probs.max(axis=1)
+    edges = np.flatnonzero(np.diff(path, prepend=-1, append=-1))
+    starts, ends = edges[:-1], edges[1:]
+    spoken = path[starts] != BLANK
+    return Hypothesis(
+        path[starts[spoken]].tolist(),
+        float(best.sum(dtype=np.float64)),
+        times=list(zip(starts[spoken].tolist(), ends[spoken].tolist(), strict=True)),
+        confidences=np.exp(np.maximum.reduceat(best, starts)[spoken]).tolist(),
+    )
 
 
-def prefix_beam(log_probs: LogProbs, beam: int) -> list[int]:
+def prefix_beam(log_probs: LogProbs, beam: int) -> Hypothesis[int]:
     """The likeliest tokens, summed over their paths (Hannun et al., 2014)."""
     prefixes: list[tuple[int, ...]] = [()]
     # Each prefix's log probability, split by what its paths end in.
@@ -46,7 +56,9 @@ def prefix_beam(log_probs: LogProbs, beam: int) -> list[int]:
             prefixes[row] if token == BLANK else (*prefixes[row], token)
             for row, token in zip(rows.tolist(), tokens.tolist(), strict=True)
         ]
-    return list(prefixes[0]) if prefixes else []
+    if not prefixes:
+        return Hypothesis([], -np.inf)
+    return Hypothesis(list(prefixes[0]), float(np.logaddexp(in_blank[0], in_token[0])))
 
 
 def best_cells(scores: LogProbs, count: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

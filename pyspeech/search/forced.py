@@ -1,18 +1,24 @@
-"""The exact Viterbi path through a transcript's graph, for HMMs and CTC alike.
+"""The Viterbi path through a transcript's graph, for HMMs and CTC alike.
 
-Nothing is pruned. Where text and speech differ, the right path is for a while far worse than one
-that runs ahead in the text, and a beam would drop it for good. `kaldi-decoder` without a beam keeps
-a token for every frame and state; this keeps one row of scores for each block of frames, and
-computes the block's other rows again on the way back.
+The exact search prunes nothing. Where text and speech differ, the right path is for a while far
+worse than one that runs ahead in the text, and a beam would drop it for good. `kaldi-decoder`
+without a beam keeps a token for every frame and state; this keeps one row of scores for each block
+of frames, and computes the block's other rows again on the way back.
+
+The beam search is faster, and serves training alignments.
 """
 
-from collections.abc import Callable, Sequence
-from itertools import chain, groupby
-from typing import NamedTuple, TypeVar
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from itertools import accumulate, chain, groupby, pairwise
+from typing import TypeVar
 
+import kaldifst
 import numpy as np
 
 from pyspeech.errors import UserError
+from pyspeech.search import viterbi
+from pyspeech.search.hypothesis import Hypothesis
 
 START = 0
 """The node before the first frame."""
@@ -31,16 +37,11 @@ Word = TypeVar("Word")
 Name = TypeVar("Name")
 
 
-class Stay(NamedTuple):
-    """The path is at a node from frame `start` up to, but without, frame `end`."""
-
-    node: int
-    start: int
-    end: int
-
-
 class TranscriptGraph:
-    """Nodes that each read one column of the scores, for one frame or more."""
+    """Nodes that each read one column of the scores, for one frame or more.
+
+    A search gives the nodes that it visits, with their times. No path returns to a node.
+    """
 
     def __init__(self, pause: Sequence[int]) -> None:
         """`pause` has the columns of silence, or of the blank."""
@@ -48,6 +49,7 @@ class TranscriptGraph:
         self._columns = [0]
         self._sources = [[START]]
         self._gaps: list[int] = []
+        self._fst: kaldifst.StdVectorFst | None = None
 
     def add(self, column: int, sources: Sequence[int]) -> int:
         node = len(self._columns)
@@ -63,8 +65,31 @@ class TranscriptGraph:
         self._gaps.append(self.add(0, sources))
         return self._gaps[-1]
 
-    def best_path(self, ends: Sequence[int], scores: np.ndarray) -> list[Stay] | None:
-        """Search (frames, columns) scores for a path to one of `ends`; None if none fits."""
+    def beam_path(
+        self, ends: Sequence[int], scores: np.ndarray, beam: float
+    ) -> Hypothesis[int] | None:
+        """Like `best_path` within a beam, for a finished graph with no gaps and fixed `ends`."""
+        assert not self._gaps
+        if self._fst is None:
+            self._fst = self._to_fst(ends)
+        path, finished = viterbi.best_path(self._fst, scores, beam)
+        return _visits(path.symbols, path.acoustic_score) if finished and path.symbols else None
+
+    def _to_fst(self, ends: Sequence[int]) -> kaldifst.StdVectorFst:
+        """Each frame outputs the number of its node."""
+        fst = kaldifst.StdVectorFst()
+        fst.start = fst.add_state()
+        for column, sources in zip(self._columns[1:], self._sources[1:], strict=True):
+            node = fst.add_state()
+            arc = kaldifst.StdArc(column + 1, node, 0.0, node)
+            for source in sources:
+                fst.add_arc(source, arc)
+        for end in ends:
+            fst.set_final(end, 0.0)
+        return fst
+
+    def best_path(self, ends: Sequence[int], scores: np.ndarray) -> Hypothesis[int] | None:
+        """Search (frames, columns) scores for the best path to one of `ends`; None if none fits."""
         frames, arcs = len(scores), sum(map(len, self._sources))
         if frames * arcs > MAX_STEPS:
             raise UserError(
@@ -82,7 +107,7 @@ class TranscriptGraph:
             checkpoints.append(rows[-1].copy())
             rows = trellis.forward(checkpoints[-1], block)
         node = max(ends, key=rows[-1].__getitem__)
-        if not frames or rows[-1, node] == -np.inf:
+        if not frames or (score := float(rows[-1, node])) == -np.inf:
             return None
         backwards: list[int] = []
         for block, checkpoint in zip(reversed(blocks), reversed(checkpoints), strict=True):
@@ -91,10 +116,14 @@ class TranscriptGraph:
             for row in rows[-2::-1]:
                 backwards.append(node)
                 node = trellis.source(node, row)
-        stays, frame = [], 0
-        for node, run in groupby(reversed(backwards)):
-            stays.append(Stay(node, frame, frame := frame + len(list(run))))
-        return stays
+        return _visits(reversed(backwards), score)
+
+
+def _visits(nodes: Iterable[int], score: float | None) -> Hypothesis[int]:
+    """From the node at each frame to the nodes visited."""
+    frames = Counter(nodes)
+    times = list(pairwise(accumulate(frames.values(), initial=0)))
+    return Hypothesis(list(frames), score, times=times)
 
 
 class _Trellis:

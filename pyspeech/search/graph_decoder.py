@@ -8,6 +8,7 @@ from pyspeech.errors import UserError
 from pyspeech.graphs.arpa import END, START
 from pyspeech.graphs.fst import Fst
 from pyspeech.graphs.graph import BACKOFF, EPSILON, GRAPH_FILE, WORDS_FILE
+from pyspeech.search.hypothesis import Hypothesis
 from pyspeech.search.viterbi import best_path, check_scores
 from pyspeech.storage import textfile
 
@@ -35,6 +36,7 @@ class Decoder:
             raise UserError(f"beam must exceed 0 and max_active 1, not {beam} and {max_active}")
         self._beam = beam
         self._max_active = max_active
+        self._word_penalty = word_penalty
         path = folder / GRAPH_FILE
         graph = Fst.read(path)
         if graph.start < 0:
@@ -59,14 +61,19 @@ class Decoder:
         self._states = int(inputs.max(initial=0))
         self._graph = graph.to_openfst()
 
-    def decode(self, log_likelihoods: np.ndarray, acoustic_scale: float) -> list[str]:
+    def decode(self, log_likelihoods: np.ndarray, acoustic_scale: float) -> Hypothesis[str]:
         """Recognise (frames, states) scores, by the best unfinished path if none finishes."""
         if not len(log_likelihoods):
-            return []
+            return Hypothesis([], 0.0)
         check_scores(log_likelihoods, self._states)
         scaled = acoustic_scale * log_likelihoods
-        labels, _ = best_path(self._graph, scaled, self._beam, self._max_active)
-        return [self._words[label] for label in labels]
+        path, _ = best_path(self._graph, scaled, self._beam, self._max_active)
+        assert path.acoustic_score is not None and path.language_score is not None
+        return Hypothesis(
+            [self._words[label] for label in path.symbols],
+            path.acoustic_score / acoustic_scale,
+            path.language_score + self._word_penalty * len(path.symbols),
+        )
 
 
 def spoken_words(path: Path) -> dict[int, str]:

@@ -1,6 +1,6 @@
 """Forced alignment of a transcript to frames, and the flat start that comes before any model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 from typing import NamedTuple
@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyspeech.errors import UserError
+from pyspeech.graphs.alignment import Alignment, Span
 from pyspeech.graphs.lexicon import SILENCE, Lexicon
 from pyspeech.graphs.states import States, Unit
 from pyspeech.search.forced import START, TranscriptGraph, fit_skipped
@@ -15,44 +16,40 @@ from pyspeech.search.viterbi import check_scores
 
 # To a flat start, a gap shorter than this many average phones is a stop's closure, not a pause.
 _PAUSE_PHONES = 2
-
-
-class Span(NamedTuple):
-    """A word or phone that lasts from frame `start` up to, but without, frame `end`."""
-
-    name: str
-    start: int
-    end: int
-
-
-@dataclass(frozen=True, eq=False)
-class Alignment:
-    """An utterance's path through its HMM."""
-
-    states: np.ndarray  # (frames,) int32
-    units: tuple[Unit, ...]  # in the order visited
-    durations: np.ndarray  # (units,) the frames spent in each
-    words: tuple[Span, ...]
-
-    @property
-    def phones(self) -> tuple[Span, ...]:
-        """The phones, silence included."""
-        starts = (np.cumsum(self.durations) - self.durations).tolist()
-        firsts = [index for index, unit in enumerate(self.units) if unit.position == 0]
-        edges = pairwise([*(starts[index] for index in firsts), len(self.states)])
-        return tuple(
-            Span(self.units[index].phone, *edge) for index, edge in zip(firsts, edges, strict=True)
-        )
-
-    def relabel(self, states: States) -> np.ndarray:
-        """Give each frame's state in another inventory with HMMs of the same lengths."""
-        return np.array([states.of_unit(u) for u in self.units], np.int32).repeat(self.durations)
+# In natural logarithms. Training transcripts match their audio, so a wide beam loses little.
+_TRAINING_BEAM = 100.0
 
 
 class _Node(NamedTuple):
     unit: Unit
     state: int
     word: int | None  # the place in the transcript; None in optional silence
+
+
+@dataclass(frozen=True)
+class TranscriptHmm:
+    """A transcript's HMM. It can be kept, to realign the utterance under a later model."""
+
+    words: Sequence[str]
+    graph: TranscriptGraph
+    ends: Sequence[int]
+    nodes: Mapping[int, _Node]
+    states: int
+    fewest_frames: int
+
+    def align(self, log_likelihoods: np.ndarray) -> Alignment | None:
+        """Make a training alignment from scaled (frames, states) scores; None if none fits.
+
+        A beam search comes first, and the exact search only if that does not reach the end.
+        """
+        check_scores(log_likelihoods, self.states)
+        if self.fewest_frames > len(log_likelihoods):
+            return None
+        path = self.graph.beam_path(self.ends, log_likelihoods, _TRAINING_BEAM)
+        if not (path := path or self.graph.best_path(self.ends, log_likelihoods)):
+            return None
+        durations = np.array([end - start for start, end in path.times or ()])
+        return _alignment(self.words, [self.nodes[node] for node in path.symbols], durations)
 
 
 class HmmAligner:
@@ -64,26 +61,23 @@ class HmmAligner:
         self._silence = [_Node(u, states.of_unit(u), None) for u in states.units((SILENCE,))]
         self._known: dict[str, list[list[tuple[Unit, int]]]] = {}
 
-    def align(self, words: Sequence[str], log_likelihoods: np.ndarray) -> Alignment | None:
-        """Find the best path for scaled (frames, states) scores; None if the words cannot fit."""
-        if not (path := self._path(words, log_likelihoods, gaps=False)):
-            return None
-        durations = np.array([end - start for _, start, end in path])
-        return _alignment(words, [node for node, _, _ in path], durations)
-
     def phones(
         self, words: Sequence[str], log_likelihoods: np.ndarray, *, gaps: bool = False
     ) -> list[list[Span]] | None:
-        """The same, as each word's phones.
+        """Each word's phones on the exact best path; None if the words cannot fit.
 
         With `gaps`, the text may lack words that are spoken, and have others that are not. Those
         get no phones, unless there is room for them.
         """
-        if not (path := self._path(words, log_likelihoods, gaps)):
+        check_scores(log_likelihoods, self._states.count)
+        if self._fewest_frames(words) > len(log_likelihoods):
+            return None
+        hmm = self.hmm(words, gaps=gaps)
+        if not (path := hmm.graph.best_path(hmm.ends, log_likelihoods)):
             return None
         found: list[list[Span]] = [[] for _ in words]
-        for node, start, end in path:
-            if node.word is not None:
+        for number, (start, end) in zip(path.symbols, path.times or (), strict=True):
+            if (node := hmm.nodes.get(number)) and node.word is not None:
                 if node.unit.position:
                     start = found[node.word].pop().start
                 found[node.word].append(Span(node.unit.phone, start, end))
@@ -131,8 +125,8 @@ class HmmAligner:
         pieces.append((self._silence, frames - reached))
         return [(nodes, length) for nodes, length in pieces if length]
 
-    def _chains(self, word: str, place: int) -> list[list[_Node]]:
-        """The nodes of each pronunciation of a word."""
+    def _pronunciations(self, word: str) -> list[list[tuple[Unit, int]]]:
+        """The units of each pronunciation of a word, with their states."""
         if word not in self._known:
             variants = filter(self._states.covers, self._lexicon.pronunciations.get(word, ()))
             self._known[word] = [
@@ -143,16 +137,15 @@ class HmmAligner:
             raise UserError(
                 f"cannot align {word}: add it to the lexicon, with phones that the model has"
             )
-        return [[_Node(unit, state, place) for unit, state in chain] for chain in self._known[word]]
+        return self._known[word]
 
-    def _path(
-        self, words: Sequence[str], scores: np.ndarray, gaps: bool
-    ) -> list[tuple[_Node, int, int]] | None:
-        """The best path through a transcript's HMM, as (node, start, end). A gap is silence."""
-        check_scores(scores, self._states.count)
-        shortest = {word: min(map(len, self._chains(word, 0))) for word in dict.fromkeys(words)}
-        if sum(shortest[word] for word in words) > len(scores):
-            return None
+    def _chains(self, word: str, place: int) -> list[list[_Node]]:
+        return [[_Node(*pair, place) for pair in chain] for chain in self._pronunciations(word)]
+
+    def _fewest_frames(self, words: Sequence[str]) -> int:
+        return sum(min(map(len, self._pronunciations(word))) for word in words)
+
+    def hmm(self, words: Sequence[str], *, gaps: bool = False) -> TranscriptHmm:
         graph = TranscriptGraph(pause=self._states.silence)
         nodes: dict[int, _Node] = {}
 
@@ -169,9 +162,8 @@ class HmmAligner:
         ends = with_pause([START])
         for place, word in enumerate(words):
             ends = with_pause([extend(ends, chain) for chain in self._chains(word, place)])
-        if not (stays := graph.best_path(ends, scores)):
-            return None
-        return [(nodes.get(node, self._silence[0]), start, end) for node, start, end in stays]
+        fewest = self._fewest_frames(words)
+        return TranscriptHmm(words, graph, ends, nodes, self._states.count, fewest)
 
 
 def _stretches(speech: np.ndarray, gap: int, margin: int) -> list[tuple[int, int]]:

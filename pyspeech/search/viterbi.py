@@ -5,6 +5,7 @@ import kaldifst
 import numpy as np
 
 from pyspeech.errors import UserError
+from pyspeech.search.hypothesis import Hypothesis
 
 
 def check_scores(log_likelihoods: np.ndarray, states: int) -> None:
@@ -20,14 +21,14 @@ def check_scores(log_likelihoods: np.ndarray, states: int) -> None:
 
 def best_path(
     graph: kaldifst.StdFst, log_likelihoods: np.ndarray, beam: float, max_active: int = 2**31 - 1
-) -> tuple[list[int], bool]:
-    """Return the best path's output labels, and whether it ends in a final state."""
+) -> tuple[Hypothesis[int], bool]:
+    """Return the best path's output labels and scores, and whether it ends in a final state."""
     options = kaldi_decoder.FasterDecoderOptions(beam, max_active, min(20, max_active - 1))
     search = kaldi_decoder.FasterDecoder(graph, options)
     scores = np.ascontiguousarray(log_likelihoods, np.float32)
     search.decode(kaldi_decoder.DecodableCtc(scores))
     found, path = search.get_best_path()
     if not found:
-        return [], False
-    _, _, outputs, _ = kaldifst.get_linear_symbol_sequence(path)
-    return outputs, search.reached_final()
+        return Hypothesis([], -np.inf), False
+    _, _, outputs, costs = kaldifst.get_linear_symbol_sequence(path)
+    return Hypothesis(outputs, -costs.value2, -costs.value1), search.reached_final()

@@ -26,10 +26,10 @@ Migration = Callable[[dict[str, Any]], dict[str, Any]]
 TENSOR_FORMATS = {
     "checkpoint": "pyspeech.engine.checkpoints:FORMAT",
     "acoustic model": "pyspeech.tasks.hybrid.model:FORMAT",
-    "end-to-end model": "pyspeech.tasks.asr.model:FORMAT",
+    "end-to-end model": "pyspeech.tasks.base.ctc.model:FORMAT",
     "speaker model": "pyspeech.tasks.speaker.model:FORMAT",
     "synthesiser": "pyspeech.tasks.tts.voice:_FORMAT",
-    "text model": "pyspeech.tasks.text:_FORMAT",
+    "text model": "pyspeech.tasks.base.text:_FORMAT",
 }
 """Where each is defined, for reading the weights of a task that has not been imported."""
 

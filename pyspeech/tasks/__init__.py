@@ -1,1 +1,1 @@
-"""A package for each task, and for the parts that several tasks share."""
+"""A package for each task, and `base` for the parts that tasks share."""

@@ -35,6 +35,14 @@ def test_the_main_help_and_the_wrappers_load_no_library():
     assert "pyspeech.cli.align" in loaded and not {"numpy", "pydantic", "tqdm"} & loaded
 
 
+def test_the_front_end_the_runner_and_the_graph_searches_load_no_torch():
+    _, loaded = run(
+        "from pyspeech.inference import aligner, transcriber\n"
+        "from pyspeech.tasks.hybrid import recogniser"
+    )
+    assert {"pyspeech.inference.runner", "kaldi_decoder"} <= loaded and "torch" not in loaded
+
+
 def test_stage_0_and_the_settings_of_every_task_load_no_torch():
     configs = [{"task": task} for task in TASKS if task != "events"]
     configs.append({"task": "events", "events": {"classes": ["a"]}})

@@ -3,7 +3,7 @@
 from pydantic_core import to_jsonable_python
 
 from pyspeech.experiment.registry import TASKS, find_system, make_config
-from pyspeech.tasks.text import TextConfig
+from pyspeech.tasks.base.text import TextConfig
 from settings_reference import chosen_name, groups, kinds_in
 
 # Validators fill in some defaults, which depend on other settings.

@@ -104,7 +104,7 @@ def test_decoding_finds_the_best_of_all_sentences(build, scale, penalty):
             words: model_cost(model, words) + penalty * len(words) + acoustic_cost(words, scaled)
             for words in SENTENCES
         }
-        found = tuple(decoder.decode(scores, scale))
+        found = tuple(decoder.decode(scores, scale).symbols)
         assert costs[found] == pytest.approx(min(costs.values()), abs=0.01)
 
 
@@ -153,7 +153,7 @@ def test_a_model_that_allows_no_sentence_is_refused(saved, tmp_path):
 def test_a_word_that_is_silence_is_not_output(build):
     lexicon = Lexicon({"X": (("a",),), "[pause]": (("SIL",),)})
     decoder = Decoder(build([["X", "[pause]", "X"]] * 5, 3, lexicon), beam=50, max_active=100)
-    assert decoder.decode(20 * np.eye(3)[[1, 0, 1]], 1.0) == ["X", "X"]
+    assert decoder.decode(20 * np.eye(3)[[1, 0, 1]], 1.0).symbols == ["X", "X"]
 
 
 def test_kaldi_reads_the_graph_and_finds_the_same_words(build, kaldi_bin):
@@ -177,7 +177,7 @@ def test_kaldi_reads_the_graph_and_finds_the_same_words(build, kaldi_bin):
     )
     words = [" XYZ"[int(label)] for label in output.split()[1:]]
     assert len(words) > 3
-    assert Decoder(folder, beam=16, max_active=1000).decode(scores, 1.0) == words
+    assert Decoder(folder, beam=16, max_active=1000).decode(scores, 1.0).symbols == words
 
 
 # Token 0 is the blank and 3 the separator. Equal tokens meet within words and between them.
@@ -227,7 +227,7 @@ def test_the_ctc_graph_accepts_just_the_paths_that_spell_a_sentence(
             for path, costs in paths.items()
             for words, cost in costs.items()
         ]
-        found = tuple(decoder.decode(scores, 1.0))
+        found = tuple(decoder.decode(scores, 1.0).symbols)
         reached = min(total for total, words in totals if words == found)
         assert reached == pytest.approx(min(totals)[0], abs=0.01)
 
@@ -236,7 +236,11 @@ def test_a_ctc_graph_of_many_tokens_has_no_arc_for_each_pair(tmp_path):
     spellings = {f"w{token}": [(token,)] for token in range(1, 1000)}
     decoder = build_ctc(tmp_path, [list(spellings)], 1, spellings=spellings)
     assert len(Fst.read(tmp_path / "HCLG.fst").arcs) < 100_000
-    assert decoder.decode(30 * np.eye(1000)[[7, 7, 900, 0, 900]], 1.0) == ["w7", "w900", "w900"]
+    assert decoder.decode(30 * np.eye(1000)[[7, 7, 900, 0, 900]], 1.0).symbols == [
+        "w7",
+        "w900",
+        "w900",
+    ]
 
 
 def test_words_that_the_tokens_cannot_spell_are_reported(tmp_path, caplog):
@@ -259,4 +263,7 @@ def test_a_word_with_a_no_break_space_goes_from_lexicon_to_hypothesis(build, sav
     folder = build([["10\xa0000", "ten"]], 2, lexicon)
     assert kaldifst.SymbolTable.read_text(str(folder / "words.txt")).find("10\xa0000") == 1
     scores = np.log([[0.01, 0.98, 0.01], [0.01, 0.01, 0.98]])
-    assert Decoder(folder, beam=16, max_active=100).decode(scores, 1.0) == ["10\xa0000", "ten"]
+    assert Decoder(folder, beam=16, max_active=100).decode(scores, 1.0).symbols == [
+        "10\xa0000",
+        "ten",
+    ]

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from pyspeech.graphs.alignment import Span
 from pyspeech.inference.word_times import spread, widen
-from pyspeech.search.hmm_alignment import Span
 
 
 def mask(pattern):

@@ -118,7 +118,7 @@ from pyspeech.report.page import write_report
 from pyspeech.experiment.registry import make_config
 from pyspeech.experiment.report_items import Image
 from pyspeech.experiment.layout import Experiment
-from pyspeech.tasks.recognition.scoring import Scorer
+from pyspeech.tasks.base.recognition.scoring import Scorer
 
 texts = (read_transcripts(Path(name)) for name in ("ref", "hyp"))
 result = Scorer("words", {}).report(*texts, {"talk": "ann"}, Path())

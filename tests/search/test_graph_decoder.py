@@ -30,7 +30,7 @@ def decoder(folder, **options):
 
 @pytest.mark.parametrize(("frames", "words"), [(3, ["ONE", "TWO"]), (2, ["ONE"]), (0, []), (4, [])])
 def test_gives_the_spoken_words_as_far_as_the_frames_reach(folder, frames, words):
-    assert decoder(folder, max_active=2).decode(np.zeros((frames, 3)), 1.0) == words
+    assert decoder(folder, max_active=2).decode(np.zeros((frames, 3)), 1.0).symbols == words
 
 
 def test_symbol_tables_in_the_graph_are_ignored(tmp_path):
@@ -38,7 +38,7 @@ def test_symbol_tables_in_the_graph_are_ignored(tmp_path):
     graph.output_symbols = kaldifst.SymbolTable()
     kaldifst.StdConstFst(graph).write(str(tmp_path / "HCLG.fst"))
     (tmp_path / "words.txt").write_text(WORDS)
-    assert decoder(tmp_path).decode(np.zeros((3, 3)), 1.0) == ["ONE", "TWO"]
+    assert decoder(tmp_path).decode(np.zeros((3, 3)), 1.0).symbols == ["ONE", "TWO"]
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,7 @@ def test_decodes_kaldis_graph_as_kaldi_does(kaldi_an4, kaldi_bin, tmp_path):
             key, *truth = line.split()
             scores = random.integers(-40, 0, size=(len(truth), 752))
             scores[range(len(truth)), np.array(truth, int)] += 15
-            found.append(ours.decode(scores, 0.1))
+            found.append(ours.decode(scores, 0.1).symbols)
             ark.write(f"{key} [\n")
             np.savetxt(ark, scores, "%d", footer="]", comments="")
     graph, scores = kaldi_an4 / "HCLG.fst", f"ark:{tmp_path}/ark"
@@ -103,3 +103,10 @@ def test_decodes_kaldis_graph_as_kaldi_does(kaldi_an4, kaldi_bin, tmp_path):
     expected = [[names[int(label)] for label in line.split()[1:]] for line in output.splitlines()]
     assert all(expected)
     assert found == expected
+
+
+def test_scores_are_free_of_the_acoustic_scale_and_the_word_penalty(tmp_path):
+    kaldifst.compile("0 1 1 1 0.5\n1 2 2 2\n2 3 3 3 1\n3 0.25\n").write(str(tmp_path / "HCLG.fst"))
+    (tmp_path / "words.txt").write_text(WORDS)
+    found = decoder(tmp_path, word_penalty=3).decode(np.diag([-1.0, -2, -4]), 0.1)
+    assert (found.acoustic_score, found.language_score) == pytest.approx((-7, -1.75))

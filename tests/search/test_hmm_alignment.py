@@ -39,12 +39,12 @@ def every_path(words, frames):
 def test_finds_the_best_of_all_paths(words, frames):
     for scores in np.random.default_rng(frames).normal(size=(3, frames, 3)):
         best = max(every_path(words, frames), key=lambda path: scores[range(frames), path].sum())
-        found = ALIGNER.align(words, scores).states
+        found = ALIGNER.hmm(words).align(scores).states
         assert (found.dtype, found.tolist()) == (np.int32, best.tolist())
 
 
 def test_spans_tell_repeated_phones_apart():
-    alignment = ALIGNER.align(["BB", "A", "A"], favouring([0, 0, 2, 2, 0, 1, 1]))
+    alignment = ALIGNER.hmm(["BB", "A", "A"]).align(favouring([0, 0, 2, 2, 0, 1, 1]))
     assert alignment.words == (("BB", 2, 4), ("A", 5, 6), ("A", 6, 7))
     assert alignment.phones == (
         *(("SIL", 0, 2), ("b", 2, 3), ("b", 3, 4)),
@@ -55,29 +55,29 @@ def test_spans_tell_repeated_phones_apart():
 
 def test_relabelling_keeps_the_segmentation():
     tied = States({"SIL": (0,), "a": (1,), "b": (Question("left", frozenset("b"), 2, 3),)})
-    alignment = ALIGNER.align(["BB"], favouring([0, 0, 2, 2, 0]))
+    alignment = ALIGNER.hmm(["BB"]).align(favouring([0, 0, 2, 2, 0]))
     assert alignment.relabel(tied).tolist() == [0, 0, 3, 2, 0]
 
 
 def test_a_path_far_outside_the_beam_is_still_found():
-    alignment = ALIGNER.align(["BB"] * 30, favouring([0] * 60, margin=1000.0))
+    alignment = ALIGNER.hmm(["BB"] * 30).align(favouring([0] * 60, margin=1000.0))
     assert alignment.states.tolist() == [2] * 60
 
 
 @pytest.mark.parametrize(("words", "frames"), [(["BB", "A"], 2), (["A"], 0), ([], 0)])
 def test_too_few_frames_give_no_alignment(words, frames):
-    assert ALIGNER.align(words, np.zeros((frames, 3))) is None
+    assert ALIGNER.hmm(words).align(np.zeros((frames, 3))) is None
     assert ALIGNER.flat(words, np.ones(frames, bool)) is None
 
 
 def test_impossible_frames_give_no_alignment():
-    assert ALIGNER.align(["A"], np.full((4, 3), -np.inf)) is None
+    assert ALIGNER.hmm(["A"]).align(np.full((4, 3), -np.inf)) is None
 
 
 @pytest.mark.parametrize("word", ["C", "ABSENT"])
 def test_a_word_without_states_is_named(word):
     with pytest.raises(UserError, match=f"cannot align {word}"):
-        ALIGNER.align([word], np.zeros((5, 3)))
+        ALIGNER.hmm([word]).align(np.zeros((5, 3)))
 
 
 @pytest.mark.parametrize(
@@ -101,7 +101,7 @@ def test_a_flat_start_is_a_path_that_the_aligner_allows(words, speech):
     aligner = HmmAligner(LEXICON, States.monophone("ab", 2, 3))
     flat = aligner.flat(words, mask(speech))
     assert len(flat.states) == len(speech)
-    again = aligner.align(words, np.eye(7)[flat.states])
+    again = aligner.hmm(words).align(np.eye(7)[flat.states])
     assert (again.states.tolist(), again.words) == (flat.states.tolist(), flat.words)
 
 
@@ -110,5 +110,12 @@ def test_a_path_that_is_behind_for_a_while_is_not_pruned():
     lacking, spoken = [1, 2, 2] * 30 + [0] * 5, [1, 1, 1, 2, 2, 2] * 40
     scores = favouring([*lacking, *spoken], margin=30.0)
     scores[: len(lacking), 0] = -3
-    found = ALIGNER.align(["A", "BB"] * 40, scores)
-    assert found.states.tolist() == [0] * len(lacking) + spoken
+    words = ALIGNER.phones(["A", "BB"] * 40, scores)
+    assert [word[0].start for word in words] == list(range(len(lacking), len(scores), 3))
+
+
+def test_the_exact_search_takes_over_where_the_beam_loses_every_path_to_the_end():
+    """Only the last frames can take the words, and each costs more than the beam."""
+    hmm, scores = ALIGNER.hmm(["BB"] * 15), favouring([0] * 100, margin=200)
+    assert hmm.graph.beam_path(hmm.ends, scores, 100) is None
+    assert np.bincount(hmm.align(scores).states).tolist() == [70, 0, 30]

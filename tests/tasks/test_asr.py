@@ -6,6 +6,7 @@ from contextlib import chdir
 import numpy as np
 import pytest
 import soundfile
+import torch
 
 import tones
 from inline import run_inline
@@ -189,7 +190,9 @@ def test_utterances_too_short_for_ctc_or_too_long_are_listed(tmp_path, caplog):
 
 def test_a_blank_bias_makes_an_untrained_model_give_blanks():
     model = AsrModel(make_config({"task": "asr", "loss": {"blank_bias": 4.5}}, "conf"), 3, 30)
-    blanks = model.ctc_log_probs(model.memory_of(np.ones((2, 3), np.float32)))[:, 0].exp()
+    blanks = model.ctc_log_probs(model.encode(torch.ones(1, 2, 3), torch.tensor([2])))[
+        0, :, 0
+    ].exp()
     assert blanks.tolist() == pytest.approx([np.exp(4.5) / (np.exp(4.5) + 29)] * 2, abs=0.15)
 
 

@@ -1,5 +1,7 @@
 """The parts of the task `events`. tests/stages/test_svc.py runs it through every stage."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 import torch
@@ -7,8 +9,9 @@ import torch
 from pyspeech.errors import UserError
 from pyspeech.experiment.final import WEIGHTS_FILE
 from pyspeech.experiment.registry import make_config
+from pyspeech.inference.runner import Runner
 from pyspeech.kaldi.ctm import TimedWord
-from pyspeech.tasks.asr.model import AsrModel
+from pyspeech.tasks.base.ctc.model import CtcModel
 from pyspeech.tasks.events import scoring, search
 
 
@@ -53,13 +56,12 @@ def test_all_other_words_share_one_label():
     assert configure().events.vocabulary.encode(["so", "b", "A", "a", "a"]) == [1, 3, 1, 2, 2]
 
 
-def test_an_event_lasts_for_its_run_of_frames_and_never_outlasts_the_input(tmp_path, monkeypatch):
+def test_an_event_lasts_for_its_run_of_frames_and_never_outlasts_the_input():
     config = configure(input={"skip": 2}, model={"name": "tdnn", "subsampling": 3, "width": 4})
-    AsrModel(config.recogniser, 5, 4).save(tmp_path / WEIGHTS_FILE)
     path, peaks = [2, 2, 0, 2, 1, 0, 3, 3], [0.5, 0.9, 0.8, 0.6, 0.9, 0.9, 0.7, 0.4]
     posteriors = np.where(np.eye(4)[path], np.c_[peaks], (1 - np.c_[peaks]) / 3)
-    monkeypatch.setattr(search, "windowed_log_probs", lambda *_: np.log(posteriors))
-    events = search.Search(config, tmp_path)(np.zeros((22, 5), np.float32))
+    runner = Runner(Mock(return_value=({"log_probs": np.log(posteriors)[None]}, [8])))
+    [(_, events)] = search.find_events(config, runner, [("u", np.zeros((22, 5), np.float32))])
     assert [event.word for event in events] == ["a", "a", "b"]
     expected = [(0, 0.12, 0.9), (0.18, 0.24, 0.6), (0.36, 0.44, 0.7)]
     np.testing.assert_allclose([(e.start, e.end, e.confidence) for e in events], expected)
@@ -67,13 +69,14 @@ def test_an_event_lasts_for_its_run_of_frames_and_never_outlasts_the_input(tmp_p
 
 @pytest.mark.parametrize("frames", [1, 1500, 1501, 3302])
 @pytest.mark.parametrize("name", ["convolutional", "tdnn", "blstm"])
-def test_windows_give_the_scores_of_the_whole_input(name, frames):
+def test_windows_give_the_scores_of_the_whole_input(name, frames, tmp_path):
     """An untrained LSTM forgets within a window's context, so it agrees too."""
     torch.manual_seed(0)
     config = configure(model={"name": name, "subsampling": 3, "width": 8})
-    model, inputs = AsrModel(config.recogniser, 12, 4).eval(), torch.randn(1, frames, 12)
+    model, inputs = CtcModel(config.model, 12, 4).eval(), torch.randn(1, frames, 12)
     whole = model.ctc_log_probs(model(inputs, torch.tensor([frames]))[0])[0].detach()
-    windowed = search.windowed_log_probs(model, inputs[0].numpy())
+    model.save(tmp_path / WEIGHTS_FILE)
+    windowed = search.open_runner(config, tmp_path, "cpu").run_one(inputs[0].numpy())["log_probs"]
     np.testing.assert_allclose(windowed, whole, atol=1e-4)
 
 

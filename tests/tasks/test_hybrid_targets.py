@@ -27,6 +27,7 @@ class InThisProcess:
 @pytest.fixture(autouse=True)
 def recipe(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    Path("exp/log").mkdir(parents=True)
 
 
 def make_targets(lengths, texts=None, features=None, **targets):
@@ -77,7 +78,7 @@ def test_without_a_count_the_highest_label_sizes_the_layer():
 def test_utterances_without_alignments_are_listed(caplog):
     found, _ = make_targets([2, 2], alignments=alignments(("u001", [0, 1])))
     assert list(found.lengths) == ["u001"]
-    assert "left out of train, for want of alignments: u000" in caplog.text
+    assert "train: left out 1 of 2 utterances (50.0%), which have no alignment: u000" in caplog.text
 
 
 def test_further_dev_sets_are_labelled_and_validated_on():
@@ -113,8 +114,9 @@ def test_words_missing_from_the_lexicon_are_counted_and_mapped(caplog):
     assert found.lengths == {"u000": 60, "u001": 60, "u002": 60}
 
 
-def test_or_their_utterances_are_left_out():
+def test_or_their_utterances_are_left_out(caplog):
     assert list(flat_start([60] * 3, TEXTS, unknown_word=None)[0].lengths) == ["u000"]
+    assert "dev: left out 2 of 3 utterances" in caplog.text
 
 
 def test_a_word_with_its_own_phones_shares_no_state():
@@ -139,5 +141,8 @@ def test_utterances_too_short_or_too_long_to_align_are_listed(caplog, monkeypatc
     monkeypatch.setattr(own_targets, "MAX_ALIGNED_FRAMES", 100)
     found, _ = flat_start([80, 11, 101], ["ab ba ab"] * 3)
     assert list(found.lengths) == ["u000"]
-    assert "left out u001: 11 frames are too few for its words" in caplog.text
-    assert "left out u002: 101 frames are over the limit of 100" in caplog.text
+    assert "train: left out 2 of 3 utterances (66.7%), which exp/log/left_out.train" in caplog.text
+    assert Path("exp/log/left_out.dev.txt").read_text().splitlines() == [
+        "u001 11 frames are too few for its words",
+        "u002 101 frames are over the limit of 100; cut it with `segments`",
+    ]

@@ -43,10 +43,12 @@ def test_a_long_utterance_scores_the_same_in_windows(monkeypatch, subsampling, f
     )
     model = AcousticModel(settings, 10, 5, frames_per_label).eval()
     features = np.random.default_rng(0).normal(size=(101, 10)).astype(np.float32)
-    whole = model.log_likelihoods(features)
-    monkeypatch.setattr(acoustic, "_WINDOW_FRAMES", 7)
+    whole = model.runner().run_one(features)["log_likelihoods"]
+    monkeypatch.setattr(acoustic, "_WINDOW_LABELS", 7)
     assert whole.shape == (-(-101 // frames_per_label), 5)
-    np.testing.assert_allclose(model.log_likelihoods(features), whole, atol=1e-5)
+    np.testing.assert_allclose(
+        model.runner().run_one(features)["log_likelihoods"], whole, atol=1e-5
+    )
 
 
 def test_likelihoods_are_posteriors_over_floored_priors(tmp_path):
@@ -56,9 +58,8 @@ def test_likelihoods_are_posteriors_over_floored_priors(tmp_path):
     torch.nn.init.zeros_(model.output.weight)
     model.output.bias.data = torch.tensor([0.5, 0.25, 0.25]).log()
     model.save(tmp_path / "model.pt")
-    scores = AcousticModel.load(tmp_path / "model.pt", settings).log_likelihoods(
-        np.zeros((1, 10), "f")
-    )
+    runner = AcousticModel.load(tmp_path / "model.pt", settings).runner()
+    scores = runner.run_one(np.zeros((1, 10), "f"))["log_likelihoods"]
     np.testing.assert_allclose(
         np.exp(scores[0]), [0.5 * 301 / 225, 0.25 * 301 / 75, 0.25 * 301], rtol=1e-5
     )

@@ -12,8 +12,8 @@ import tones
 from inline import run_inline
 from pyspeech.graphs.states import Question, States
 from pyspeech.kaldi.tables import read_lengths, read_table, write_table
+from pyspeech.tasks.base.inventories import token_labels
 from pyspeech.tasks.hybrid import state_labels
-from pyspeech.tasks.inventories import token_labels
 from pyspeech.tokens.vocabulary import Vocabulary
 
 COMMON = """
@@ -29,7 +29,7 @@ FLAT_START = "max_states: 1, flat_start: {rounds: 1, tied_rounds: 1, steps: 1, w
 @pytest.fixture(autouse=True)
 def only_to_training(monkeypatch):
     for stage in ("infer.InferStage", "score.ScoreStage"):
-        monkeypatch.setattr(f"pyspeech.stages.{stage}.run", lambda self: None)
+        monkeypatch.setattr(f"pyspeech.stages.{stage}.run_shipped_script", lambda self: None)
 
 
 def recipe(folder, table=None, old="", new=""):

@@ -31,7 +31,7 @@ def read(tmp_path, monkeypatch):
     def read(**files):
         for name, text in files.items():
             (data / name).write_text(text)
-        return Protocol.read(data, TrialSettings())
+        return Protocol.read(data, data, TrialSettings())
 
     return read
 

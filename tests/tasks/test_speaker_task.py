@@ -107,13 +107,17 @@ def test_ge2es_weight_and_bias_learn_at_a_hundredth_of_the_rate(features, tmp_pa
         np.testing.assert_allclose(update[name], -rate * gradient[name], rtol=0.01)
 
 
+def embed(model, inputs):
+    return dict(model.embed([("only", inputs)]))["only"]
+
+
 @pytest.mark.parametrize("settings", [{"input_statistics": 2}, GE2E])
 def test_validation_gives_the_eer_of_utterances_embedded_alone(features, tmp_path, settings):
     task, _ = voices.make_task(features, **settings)
     torch.manual_seed(0)
     model = task.build_model().eval()
     inputs = [task.cv_set.features.read(name) for name in task.cv_set.names]
-    alone = torch.tensor(np.array([model.embed(matrix)[:6] for matrix in inputs]))
+    alone = torch.tensor(np.array([embed(model, matrix)[:6] for matrix in inputs]))
     torch.testing.assert_close(model(*padded(inputs)).embeddings, alone)
     first, second = np.array(list(itertools.combinations(range(16), 2))).T
     scores = F.cosine_similarity(alone[first].double(), alone[second].double()).numpy()
@@ -125,16 +129,16 @@ def test_validation_gives_the_eer_of_utterances_embedded_alone(features, tmp_pat
 @pytest.mark.parametrize("frames", [1, 30])
 def test_constant_features_or_one_frame_give_a_finite_embedding(features, settings, frames):
     model = voices.make_task(features, **settings)[0].build_model().eval()
-    assert np.isfinite(model.embed(np.ones((frames, 10), np.float32))).all()
+    assert np.isfinite(embed(model, np.ones((frames, 10), np.float32))).all()
 
 
 def test_the_inputs_statistics_follow_the_pooled_vector(features):
     model = voices.make_task(features, input_statistics=2)[0].build_model()
     model.embedding = torch.nn.Identity()
     frames = model.mean + model.deviation * torch.tensor([[1.0], [4.0]])
-    assert model.embed(frames.numpy())[16:36].tolist() == pytest.approx([5] * 10 + [3] * 10)
+    assert embed(model, frames.numpy())[16:36].tolist() == pytest.approx([5] * 10 + [3] * 10)
     raw = torch.cat([model.mean + 2.5 * model.deviation, 1.5 * model.deviation])
-    np.testing.assert_allclose(model.embed(frames.numpy())[36:], raw, atol=1e-5)
+    np.testing.assert_allclose(embed(model, frames.numpy())[36:], raw, atol=1e-5)
 
 
 def test_silence_is_dropped_before_the_mean_is_removed_unless_nothing_is_left():

@@ -5,17 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import torch
-
-from pyspeech.data.inputs import Matrix
 from pyspeech.errors import UserError
-from pyspeech.experiment.final import WEIGHTS_FILE
+from pyspeech.graphs.alignment import Span
 from pyspeech.graphs.lexicon import Lexicon
+from pyspeech.inference.runner import Outputs
 from pyspeech.inference.word_times import ForcedAligner, Loud, widen
 from pyspeech.search.ctc_alignment import align_tokens
-from pyspeech.search.hmm_alignment import Span
-from pyspeech.tasks.asr.model import AsrModel
-from pyspeech.tasks.asr.settings import AsrConfig, DecodeSettings
+from pyspeech.tasks.asr.settings import AsrConfig
 from pyspeech.tokens.vocabulary import UNKNOWN_ID, Vocabulary
 
 # A model that spells could take these for part of a word: a dash, an ellipsis or a slash between
@@ -26,13 +22,9 @@ _NOT_ONE_WORD = re.compile(r"\w\W{0,3}(--|\.\.|[–—…/])\W{0,3}\w|^'|'$")
 class CtcAligner(ForcedAligner):
     timing = "ctc"
 
-    def __init__(self, config: AsrConfig, folder: Path, search: DecodeSettings | None) -> None:
-        self._config, self._vocabulary = config, Vocabulary.read(folder)
-        self._model = AsrModel.load(folder / WEIGHTS_FILE, config)
+    def __init__(self, config: AsrConfig, vocabulary: Vocabulary) -> None:
+        self._config, self._vocabulary = config, vocabulary
         self.takes_lexicon = config.tokens.kind == "phones"
-        if search and search.search != "graph":
-            # Only a graph turns phones into words, and the phone B is not the word B.
-            self._vocabulary = replace(self._vocabulary, lexicon=None)
 
     def add_lexicon(self, path: Path) -> None:
         tokens, own = self._config.tokens, self._vocabulary.lexicon or Lexicon({})
@@ -48,17 +40,17 @@ class CtcAligner(ForcedAligner):
             return word in self._vocabulary.tokens
         return word == unknown or bool(self._vocabulary.spellings([word]))
 
-    @torch.no_grad()
     def align(
-        self, words: Sequence[str], inputs: Matrix, loud: Loud, *, gaps: bool = False
+        self, words: Sequence[str], outputs: Outputs, loud: Loud, *, gaps: bool = False
     ) -> list[list[Span]] | None:
         known = self._vocabulary.spellings(set(words))
         spellings = [known.get(word, [(UNKNOWN_ID,)]) for word in words]
-        log_probs = self._model.ctc_log_probs(self._model.memory_of(inputs)).numpy()
+        log_probs = outputs["log_probs.0"]
         peaks = align_tokens(spellings, self._vocabulary.separator, log_probs, gaps=gaps)
         if peaks is None:
             return None
-        step, names = self._config.input.skip * self._model.subsampling, self._vocabulary.tokens
+        step = self._config.input.skip * self._config.model.subsampling
+        names = self._vocabulary.tokens
         spans = [
             [Span(names[n], start * step, min(end * step, len(loud))) for n, start, end in word]
             for word in peaks

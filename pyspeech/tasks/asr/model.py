@@ -1,50 +1,60 @@
 """The end-to-end network: an encoder with a CTC layer, an attention decoder, or both."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from torch import Tensor, nn
+import torch
+from torch import Tensor
 
-from pyspeech.data.inputs import Matrix
+from pyspeech.inference.runner import Outputs, Runner
+from pyspeech.inference.torch_session import TorchSession
+from pyspeech.nn.decoders.base import Decoder
 from pyspeech.search.ctc_search import BLANK
-from pyspeech.storage.records import Format
 from pyspeech.tasks.asr.settings import AsrConfig
-from pyspeech.tasks.base.network import Network, padded
+from pyspeech.tasks.base.ctc.model import FORMAT, CtcModel
 from pyspeech.tasks.base.weights import Weights
 
-FORMAT = Format("end-to-end model", 1)
 
-
-class AsrModel(Network):
+class AsrModel(CtcModel):
     """Token 0 is CTC's blank, and the decoder's start and end."""
 
     def __init__(self, config: AsrConfig, features: int, tokens: int) -> None:
-        super().__init__(config.model, features)
-        self.tokens, width = tokens, self.encoder.width
-        self.ctc = nn.Linear(width, tokens) if config.has_ctc else None
+        super().__init__(config.model, features, tokens, has_ctc=config.has_ctc)
         if self.ctc is not None:
             # Otherwise the encoder makes the blank likely, by giving all frames one large vector.
             self.ctc.bias.detach()[BLANK] += config.loss.blank_bias
-        self.decoder = config.decoder.build(width, tokens) if config.decoder else None
+        self.decoder = config.decoder.build(self.encoder.width, tokens) if config.decoder else None
 
-    def forward(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        """The memory, (batch, frames, width), and its lengths."""
-        return self.encode(features, lengths), self.encoder.output_lengths(lengths)
-
-    def memory_of(self, inputs: Matrix) -> Tensor:
-        """One utterance's (frames, features) to its memory, (frames, width)."""
-        return self.encode(*padded([inputs]))[0]
-
-    def ctc_log_probs(self, memory: Tensor) -> Tensor:
-        """(..., frames, width) to (..., frames, tokens)."""
-        assert self.ctc is not None
-        logits: Tensor = self.ctc(memory)
-        return logits.float().log_softmax(-1)
-
-    def save(self, path: Path, labels: Sequence[str] = ()) -> None:
-        Weights.of(self, tokens=self.tokens, labels=list(labels)).write(path, FORMAT)
+    def infer(self, features: Tensor, lengths: Tensor) -> tuple[Mapping[str, Tensor], Tensor]:
+        """With CTC, its `log_probs`. With a decoder, the `memory` that it attends to."""
+        memory, lengths = self(features, lengths)
+        outputs = {} if self.decoder is None else {"memory": memory}
+        if self.ctc is not None:
+            outputs["log_probs"] = self.ctc_log_probs(memory)
+        return outputs, lengths
 
     @classmethod
-    def load(cls, path: Path, config: AsrConfig) -> "AsrModel":
+    def load(cls, path: Path, config: AsrConfig, device: str = "cpu") -> "AsrModel":
         weights = Weights.read(path, FORMAT)
-        return weights.fill(cls(config, weights.features, weights.facts["tokens"]))
+        return weights.fill(cls(config, weights.features, weights.facts["tokens"]), device)
+
+
+class Ensemble:
+    """One model or more on the same input. The first's outputs are `log_probs.0` and `memory.0`."""
+
+    def __init__(self, models: Sequence[AsrModel]) -> None:
+        self._models = models
+        self.runner = Runner(TorchSession(self._infer, models[0].mean.device))
+
+    def _infer(self, features: Tensor, lengths: Tensor) -> tuple[Mapping[str, Tensor], Tensor]:
+        found = [model.infer(features, lengths) for model in self._models]
+        outputs = {f"{key}.{n}": x for n, (each, _) in enumerate(found) for key, x in each.items()}
+        return outputs, found[0][1]
+
+    def decoders(self, outputs: Outputs) -> list[tuple[Decoder, Tensor]]:
+        """Each decoder, with its memory of one utterance on its device."""
+        return [
+            (model.decoder, torch.from_numpy(outputs[f"memory.{number}"]).to(model.mean.device))
+            for number, model in enumerate(self._models)
+            if model.decoder is not None
+        ]

@@ -7,7 +7,7 @@ from pydantic import Field, PositiveFloat, model_validator
 from pyspeech.data.settings import BatchSettings
 from pyspeech.nn.decoders.settings import AnyDecoder
 from pyspeech.settings import InputPath, Settings
-from pyspeech.tasks.recognition.settings import RecogniserConfig, SearchSettings
+from pyspeech.tasks.base.recognition.settings import RecogniserConfig, SearchSettings
 from pyspeech.tokens.settings import TokenSettings
 
 Share = Annotated[float, Field(ge=0, le=1)]

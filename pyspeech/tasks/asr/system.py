@@ -3,7 +3,7 @@
 import logging
 import shutil
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,27 +11,27 @@ from typing import TYPE_CHECKING, Any
 from pyspeech.data.inputs import FeatureSet
 from pyspeech.errors import UserError, some
 from pyspeech.experiment.final import MODEL_FILE, WEIGHTS_FILE, open_final
-from pyspeech.experiment.layout import DATA, DEV, TRAIN
+from pyspeech.experiment.layout import DEV, TRAIN
 from pyspeech.experiment.system import Job, Queue
 from pyspeech.graphs.graph import GRAPH_FILE, WORDS_FILE, build_ctc_graph
 from pyspeech.graphs.lexicon import Lexicon
+from pyspeech.inference.recogniser import Recogniser
 from pyspeech.kaldi.tables import read_transcripts
 from pyspeech.storage import atomic
 from pyspeech.tasks.asr.settings import AsrConfig
-from pyspeech.tasks.base import labels, tokenising
-from pyspeech.tasks.inventories import token_labels
-from pyspeech.tasks.recognition.graph_search import install_graph
-from pyspeech.tasks.recognition.language_model import LanguageModel, check_coverage
-from pyspeech.tasks.recognition.scoring import Scorer
-from pyspeech.tasks.recognition.system import Hypotheses, Recognise, RecogniserSystem
+from pyspeech.tasks.base import labels, left_out, tokenising
+from pyspeech.tasks.base.inventories import token_inventory, token_labels
+from pyspeech.tasks.base.recognition.graph_files import install_graph
+from pyspeech.tasks.base.recognition.language_model import LanguageModel, check_coverage
+from pyspeech.tasks.base.recognition.scoring import Scorer
+from pyspeech.tasks.base.recognition.system import RecogniserSystem, Transcripts
 from pyspeech.tokens.vocabulary import TOKENS_FILE, Vocabulary
 
 if TYPE_CHECKING:
     from torch import nn
 
-    from pyspeech.inference.word_times import ForcedAligner
     from pyspeech.tasks.asr.task import AsrTask
-    from pyspeech.tasks.asr.utterances import Utterances
+    from pyspeech.tasks.base.ctc.utterances import Utterances
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ class AsrSystem(RecogniserSystem[AsrConfig]):
 
     @property
     def _language_model(self) -> LanguageModel:
-        return LanguageModel(self.config.decode, self.targets)
+        return LanguageModel(self.experiment, self.targets)
 
     @property
     def _graph(self) -> Path | None:
@@ -50,7 +50,7 @@ class AsrSystem(RecogniserSystem[AsrConfig]):
 
     @property
     def _lexicon_file(self) -> Path | None:
-        return tokenising.lexicon_file(self.config.tokens)
+        return tokenising.lexicon_file(self.config.tokens, self.experiment.local)
 
     def check(self) -> None:
         decode = self.config.decode
@@ -81,7 +81,7 @@ class AsrSystem(RecogniserSystem[AsrConfig]):
 
     def target_inputs(self) -> Mapping[str, str]:
         self.require_transcripts(*self.experiment.labelled)
-        return tokenising.fingerprint(self.config.tokens)
+        return tokenising.fingerprint(self.config.tokens, self.experiment.local)
 
     def make_targets(self, queue: Queue) -> list[Path]:
         queue.submit(self.tokenise)
@@ -89,14 +89,16 @@ class AsrSystem(RecogniserSystem[AsrConfig]):
         return [self.targets / TOKENS_FILE, *archives]
 
     def tokenise(self, job: Job) -> None:
-        sentences = read_transcripts(DATA / TRAIN / "text").values()
-        vocabulary = tokenising.learn_vocabulary(self.config.tokens, sentences)
+        sentences = read_transcripts(self.experiment.data / TRAIN / "text").values()
+        vocabulary = tokenising.learn_vocabulary(
+            self.config.tokens, sentences, self.experiment.local
+        )
         vocabulary.write(self.targets)
         log.info("%d tokens: %s", vocabulary.size - 1, vocabulary.kind)
         for name in self.experiment.labelled:
             text = read_transcripts(self.experiment.features / name / "text")
             if vocabulary.lexicon:
-                _report_unknown_words(text.values(), vocabulary.lexicon, name)
+                _report_unknown_words(text, vocabulary.lexicon, name)
             tokenising.write_labels(vocabulary, text, self.targets / name)
 
     def prepare_inference(self, queue: Queue) -> None:
@@ -113,7 +115,7 @@ class AsrSystem(RecogniserSystem[AsrConfig]):
         arpa = model.arpa()
         with atomic.building(model.graph) as folder:
             build_ctc_graph(vocabulary.spellings, vocabulary.separator, arpa, folder)
-            check_coverage(folder, arpa)
+            check_coverage(folder, arpa, self.experiment.data)
 
     # Stage 3
 
@@ -122,18 +124,22 @@ class AsrSystem(RecogniserSystem[AsrConfig]):
 
         vocabulary = Vocabulary.read(self.targets)
         sets = {name: self._utterances(name, vocabulary) for name in self.experiment.labelled}
-        return AsrTask(self.config, vocabulary, sets.pop(TRAIN), sets.pop(DEV), sets)
+        task = AsrTask(self.config, vocabulary, sets.pop(TRAIN), sets.pop(DEV), sets)
+        task.output_inventory = token_inventory(vocabulary, task.model_for, self.experiment.data)
+        return task
 
     def _utterances(self, name: str, vocabulary: Vocabulary) -> "Utterances":
-        from pyspeech.tasks.asr.utterances import Utterances, usable
+        from pyspeech.tasks.base.ctc.utterances import Utterances, usable
 
         features = FeatureSet(self.experiment.features / name, self.config.input)
         tokens = labels.Labels.open(self.targets / name)
-        names = usable(features, tokens, self.config, self.experiment.folder)
+        longest, encoder = self.config.batches.max_length, self.config.model
+        ctc_encoder = encoder if self.config.has_ctc else None
+        names = usable(features, tokens, longest, ctc_encoder, self.experiment.folder)
         references = {} if name == TRAIN else self._as_output(features.folder, vocabulary)
         return Utterances(features, tokens, names, references)
 
-    def _as_output(self, data: Path, vocabulary: Vocabulary) -> Hypotheses:
+    def _as_output(self, data: Path, vocabulary: Vocabulary) -> Transcripts:
         """Transcripts as the network writes them: words, or their phones."""
         text = read_transcripts(data / "text")
         if not self._lexicon_file:
@@ -168,23 +174,19 @@ class AsrSystem(RecogniserSystem[AsrConfig]):
                 shutil.copyfile(open_final(path)[0] / name, member / name)
 
     @classmethod
-    def open_model(cls, config: AsrConfig, folder: Path, searches: Sequence[Any]) -> Recognise:
-        from pyspeech.tasks.asr.search import Search
+    def open_recogniser(
+        cls, config: AsrConfig, folder: Path, searches: Sequence[Any], device: str
+    ) -> Recogniser:
+        from pyspeech.tasks.asr.recogniser import AsrRecogniser
 
-        return Search(config, folder, searches)
-
-    @classmethod
-    def open_aligner(cls, config: AsrConfig, folder: Path, search: Any) -> "ForcedAligner | None":
-        from pyspeech.tasks.asr.aligner import CtcAligner
-
-        return CtcAligner(config, folder, search) if config.has_ctc else None
+        return AsrRecogniser(config, folder, searches, device)
 
     @property
     def _gives_phones(self) -> bool:
         """A graph turns a lexicon's phones back into words."""
         return self.config.tokens.kind == "phones" and not (self._graph and self._lexicon_file)
 
-    def references(self, data: Path) -> Hypotheses:
+    def references(self, data: Path) -> Transcripts:
         if self._gives_phones:
             return self._as_output(data, Vocabulary.read(self.targets))
         return super().references(data)
@@ -194,10 +196,10 @@ class AsrSystem(RecogniserSystem[AsrConfig]):
         return replace(scorer, unit="phones") if self._gives_phones else scorer
 
 
-def _report_unknown_words(sentences: Iterable[Sequence[str]], lexicon: Lexicon, name: str) -> None:
-    counts = Counter(word for words in sentences for word in words)
+def _report_unknown_words(text: Transcripts, lexicon: Lexicon, name: str) -> None:
+    counts = Counter(word for words in text.values() for word in words)
     known = lexicon.for_words(counts)
     if missing := [f"{word} ({n})" for word, n in counts.most_common() if word not in known]:
-        log.warning(
-            "left out of %s: utterances with words that the lexicon lacks: %s", name, some(missing)
-        )
+        lost = sum(any(word not in known for word in words) for words in text.values())
+        summary = left_out.summary(name, lost, len(text))
+        log.warning("%s, for words that the lexicon lacks: %s", summary, some(missing))

@@ -1,1 +1,1 @@
-"""What the networks and targets of several tasks share."""
+"""What several tasks share, and the base of a user's task on text."""

@@ -14,9 +14,14 @@ def examples(faults: Mapping[str, str]) -> str:
     return some((f"{utterance} ({fault})" for utterance, fault in faults.items()), 3)
 
 
-def report(name: str, faults: Mapping[str, str], experiment: Path) -> None:
-    """Warn of a set's faults, and list them all among the experiment's logs."""
+def summary(name: str, count: int, total: int) -> str:
+    return f"{name}: left out {count} of {total} utterances ({count / total:.1%})"
+
+
+def report(name: str, faults: Mapping[str, str], total: int, experiment: Path) -> None:
+    """Warn of the faults in a set of `total` utterances, and list them among the logs."""
     if faults:
         listing = experiment / "log" / f"left_out.{name}.txt"
         atomic.write_text(listing, "".join(f"{key} {fault}\n" for key, fault in faults.items()))
-        log.warning("left out of %s: %s; see %s", name, examples(faults), listing)
+        lost = summary(name, len(faults), total)
+        log.warning("%s, which %s lists: %s", lost, listing, examples(faults))

@@ -1,9 +1,8 @@
 """What networks on features, and their training data, share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Generic
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -12,6 +11,8 @@ from pyspeech.data.inputs import FeatureSet, Matrix
 from pyspeech.data.plans import Examples
 from pyspeech.data.settings import AugmentSettings
 from pyspeech.engine.task import Batch, Dataset
+from pyspeech.inference.runner import Runner, Windows, pad
+from pyspeech.inference.torch_session import TorchSession
 from pyspeech.nn.encoders.base import Encoder
 from pyspeech.nn.encoders.settings import EncoderSettings
 
@@ -44,6 +45,20 @@ class Network(nn.Module):
         """(batch, frames, features) and (batch,) to (batch, output frames, width)."""
         hidden: Tensor = self.encoder((features - self.mean) / self.deviation, lengths)
         return hidden
+
+    def infer(self, features: Tensor, lengths: Tensor) -> tuple[Mapping[str, Tensor], Tensor]:
+        """What inference reads, by name and each (batch, frames, width), and its lengths."""
+        raise NotImplementedError
+
+    def runner(self, windows: Windows | None = None) -> Runner:
+        """Run `infer` in batches, on the device that the network is on."""
+        return Runner(TorchSession(self.infer, self.mean.device), windows)
+
+    def windows_of(self, length: int, context: int, frames_per_output: int) -> Windows:
+        """Windows of `length` frames of input. `context` is for an unbounded receptive field."""
+        if self.encoder.reach is not None:
+            context = self.encoder.reach + self.subsampling
+        return Windows(length, context, self.subsampling, frames_per_output)
 
 
 class Normalisation:
@@ -85,11 +100,5 @@ class Masked(Dataset[Batch], Generic[Batch]):
 
 def padded(matrices: Sequence[Matrix]) -> tuple[Tensor, Tensor]:
     """Join (frames, features) matrices into (batch, frames, features), and give their lengths."""
-    lengths = [len(matrix) for matrix in matrices]
-    batch = np.zeros((len(matrices), max(lengths), matrices[0].shape[1]), np.float32)
-    if min(lengths) == max(lengths):  # as single frames are, where a loop would be felt
-        np.concatenate(matrices, out=batch.reshape(-1, batch.shape[2]))
-    else:
-        for row, matrix in enumerate(matrices):
-            batch[row, : len(matrix)] = matrix
-    return torch.from_numpy(batch), torch.from_numpy(np.array(lengths))
+    batch, lengths = pad(matrices)
+    return torch.from_numpy(batch), torch.from_numpy(lengths)

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from pyspeech.experiment.layout import LOCAL
 from pyspeech.graphs.lexicon import Lexicon
 from pyspeech.storage import stamps
 from pyspeech.tasks.base import labels
@@ -11,19 +10,21 @@ from pyspeech.tokens.settings import TokenSettings
 from pyspeech.tokens.vocabulary import Vocabulary
 
 
-def lexicon_file(tokens: TokenSettings) -> Path | None:
+def lexicon_file(tokens: TokenSettings, local: Path) -> Path | None:
     """The lexicon behind phone tokens. Without one, the transcripts are phones already."""
-    local = LOCAL / "lexicon.txt"
-    return tokens.lexicon or (local if tokens.kind == "phones" and local.exists() else None)
+    usual = local / "lexicon.txt"
+    return tokens.lexicon or (usual if tokens.kind == "phones" and usual.exists() else None)
 
 
-def fingerprint(tokens: TokenSettings) -> dict[str, str]:
+def fingerprint(tokens: TokenSettings, local: Path) -> dict[str, str]:
     """Of what a vocabulary is made from, apart from its settings and the transcripts."""
-    return {"lexicon": stamps.digest_files(filter(None, [lexicon_file(tokens)]))}
+    return {"lexicon": stamps.digest_files(filter(None, [lexicon_file(tokens, local)]))}
 
 
-def learn_vocabulary(tokens: TokenSettings, sentences: Iterable[Sequence[str]]) -> Vocabulary:
-    path = lexicon_file(tokens)
+def learn_vocabulary(
+    tokens: TokenSettings, sentences: Iterable[Sequence[str]], local: Path
+) -> Vocabulary:
+    path = lexicon_file(tokens, local)
     lexicon = Lexicon.read(path, strip_stress=tokens.strip_stress) if path else None
     return Vocabulary.learn(tokens, sentences, lexicon)
 

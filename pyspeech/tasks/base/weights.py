@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from pyspeech.engine.checkpoints import load_tensors, save_tensors
 from pyspeech.engine.learner import load_weights
+from pyspeech.inference.torch_session import find_device
 from pyspeech.storage.records import Format
 
 M = TypeVar("M", bound=nn.Module)
@@ -37,7 +38,7 @@ class Weights:
         """The values in a frame of a `Network`'s input."""
         return len(self.tensors["mean"])
 
-    def fill(self, model: M) -> M:
+    def fill(self, model: M, device: str = "cpu") -> M:
         """Make a newly built model the trained one, ready for inference."""
         load_weights(model, self.tensors)
-        return model.eval()
+        return model.to(find_device(device)).eval()

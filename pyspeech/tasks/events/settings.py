@@ -10,7 +10,6 @@ from pyspeech.nn.encoders.settings import AnyEncoder, ConvolutionalSettings
 from pyspeech.scoring.f_measure import Average, Rates
 from pyspeech.settings import InputPath, Settings
 from pyspeech.storage import textfile
-from pyspeech.tasks.asr.settings import AsrConfig
 from pyspeech.tokens.vocabulary import BLANK, SPACE, UNKNOWN, Vocabulary
 
 
@@ -62,11 +61,6 @@ class EventsConfig(NetworkConfig):
     batches: BatchSettings = Field(default_factory=BatchSettings)
     model: AnyEncoder = Field(default_factory=ConvolutionalSettings)
     score: TimeScoreSettings = Field(default_factory=TimeScoreSettings)
-
-    @property
-    def recogniser(self) -> AsrConfig:
-        """The settings of the CTC recogniser that is trained, whose words are the labels."""
-        return AsrConfig(task="asr", augment=self.augment, batches=self.batches, model=self.model)
 
     @property
     def metrics(self) -> tuple[str, ...]:

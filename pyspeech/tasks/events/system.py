@@ -11,7 +11,7 @@ from pyspeech.data.cmvn_prior import CmvnPrior
 from pyspeech.data.inputs import FeatureSet
 from pyspeech.errors import UserError, some
 from pyspeech.experiment.final import WEIGHTS_FILE
-from pyspeech.experiment.layout import DATA, DEV, TRAIN
+from pyspeech.experiment.layout import DEV, TRAIN
 from pyspeech.experiment.system import Job, Queue, Result, System
 from pyspeech.kaldi.ctm import (
     FILE_AND_CHANNEL,
@@ -26,13 +26,17 @@ from pyspeech.kaldi.layout import Segment
 from pyspeech.kaldi.tables import read_parsed, read_table, read_transcripts, write_table
 from pyspeech.storage import atomic, stamps
 from pyspeech.tasks.base import labels, tokenising
+from pyspeech.tasks.base.inventories import token_inventory
+from pyspeech.tasks.base.job_inputs import read_share
+from pyspeech.tasks.base.spectrogram import with_spectrogram
 from pyspeech.tasks.events import scoring
+from pyspeech.tasks.events.search import find_events, open_runner
 from pyspeech.tasks.events.settings import EventsConfig
 
 if TYPE_CHECKING:
     from torch import nn
 
-    from pyspeech.tasks.asr.utterances import Utterances
+    from pyspeech.tasks.base.ctc.utterances import Utterances
     from pyspeech.tasks.events.task import EventsTask
 
 log = logging.getLogger(__name__)
@@ -41,13 +45,17 @@ log = logging.getLogger(__name__)
 class EventsSystem(System[EventsConfig]):
     config_class = EventsConfig
 
+    @property
+    def _data(self) -> Path:
+        return self.experiment.data
+
     def _text(self, name: str) -> dict[str, list[str]]:
-        return read_transcripts(DATA / name / "text")
+        return read_transcripts(self._data / name / "text")
 
     def _ctm(self, name: str) -> Path | None:
         """A set's reference times, which count only beside its transcripts."""
-        path = self.config.score.ctm.get(name, DATA / name / "ctm")
-        return path if path.exists() and (DATA / name / "text").exists() else None
+        path = self.config.score.ctm.get(name, self._data / name / "ctm")
+        return path if path.exists() and (self._data / name / "text").exists() else None
 
     # Stage 2
 
@@ -72,11 +80,11 @@ class EventsSystem(System[EventsConfig]):
         )
         if absent := [name for name in classes if not train[name]]:
             raise UserError(
-                f"events.classes: {DATA / TRAIN / 'text'} never has {some(absent)}; choose among "
-                f"its words, such as {some(word for word, _ in train.most_common())}"
+                f"events.classes: {self._data / TRAIN / 'text'} never has {some(absent)}; "
+                f"choose among its words, such as {some(word for word, _ in train.most_common())}"
             )
         if not any(dev[name] for name in classes):
-            raise UserError(f"{DATA / DEV} has no event to validate on; give it some")
+            raise UserError(f"{self._data / DEV} has no event to validate on; give it some")
         log.info("Events in train: %s", some((f"{name} ({train[name]})" for name in classes), 20))
 
     def label(self, job: Job) -> None:
@@ -87,7 +95,7 @@ class EventsSystem(System[EventsConfig]):
     def prepare_inference(self, queue: Queue) -> None:
         """Find a fault in the reference times or tables before training, and not after it."""
         for name in self.experiment.evaluated:
-            read_file_and_channel(DATA / name)
+            read_file_and_channel(self._data / name)
             if ctm := self._ctm(name):
                 scoring.reference_times(ctm, self._text(name), self.config.events.classes)
 
@@ -97,22 +105,26 @@ class EventsSystem(System[EventsConfig]):
         from pyspeech.tasks.events.task import EventsTask
 
         sets = {name: self._utterances(name) for name in self.experiment.labelled}
-        return EventsTask(self.config, sets.pop(TRAIN), sets.pop(DEV), sets)
+        task = EventsTask(self.config, sets.pop(TRAIN), sets.pop(DEV), sets)
+        vocabulary = self.config.events.vocabulary
+        task.output_inventory = token_inventory(vocabulary, task.model_for, self._data)
+        return task
 
     def _utterances(self, name: str) -> "Utterances":
-        from pyspeech.tasks.asr.utterances import Utterances, usable
+        from pyspeech.tasks.base.ctc.utterances import Utterances, usable
 
         features, tokens = self._features(name), labels.Labels.open(self.targets / name)
-        names = usable(features, tokens, self.config.recogniser, self.experiment.folder)
+        longest = self.config.batches.max_length
+        names = usable(features, tokens, longest, self.config.model, self.experiment.folder)
         return Utterances(features, tokens, names, {} if name == TRAIN else self._text(name))
 
     def _features(self, name: str) -> FeatureSet:
         return FeatureSet(self.experiment.features / name, self.config.input)
 
     def export(self, model: "nn.Module", folder: Path) -> None:
-        from pyspeech.tasks.asr.model import AsrModel
+        from pyspeech.tasks.base.ctc.model import CtcModel
 
-        assert isinstance(model, AsrModel)
+        assert isinstance(model, CtcModel)
         model.save(folder / WEIGHTS_FILE)
         CmvnPrior.of(self.experiment.features / TRAIN).write(folder)
 
@@ -120,7 +132,7 @@ class EventsSystem(System[EventsConfig]):
 
     def _placing_tables(self, name: str) -> list[Path]:
         """The tables that tell where a set's utterances lie in its files."""
-        paths = (DATA / name / table for table in ("segments", FILE_AND_CHANNEL))
+        paths = (self._data / name / table for table in ("segments", FILE_AND_CHANNEL))
         return [path for path in paths if path.exists()]
 
     def inference_inputs(self) -> Mapping[str, Any]:
@@ -128,18 +140,15 @@ class EventsSystem(System[EventsConfig]):
         return {"recordings": stamps.digest_files(tables)} if tables else {}
 
     def infer(self, queue: Queue) -> list[Path]:
-        queue.submit(self.detect, queue.jobs)
         sets = self.experiment.evaluated
-        return [path for name in sets for path in self._gather(name, queue.jobs)]
+        queue.submit(self.detect, jobs := self.count_jobs(queue, sets))
+        return [path for name in sets for path in self._gather(name, jobs)]
 
     def detect(self, job: Job) -> None:
-        from pyspeech.tasks.events.search import Search
-
-        search = Search(self.config, self.experiment.final)
+        runner = open_runner(self.config, self.experiment.final, job.device)
         for name in self.experiment.evaluated:
-            features = self._features(name)
-            utterances = job.work_through(list(features.frames), f"detecting in {name}")
-            found = {utterance: search(features.read(utterance)) for utterance in utterances}
+            inputs = read_share(self._features(name), job, f"detecting in {name}")
+            found = dict(find_events(self.config, runner, inputs))
             write_ctm(self.experiment.folder / name / f"part.{job.number}.ctm", found)
 
     def _gather(self, name: str, jobs: int) -> list[Path]:
@@ -159,7 +168,7 @@ class EventsSystem(System[EventsConfig]):
 
     def _by_recording(self, name: str, found: Mapping[str, list[TimedWord]]) -> str:
         """CTM as sclite takes it: with files for utterances, and times from their starts."""
-        table, files = DATA / name / "segments", read_file_and_channel(DATA / name)
+        table, files = self._data / name / "segments", read_file_and_channel(self._data / name)
         segments = read_parsed(table, Segment.parse) if table.exists() else {}
         tracks = []
         for key, events in found.items():
@@ -182,11 +191,11 @@ class EventsSystem(System[EventsConfig]):
     def score(self, name: str) -> Result | None:
         folder = self.experiment.folder / name
         detected = read_transcripts(self.inferred(name, "hyp.txt"))
-        if not (DATA / name / "text").exists():
+        if not (self._data / name / "text").exists():
             return None
         text = self._text(name)
         counted = scoring.report_by_count(self.config, text, detected)
-        counted = self.with_spectrogram(counted, name)
+        counted = with_spectrogram(counted, self.experiment, name)
         if not ((ctm := self._ctm(name)) and (folder / "hyp.ctm").exists()):
             return counted
         timed = scoring.report_by_time(self.config, text, ctm, read_ctm(folder / "hyp.ctm"))

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from pyspeech.data.inputs import Matrix
-from pyspeech.experiment.final import WEIGHTS_FILE
+from pyspeech.graphs.alignment import Span
 from pyspeech.graphs.lexicon import Lexicon, plain_phone
 from pyspeech.graphs.states import States
+from pyspeech.inference.runner import Outputs
 from pyspeech.inference.word_times import ForcedAligner, Loud
-from pyspeech.search.hmm_alignment import HmmAligner, Span
-from pyspeech.tasks.hybrid.model import AcousticModel
+from pyspeech.search.hmm_alignment import HmmAligner
 from pyspeech.tasks.hybrid.settings import HybridConfig
 
 
@@ -18,7 +17,6 @@ class HybridAligner(ForcedAligner):
 
     def __init__(self, config: HybridConfig, folder: Path) -> None:
         self._settings = config.targets
-        self._model = AcousticModel.load(folder / WEIGHTS_FILE, config.model)
         self._states = States.read(folder / "states.json")
         self._lexicon = Lexicon({})
         strip_stress = config.targets.strip_stress
@@ -38,12 +36,12 @@ class HybridAligner(ForcedAligner):
         return any(map(self._states.covers, variants))
 
     def align(
-        self, words: Sequence[str], inputs: Matrix, loud: Loud, *, gaps: bool = False
+        self, words: Sequence[str], outputs: Outputs, loud: Loud, *, gaps: bool = False
     ) -> list[list[Span]] | None:
         aligner = HmmAligner(self._lexicon.for_words(words), self._states)
-        if (found := aligner.phones(words, self._model.log_likelihoods(inputs), gaps=gaps)) is None:
+        if (found := aligner.phones(words, outputs["log_likelihoods"], gaps=gaps)) is None:
             return None
-        step = self._model.frames_per_label
+        step = self._settings.subsampling
         return [
             [
                 Span(plain_phone(phone, word), start * step, min(end * step, len(loud)))

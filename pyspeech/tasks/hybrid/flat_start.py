@@ -8,7 +8,6 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from pyspeech.data.inputs import FeatureSet, Matrix
@@ -19,12 +18,14 @@ from pyspeech.engine.learner import Learner
 from pyspeech.engine.settings import TrainSettings
 from pyspeech.engine.training_pass import RunningTotals, TrainingPass
 from pyspeech.errors import UserError
+from pyspeech.graphs.alignment import Alignment
 from pyspeech.graphs.lexicon import Lexicon
 from pyspeech.graphs.states import States
 from pyspeech.graphs.tying import tie
+from pyspeech.inference.torch_session import find_device
 from pyspeech.nn.encoders.settings import FeedForwardSettings
 from pyspeech.progress import Progress
-from pyspeech.search.hmm_alignment import Alignment, HmmAligner
+from pyspeech.search.hmm_alignment import HmmAligner, TranscriptHmm
 from pyspeech.tasks.base.labels import Labels
 from pyspeech.tasks.hybrid.model import AcousticModel
 from pyspeech.tasks.hybrid.settings import TargetSettings
@@ -56,7 +57,9 @@ class FlatStart:
         transcripts: Mapping[str, Sequence[str]],
         lexicon: Lexicon,
         settings: TargetSettings,
+        device: str,
     ) -> None:
+        self._device = find_device(device)
         self._features, self._transcripts = features, transcripts
         self._lexicon, self._settings = lexicon, settings
         self._inputs = {name: features.read(name) for name in transcripts}
@@ -98,11 +101,12 @@ class FlatStart:
         if earlier:
             model.encoder.load_state_dict(earlier.encoder.state_dict())
         aligner = HmmAligner(self._lexicon, states)
+        hmms = {name: aligner.hmm(self._transcripts[name]) for name in labels}
         for _ in range(rounds):
             self._round += 1
             self._train(learner)
             model.set_priors(_count(labels, states.count))
-            alignments = _fitted(dict(self._realign(aligner, model, list(labels))))
+            alignments = _fitted(dict(self._realign(hmms, model)))
             moved = sum(int((labels[name] != new.states).sum()) for name, new in alignments.items())
             # In place, since the training set holds these arrays.
             for name, alignment in alignments.items():
@@ -125,23 +129,25 @@ class FlatStart:
             ChunkSettings(length=_CHUNK, buffer=sum(lengths.values())),
             AugmentSettings(),
         )
-        return Learner(task, _TRAINING, 0, torch.device("cpu"))
+        return Learner(task, _TRAINING, 0, self._device)
 
     def _train(self, learner: Learner[Frames]) -> None:
         draw = Sampling(0, self._round, _TRAINING.batch_size, steps=self._settings.flat_start.steps)
         falling = TrainingPass(
-            learner, Ranks(), draw, lambda done: _TRAINING.learning_rate * (1 - 0.9 * done)
+            learner,
+            Ranks(device=self._device),
+            draw,
+            lambda done: _TRAINING.learning_rate * (1 - 0.9 * done),
         )
         falling.progress = Progress(f"round {self._round}", falling.steps.count)
         for _ in falling.run(RunningTotals(), lambda step: False):
             pass
 
     def _realign(
-        self, aligner: HmmAligner, model: AcousticModel, names: Sequence[str]
+        self, hmms: Mapping[str, TranscriptHmm], model: AcousticModel
     ) -> Iterator[tuple[str, Alignment | None]]:
-        for name in names:
-            scores = model.log_likelihoods(self._inputs[name])
-            yield name, aligner.align(self._transcripts[name], scores)
+        for name, outputs in model.runner().run((name, self._inputs[name]) for name in hmms):
+            yield name, hmms[name].align(outputs["log_likelihoods"])
 
 
 def _fitted(alignments: Mapping[str, Alignment | None]) -> dict[str, Alignment]:

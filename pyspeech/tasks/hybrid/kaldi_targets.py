@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyspeech.errors import UserError, some
-from pyspeech.experiment.layout import DATA, TRAIN, Experiment
+from pyspeech.experiment.layout import TRAIN, Experiment
 from pyspeech.features.speed import name_at
 from pyspeech.graphs.graph import GRAPH_FILE, WORDS_FILE
 from pyspeech.kaldi.alignments import count_pdfs, read_pdf_alignments
 from pyspeech.kaldi.archive import read_archive
 from pyspeech.kaldi.tables import read_lengths, read_table
-from pyspeech.tasks.base import labels
+from pyspeech.tasks.base import labels, left_out
 from pyspeech.tasks.hybrid.settings import HybridConfig
 
 log = logging.getLogger(__name__)
@@ -119,11 +119,12 @@ class KaldiTargets:
                 f"set {remedy} to alignments that do"
             )
         absent = frames.keys() - aligned
-        originals = read_table(DATA / name / "utt2spk")
+        originals = read_table(self.experiment.data / name / "utt2spk")
         for speed in self.experiment.config.features.speeds if name == TRAIN else ():
             copies = {name_at(speed, utterance) for utterance in originals}
             if speed != 1 and aligned.isdisjoint(copies):
                 log.info("The alignments do not cover speed %g, so training leaves it out", speed)
                 absent -= copies
         if absent:
-            log.warning("left out of %s, for want of alignments: %s", name, some(sorted(absent)))
+            summary = left_out.summary(name, len(absent), len(absent) + len(aligned))
+            log.warning("%s, which have no alignment: %s", summary, some(sorted(absent)))

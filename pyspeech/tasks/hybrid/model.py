@@ -1,6 +1,6 @@
 """The acoustic model: from network input to scores of HMM states."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +8,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from pyspeech.data.inputs import Matrix
 from pyspeech.data.plans import Integers
+from pyspeech.inference.runner import Runner, Windows
 from pyspeech.nn.encoders.settings import EncoderSettings
 from pyspeech.storage.records import Format
 from pyspeech.tasks.base.network import Network
@@ -19,8 +19,8 @@ FORMAT = Format("acoustic model", 1)
 
 # A state with no frames would otherwise get an infinite likelihood.
 _PRIOR_FLOOR = 0.01
-_WINDOW_FRAMES = 4096
-# The frames of context that a piece of a long utterance gets, if the encoder could use them all.
+_WINDOW_LABELS = 4096
+# The frames of context on either side of a window, for an unbounded receptive field.
 _UNBOUNDED_REACH = 500
 
 
@@ -62,26 +62,26 @@ class AcousticModel(Network):
         margin = -(-reach // self.frames_per_label) + stride
         return np.maximum(0, starts - margin) // stride * stride, ends + margin
 
-    @torch.no_grad()
-    def log_likelihoods(self, features: Matrix) -> Matrix:
-        """One utterance's log posteriors less log priors: (labels, states)."""
-        step, device = self.frames_per_label, self.mean.device
-        scores = np.empty((-(-len(features) // step), self.states), np.float32)
-        starts = np.arange(0, len(scores), _WINDOW_FRAMES)
-        ends = starts + _WINDOW_FRAMES
-        for start, end, first, last in zip(starts, ends, *self.surround(starts, ends), strict=True):
-            window = torch.tensor(features[None, first * step : last * step], device=device)
-            logits = self(window, torch.tensor([window.shape[1]], device=device))
-            inner = logits[0, start - first : end - first]
-            scores[start:end] = (inner.log_softmax(-1) - self.log_priors).cpu().numpy()
-        return scores
+    def infer(self, features: Tensor, lengths: Tensor) -> tuple[Mapping[str, Tensor], Tensor]:
+        """`log_likelihoods`, which are log posteriors less log priors: (batch, labels, states)."""
+        scores = self(features, lengths).log_softmax(-1) - self.log_priors
+        given = self.encoder.output_lengths(lengths) * (self.subsampling // self.frames_per_label)
+        # The encoder's last frame may stand for labels beyond the utterance's end.
+        return {"log_likelihoods": scores}, given.minimum(-(-lengths // self.frames_per_label))
+
+    def runner(self, windows: Windows | None = None) -> Runner:
+        """By default, a long utterance is scored in windows."""
+        step = self.frames_per_label
+        return super().runner(
+            windows or self.windows_of(_WINDOW_LABELS * step, _UNBOUNDED_REACH, step)
+        )
 
     def save(self, path: Path, labels: Sequence[str] = ()) -> None:
         facts = {"frames_per_label": self.frames_per_label, "labels": list(labels)}
         Weights.of(self, **facts).write(path, FORMAT)
 
     @classmethod
-    def load(cls, path: Path, settings: EncoderSettings) -> "AcousticModel":
+    def load(cls, path: Path, settings: EncoderSettings, device: str = "cpu") -> "AcousticModel":
         weights = Weights.read(path, FORMAT)
         states, step = len(weights.tensors["log_priors"]), weights.facts["frames_per_label"]
-        return weights.fill(cls(settings, weights.features, states, step))
+        return weights.fill(cls(settings, weights.features, states, step), device)

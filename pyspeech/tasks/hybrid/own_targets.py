@@ -7,27 +7,28 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pyspeech.data.inputs import FeatureSet
+from pyspeech.data.inputs import FeatureSet, Matrix
 from pyspeech.errors import UserError, some
-from pyspeech.experiment.layout import DATA, LOCAL, TRAIN, Experiment
-from pyspeech.experiment.system import Job
+from pyspeech.experiment.layout import TRAIN, Experiment
+from pyspeech.experiment.system import Job, take_parts
 from pyspeech.graphs import arpa
 from pyspeech.graphs.graph import build_graph
 from pyspeech.graphs.lexicon import Lexicon
 from pyspeech.graphs.states import States
-from pyspeech.kaldi.tables import read_table, read_transcripts
+from pyspeech.inference.runner import Runner
+from pyspeech.kaldi.tables import read_rows, read_table, read_transcripts, write_table
 from pyspeech.search.hmm_alignment import HmmAligner
 from pyspeech.storage import atomic
-from pyspeech.tasks.base import labels
+from pyspeech.tasks.base import labels, left_out
+from pyspeech.tasks.base.recognition.language_model import LanguageModel, check_coverage
 from pyspeech.tasks.hybrid.settings import HybridConfig
-from pyspeech.tasks.recognition.language_model import LanguageModel, check_coverage
 
 log = logging.getLogger(__name__)
 
 MAX_ALIGNED_FRAMES = 12_000
 """Alignment holds a score for every frame and state of an utterance."""
+_FAULTS = "left_out"
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class OwnTargets:
 
     @property
     def lexicon_file(self) -> Path:
-        path = self.experiment.config.targets.lexicon or LOCAL / "lexicon.txt"
+        path = self.experiment.config.targets.lexicon or self.experiment.local / "lexicon.txt"
         if path.exists() and not path.is_file():
             raise UserError(
                 f"the lexicon {path} is {'a folder' if path.is_dir() else 'a pipe or a device'}; "
@@ -52,7 +53,7 @@ class OwnTargets:
 
     @property
     def language_model(self) -> LanguageModel:
-        return LanguageModel(self.experiment.config.decode, self.folder)
+        return LanguageModel(self.experiment, self.folder)
 
     def states(self) -> States:
         return States.read(self.folder / "states.json")
@@ -65,7 +66,7 @@ class OwnTargets:
             raise UserError(f"targets.own_phones: {self.lexicon_file} lacks {some(missing)}")
         return lexicon.with_own_phones(settings.own_phones)
 
-    def flat_start(self) -> None:
+    def flat_start(self, device: str) -> None:
         from pyspeech.tasks.hybrid.flat_start import INPUT, FlatStart
 
         settings = self.experiment.config.targets
@@ -76,14 +77,15 @@ class OwnTargets:
         features = FeatureSet(self.experiment.features / TRAIN, INPUT)
         transcripts = self._transcripts(TRAIN, lexicon)
         chosen = {name: transcripts[name] for name in self._shortest(features, transcripts)}
-        states, model = FlatStart(features, chosen, lexicon, settings).run()
+        states, model = FlatStart(features, chosen, lexicon, settings, device).run()
         states.write(self.folder / "states.json")
         model.save(self.folder / "aligner.pt")
 
     def _lexicon_of_transcripts(self) -> Lexicon:
         """Keep the words that training and CV need, and report those that the lexicon lacks."""
         unknown_word = self.experiment.config.targets.unknown_word
-        texts = (read_transcripts(DATA / name / "text") for name in self.experiment.labelled)
+        data = self.experiment.data
+        texts = (read_transcripts(data / name / "text") for name in self.experiment.labelled)
         counts = Counter(word for text in texts for words in text.values() for word in words)
         full = self._full_lexicon()
         lexicon = full.for_words(counts)
@@ -136,33 +138,52 @@ class OwnTargets:
         return sorted(names[: max(1, int(np.searchsorted(totals, limit, "right")))])
 
     def align(self, job: Job) -> None:
-        for name in self.experiment.labelled:
-            labels.write_part(self.folder / name, job.number, self._align_set(name, job))
-
-    def _align_set(self, name: str, job: Job) -> Iterator[tuple[str, NDArray[np.int32]]]:
-        from pyspeech.tasks.hybrid.flat_start import INPUT, network_settings
+        from pyspeech.tasks.hybrid.flat_start import network_settings
         from pyspeech.tasks.hybrid.model import AcousticModel
 
         settings = network_settings(self.experiment.config.targets)
-        model = AcousticModel.load(self.folder / "aligner.pt", settings)
+        runner = AcousticModel.load(self.folder / "aligner.pt", settings, job.device).runner()
+        for name in self.experiment.labelled:
+            labels.write_part(self.folder / name, job.number, self._align_set(name, job, runner))
+
+    def _align_set(self, name: str, job: Job, runner: Runner) -> Iterator[labels.Labelled]:
+        """The job's alignments. The utterances that it leaves out go to a table of faults."""
+        from pyspeech.tasks.hybrid.flat_start import INPUT
+
         lexicon = Lexicon.read(self.folder / "lexicon.txt")
-        aligner = HmmAligner(lexicon, self.states())
+        aligner, transcripts = HmmAligner(lexicon, self.states()), self._transcripts(name, lexicon)
         features = FeatureSet(self.experiment.features / name, INPUT)
-        transcripts = list(self._transcripts(name, lexicon).items())
-        for utterance, words in job.work_through(transcripts, f"aligning {name}"):
-            frames = features.frames[utterance]
-            if frames > MAX_ALIGNED_FRAMES:
-                log.warning(
-                    "left out %s: %d frames are over the limit of %d; cut it with `segments`",
-                    *(utterance, frames, MAX_ALIGNED_FRAMES),
-                )
-            elif alignment := aligner.align(words, model.log_likelihoods(features.read(utterance))):
-                yield utterance, alignment.states
+        faults = {}
+
+        def inputs() -> Iterator[tuple[str, Matrix]]:
+            for key in job.work_through(list(features.frames), f"aligning {name}"):
+                if key not in transcripts:
+                    faults[key] = "the lexicon lacks one of its words"
+                elif (frames := features.frames[key]) > MAX_ALIGNED_FRAMES:
+                    faults[key] = (
+                        f"{frames} frames are over the limit of {MAX_ALIGNED_FRAMES}; "
+                        "cut it with `segments`"
+                    )
+                else:
+                    yield key, features.read(key)
+
+        for key, outputs in runner.run(inputs()):
+            if alignment := aligner.hmm(transcripts[key]).align(outputs["log_likelihoods"]):
+                yield key, alignment.states
             else:
-                log.warning("left out %s: %d frames are too few for its words", utterance, frames)
+                faults[key] = f"{features.frames[key]} frames are too few for its words"
+        write_table(self.folder / name / f"{_FAULTS}.{job.number}", faults)
+
+    def join_alignments(self) -> None:
+        """Join the jobs' tables, and say how many utterances of each set were left out."""
+        for name in self.experiment.labelled:
+            if faults := dict(sorted(take_parts(self.folder / name, f"{_FAULTS}.[0-9]*"))):
+                total = sum(1 for _ in read_rows(self.experiment.features / name / "utt2spk"))
+                left_out.report(name, faults, total, self.experiment.folder)
+            labels.join_parts(self.folder / name, self.states().count)
 
     def build_graph(self) -> None:
         model = self.language_model.arpa()
         with atomic.building(self.language_model.graph) as folder:
             build_graph(self._full_lexicon(), self.states(), model, folder)
-            check_coverage(folder, model)
+            check_coverage(folder, model, self.experiment.data)

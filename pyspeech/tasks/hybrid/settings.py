@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from pyspeech.data.settings import ChunkSettings
 from pyspeech.settings import InputPath, OptionalPath, Settings
-from pyspeech.tasks.recognition.settings import RecogniserConfig, SearchSettings
+from pyspeech.tasks.base.recognition.settings import RecogniserConfig, SearchSettings
 
 
 class FlatStartSettings(Settings):

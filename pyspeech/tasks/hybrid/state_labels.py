@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pyspeech.graphs.states import Question, States, Tree
 from pyspeech.storage import stamps
-from pyspeech.tasks.inventories import labelled
+from pyspeech.tasks.base.inventories import labelled
 
 
 def of_states(states: States) -> list[str]:

@@ -2,40 +2,37 @@
 
 import logging
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pyspeech.data.inputs import FeatureSet, Matrix
+from pyspeech.data.inputs import FeatureSet
 from pyspeech.errors import UserError
 from pyspeech.experiment.final import WEIGHTS_FILE
 from pyspeech.experiment.layout import DEV, TRAIN
 from pyspeech.experiment.system import Job, Queue
 from pyspeech.graphs.graph import GRAPH_FILE, WORDS_FILE
 from pyspeech.graphs.states import States
+from pyspeech.inference.runner import Outputs, Runner
 from pyspeech.kaldi import lattices, programs
+from pyspeech.kaldi.archive import ArchiveWriter
+from pyspeech.search.graph_search import TRANSITION_MODEL, search_with_kaldi
 from pyspeech.storage import stamps
 from pyspeech.tasks.base import labels
-from pyspeech.tasks.hybrid import decoding, state_labels
+from pyspeech.tasks.base.inventories import find_beside
+from pyspeech.tasks.base.recognition.graph_files import GRAPH, install_graph
+from pyspeech.tasks.base.recognition.system import Hypotheses, RecogniserSystem
+from pyspeech.tasks.hybrid import state_labels
 from pyspeech.tasks.hybrid.kaldi_targets import KaldiTargets
 from pyspeech.tasks.hybrid.own_targets import OwnTargets
+from pyspeech.tasks.hybrid.recogniser import HybridRecogniser
 from pyspeech.tasks.hybrid.settings import HybridConfig
-from pyspeech.tasks.inventories import find_beside
-from pyspeech.tasks.recognition.graph_search import (
-    GRAPH,
-    TRANSITION_MODEL,
-    GraphSearch,
-    install_graph,
-)
-from pyspeech.tasks.recognition.system import Hypotheses, Recognise, RecogniserSystem
 
 if TYPE_CHECKING:
     from torch import nn
 
     from pyspeech.engine.inventory import Source
-    from pyspeech.inference.word_times import ForcedAligner
-    from pyspeech.tasks.hybrid.model import AcousticModel
     from pyspeech.tasks.hybrid.task import HybridTask
 
 log = logging.getLogger(__name__)
@@ -92,9 +89,8 @@ class HybridSystem(RecogniserSystem[HybridConfig]):
             queue.submit(self.import_alignments)
         else:
             queue.submit(self.flat_start)
-            queue.submit(self.align, queue.jobs)
-            for name in self.experiment.labelled:
-                labels.join_parts(self.targets / name, self._own.states().count)
+            queue.submit(self.align, self.count_jobs(queue, self.experiment.labelled))
+            self._own.join_alignments()
         return [self.targets / name / "counts.json" for name in self.experiment.labelled]
 
     def import_alignments(self, job: Job) -> None:
@@ -102,7 +98,7 @@ class HybridSystem(RecogniserSystem[HybridConfig]):
         self._kaldi.import_alignments()
 
     def flat_start(self, job: Job) -> None:
-        self._own.flat_start()
+        self._own.flat_start(job.device)
 
     def align(self, job: Job) -> None:
         self._own.align(job)
@@ -146,13 +142,13 @@ class HybridSystem(RecogniserSystem[HybridConfig]):
     def _recover(self, source: "Source") -> list[str] | None:
         from pyspeech.tasks.hybrid.model import log_priors
 
-        if path := find_beside(source, "states.json"):
+        if path := find_beside(source, "states.json", self.experiment.data):
             return state_labels.of_states(States.read(path))
         if not self._kaldi:
             return None
         # Imported pdfs are ours if they came with the same model, or have the very same priors.
         ours = self._kaldi.home / TRANSITION_MODEL
-        theirs = find_beside(source, f"{GRAPH}/{TRANSITION_MODEL}")
+        theirs = find_beside(source, f"{GRAPH}/{TRANSITION_MODEL}", self.experiment.data)
         if theirs and ours.is_file() and theirs.read_bytes() == ours.read_bytes():
             return self._labels()
         priors = log_priors(labels.read_counts(self.targets / TRAIN))
@@ -178,41 +174,40 @@ class HybridSystem(RecogniserSystem[HybridConfig]):
         install_graph(folder, self._graph, kaldi.transition_model if kaldi else None)
 
     @classmethod
-    def open_model(cls, config: HybridConfig, folder: Path, searches: Sequence[Any]) -> Recognise:
-        if not (folder / GRAPH).exists():
-            raise UserError(f"{folder} has no graph; run stage 4 with --set decode.graph=DIR")
-        model, graph = _load(config, folder), GraphSearch(folder, searches)
+    def open_recogniser(
+        cls, config: HybridConfig, folder: Path, searches: Sequence[Any], device: str
+    ) -> HybridRecogniser:
+        from pyspeech.tasks.hybrid.model import AcousticModel
 
-        def recognise(inputs: Matrix) -> list[list[str]]:
-            scores = model.log_likelihoods(inputs)
-            return [graph.words(scores, search) for search in searches]
+        model = AcousticModel.load(folder / WEIGHTS_FILE, config.model, device)
+        return HybridRecogniser(config, folder, searches, model.runner())
 
-        return recognise
+    def _archive(self, name: str, job: Job, stem: str = "loglikes") -> Path:
+        return (self.experiment.folder / name / f"{stem}.{job.number}.ark").absolute()
 
-    @classmethod
-    def open_aligner(
-        cls, config: HybridConfig, folder: Path, search: Any
-    ) -> "ForcedAligner | None":
-        from pyspeech.tasks.hybrid.aligner import HybridAligner
+    def network_outputs(self, runner: Runner, name: str, job: Job) -> Iterator[tuple[str, Outputs]]:
+        """Where the settings or Kaldi's decoder need them, they are also written as they pass."""
+        outputs, settings = super().network_outputs(runner, name, job), self.config.decode
+        if self._graph and settings.decoder != "kaldi" and not settings.write_log_likelihoods:
+            yield from outputs
+            return
+        archive = self._archive(name, job)
+        with ArchiveWriter(archive, archive.with_suffix(".scp")) as writer:
+            for utterance, each in outputs:
+                writer.write(utterance, each["log_likelihoods"])
+                yield utterance, each
 
-        # Kaldi's states come with neither their tree nor a lexicon.
-        return None if config.targets.alignments else HybridAligner(config, folder)
-
-    def recognise(self, name: str, job: Job, searches: Sequence[Any]) -> list[Hypotheses]:
-        settings, final = self.config.decode, self.experiment.final
-        archive = (self.experiment.folder / name / f"loglikes.{job.number}.ark").absolute()
-        if settings.write_log_likelihoods or settings.decoder == "kaldi" or not self._graph:
-            model = _load(self.config, final)
-            scores = ((key, model.log_likelihoods(x)) for key, x in self.inputs(name, job))
-            decoding.write_log_likelihoods(scores, archive)
+    def recognise(self, name: str, job: Job, searches: Sequence[Any]) -> Sequence[Hypotheses]:
+        settings = self.config.decode
+        if self._graph and settings.decoder != "kaldi":
+            return super().recognise(name, job, searches)
+        super().recognise(name, job, ())  # With no search, this only writes the log-likelihoods.
         if not self._graph:
             return []
-        if settings.decoder == "kaldi":
-            return decoding.decode_with_kaldi(archive, final / GRAPH, settings.grid()[0], searches)
-        return super().recognise(name, job, searches)
-
-
-def _load(config: HybridConfig, folder: Path) -> "AcousticModel":
-    from pyspeech.tasks.hybrid.model import AcousticModel
-
-    return AcousticModel.load(folder / WEIGHTS_FILE, config.model)
+        return search_with_kaldi(
+            self.experiment.final / GRAPH,
+            self._archive(name, job),
+            self._archive(name, job, "lat"),
+            settings.grid()[0].graph_options,
+            [search.graph_options for search in searches],
+        )

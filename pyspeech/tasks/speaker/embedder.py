@@ -14,12 +14,14 @@ from pyspeech.tasks.speaker.speech import speech_input
 
 
 class Embedder:
-    def __init__(self, model: str | Path, *, channel: int | None = None) -> None:
+    def __init__(
+        self, model: str | Path, *, channel: int | None = None, device: str = "cpu"
+    ) -> None:
         """`model` is a `final` folder, or the experiment that holds one."""
         self.folder, config = open_final_of(SpeakerConfig, model, "embeddings")
         self._config = config
         self._audio = AudioInput(Path(model), config.features, MAX_FRAMES, channel)
-        self._model = SpeakerModel.load(self.folder / WEIGHTS_FILE, config)
+        self._model = SpeakerModel.load(self.folder / WEIGHTS_FILE, config, device)
 
     def embed(self, audio: str | Path) -> Matrix:
         """A file's vector, before the back end."""
@@ -30,6 +32,7 @@ class Embedder:
         threads = torch.get_num_threads()
         torch.set_num_threads(1)
         try:
-            return self._model.embed(speech_input(features, self._config))
+            [(_, vector)] = self._model.embed([(audio, speech_input(features, self._config))])
         finally:
             torch.set_num_threads(threads)
+        return vector

@@ -1,6 +1,6 @@
 """The speaker network: an encoder, a pooling, and a dense layer that gives the embedding."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,10 +9,11 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pyspeech.data.inputs import Matrix
+from pyspeech.inference.runner import Key
 from pyspeech.nn.layers import length_mask
 from pyspeech.nn.speaker.pooling import statistics_over_time
 from pyspeech.storage.records import Format
-from pyspeech.tasks.base.network import Network, padded
+from pyspeech.tasks.base.network import Network
 from pyspeech.tasks.base.weights import Weights
 from pyspeech.tasks.speaker.settings import SpeakerConfig, WindowSettings
 
@@ -70,22 +71,27 @@ class SpeakerModel(Network):
         penalties = {"penalty": penalty, "window_penalty": pooled.penalty}
         return Embedded(self.window_embedding(pooled.vectors), penalties, windows)
 
-    @torch.no_grad()
-    def embed(self, inputs: Matrix) -> Matrix:
-        """One utterance's embedding, followed by any input statistics, for the back end.
-
-        It is made alone, so not even its rounding depends on other utterances.
-        """
-        batch = padded([inputs])
-        parts = [self(*batch).embeddings]
+    def infer(self, features: Tensor, lengths: Tensor) -> tuple[Mapping[str, Tensor], Tensor]:
+        """The `embedding` and then any input statistics, for the back end: (batch, 1, size)."""
+        parts = [self(features, lengths).embeddings]
         if self.input_statistics:
-            parts.append(statistics_over_time(*batch))
-        return torch.cat(parts, dim=-1)[0].numpy()
+            parts.append(statistics_over_time(features, lengths))
+        return {"embedding": torch.cat(parts, dim=-1)[:, None]}, torch.ones_like(lengths)
+
+    def embed(self, inputs: Iterable[tuple[Key, Matrix]]) -> Iterator[tuple[Key, Matrix]]:
+        """Each utterance's vector.
+
+        On a CPU each makes a batch alone, so not even its rounding depends on other utterances.
+        """
+        runner = self.runner()
+        if self.mean.is_cpu:
+            runner.batch_frames = 0
+        return ((key, outputs["embedding"][0]) for key, outputs in runner.run(inputs))
 
     def save(self, path: Path, labels: Sequence[str] = ()) -> None:
         Weights.of(self, speakers=self.speakers, labels=list(labels)).write(path, FORMAT)
 
     @classmethod
-    def load(cls, path: Path, config: SpeakerConfig) -> "SpeakerModel":
+    def load(cls, path: Path, config: SpeakerConfig, device: str = "cpu") -> "SpeakerModel":
         weights = Weights.read(path, FORMAT)
-        return weights.fill(cls(config, weights.features, weights.facts["speakers"]))
+        return weights.fill(cls(config, weights.features, weights.facts["speakers"]), device)

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from pyspeech.errors import UserError, some
-from pyspeech.experiment.layout import DATA
 from pyspeech.kaldi.layout import speaker_table
 from pyspeech.kaldi.tables import read_table, read_transcripts
 from pyspeech.scoring.fusion import Fusion
@@ -18,11 +17,11 @@ from pyspeech.tasks.speaker.settings import TrialSettings
 Embeddings = Mapping[str, np.ndarray]
 
 
-def protocol_files(name: str, settings: TrialSettings) -> tuple[Path, Path]:
-    """Where a set's trials and enrolments are, if it has any."""
+def protocol_files(data: Path, settings: TrialSettings) -> tuple[Path, Path]:
+    """Where the trials and enrolments of a set's data directory are, if it has any."""
     return (
-        settings.lists.get(name, DATA / name / "trials"),
-        settings.enrolments.get(name, DATA / name / "enrolment"),
+        settings.lists.get(data.name, data / "trials"),
+        settings.enrolments.get(data.name, data / "enrolment"),
     )
 
 
@@ -34,10 +33,10 @@ class Protocol:
     """The utterances behind each name in the trials that is not itself one."""
 
     @classmethod
-    def read(cls, data: Path, settings: TrialSettings) -> "Protocol":
-        """`data` is the set's directory with features, which lacks any skipped utterance."""
-        utt2spk = read_table(data / "utt2spk")
-        listed, table = protocol_files(data.name, settings)
+    def read(cls, data: Path, features: Path, settings: TrialSettings) -> "Protocol":
+        """`features` is the copy of `data` that has features, and lacks any skipped utterance."""
+        utt2spk = read_table(features / "utt2spk")
+        listed, table = protocol_files(data, settings)
         if not listed.exists():
             if table.exists():
                 raise UserError(f"{table} needs trials that name its entries; add {listed}")
@@ -45,10 +44,10 @@ class Protocol:
         enrolments = read_transcripts(table) if table.exists() else {}
         for name, utterances in enrolments.items():
             if absent := [utterance for utterance in utterances if utterance not in utt2spk]:
-                raise UserError(f"{table}: {name} is given {some(absent)}, which {data} lacks")
+                raise UserError(f"{table}: {name} is given {some(absent)}, which {features} lacks")
             if not utterances or name in utt2spk:
                 raise UserError(f"{table}: expected a new name, then utterances, but found {name}")
-        trials = Trials.read(listed).matched_to([*utt2spk, *enrolments], listed, str(data))
+        trials = Trials.read(listed).matched_to([*utt2spk, *enrolments], listed, str(features))
         return cls(utt2spk, trials, enrolments)
 
     def score(self, backend: Fusion, embeddings: Embeddings) -> Floats:

@@ -1,7 +1,8 @@
 """The speaker recogniser's part in stages 2 to 5."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from pyspeech.errors import UserError, some
 from pyspeech.experiment.final import WEIGHTS_FILE
-from pyspeech.experiment.layout import DATA, DEV, TRAIN
+from pyspeech.experiment.layout import DEV, TRAIN
 from pyspeech.experiment.system import Job, Queue, Result, System, take_parts
 from pyspeech.kaldi.archive import ArchiveWriter, read_scp
 from pyspeech.kaldi.tables import read_table, write_table
@@ -17,7 +18,8 @@ from pyspeech.scoring.fusion import Fusion
 from pyspeech.scoring.trials import Trials
 from pyspeech.scoring.verification import ErrorCurve, Floats, summary
 from pyspeech.storage import stamps
-from pyspeech.tasks.inventories import find_beside, labelled
+from pyspeech.tasks.base.inventories import find_beside, labelled
+from pyspeech.tasks.base.job_inputs import read_share
 from pyspeech.tasks.speaker import decision, error_analysis
 from pyspeech.tasks.speaker.protocol import Embeddings, Protocol, protocol_files
 from pyspeech.tasks.speaker.settings import MAX_FRAMES, SpeakerConfig
@@ -48,7 +50,8 @@ class SpeakerSystem(System[SpeakerConfig]):
         return SpeechSet(self.experiment.features / name, self.config)
 
     def _protocol(self, name: str) -> Protocol:
-        return Protocol.read(self.experiment.features / name, self.config.trials)
+        data, features = self.experiment.data / name, self.experiment.features / name
+        return Protocol.read(data, features, self.config.trials)
 
     # Stage 2
 
@@ -62,9 +65,9 @@ class SpeakerSystem(System[SpeakerConfig]):
             own = set(utt2spk.values())
             if not 1 < len(own) < len(utt2spk):
                 raise UserError(
-                    f"{DATA / name} needs two speakers or more, and two utterances by one of them, "
-                    f"but it has {len(utt2spk)} by {len(own)}. Give it more; where a recipe holds "
-                    "dev out of train, change data.dev_share"
+                    f"{self.experiment.data / name} needs two speakers or more, and two utterances "
+                    f"by one of them, but it has {len(utt2spk)} by {len(own)}. Give it more; "
+                    "where a recipe holds dev out of train, change data.dev_share"
                 )
         write_table(self.targets / SPEAKERS_FILE, {name: n for n, name in enumerate(speakers)})
         log.info("%d training speakers, counting each speed as another", len(speakers))
@@ -88,7 +91,8 @@ class SpeakerSystem(System[SpeakerConfig]):
         sets = {name: self._speech(name) for name in self.experiment.labelled}
         task = SpeakerTask(self.config, sets.pop(TRAIN), sets.pop(DEV), sets)
         labels = _labels(self.targets / SPEAKERS_FILE)
-        task.output_inventory = Inventory(labels, task.model_for, _recover_labels)
+        recover = partial(_recover_labels, data=self.experiment.data)
+        task.output_inventory = Inventory(labels, task.model_for, recover)
         return task
 
     def export(self, model: "nn.Module", folder: Path) -> None:
@@ -106,52 +110,79 @@ class SpeakerSystem(System[SpeakerConfig]):
 
     def inference_inputs(self) -> Mapping[str, Any]:
         trials = self.config.trials
-        files = (p for name in self.experiment.evaluated for p in protocol_files(name, trials))
+        sets = (self.experiment.data / name for name in self.experiment.evaluated)
+        files = (path for data in sets for path in protocol_files(data, trials))
         return {
             "backend": self.config.backend.model_dump(mode="json"),
             "trials": trials.model_dump(mode="json", exclude={"lists", "enrolments"}),
             "lists": [stamps.digest_files([path]) for path in files],
         }
 
+    def choose_on_dev(self, queue: Queue) -> list[Path]:
+        """Fit the back end to train's embeddings, and choose the threshold on dev's trials."""
+        self._submit_embedding(queue, self.embed_train_and_dev, (TRAIN, DEV))
+        queue.submit(self.choose_threshold)
+        return [self.experiment.final / decision.FILE_NAME, *self._files([DEV])]
+
     def infer(self, queue: Queue) -> list[Path]:
-        folder = self.experiment.folder
-        queue.submit(self.embed, queue.jobs)
-        for name in self.experiment.sets:
-            locations = dict(take_parts(folder / name, "embeddings.*.scp"))
-            write_table(folder / name / EMBEDDINGS_FILE, locations)
+        others = self.experiment.evaluated[1:]
+        self._submit_embedding(queue, self.embed, others)
         queue.submit(self.compare)
-        results = (path for name in self.experiment.evaluated for path in (folder / name).iterdir())
-        return [self.experiment.final / decision.FILE_NAME, *results]
+        return self._files(others)
+
+    def _files(self, sets: Sequence[str]) -> list[Path]:
+        return [path for name in sets for path in (self.experiment.folder / name).iterdir()]
+
+    def _submit_embedding(
+        self, queue: Queue, work: Callable[[Job], None], sets: Sequence[str]
+    ) -> None:
+        queue.submit(work, self.count_jobs(queue, sets))
+        for folder in (self.experiment.folder / name for name in sets):
+            write_table(folder / EMBEDDINGS_FILE, dict(take_parts(folder, "embeddings.*.scp")))
+
+    def embed_train_and_dev(self, job: Job) -> None:
+        self._embed((TRAIN, DEV), job)
 
     def embed(self, job: Job) -> None:
+        self._embed(self.experiment.evaluated[1:], job)
+
+    def _embed(self, sets: Sequence[str], job: Job) -> None:
         from pyspeech.tasks.speaker.model import SpeakerModel
 
-        model = SpeakerModel.load(self.experiment.final / WEIGHTS_FILE, self.config)
-        for name in self.experiment.sets:
+        model = SpeakerModel.load(self.experiment.final / WEIGHTS_FILE, self.config, job.device)
+        for name in sets:
             speech, folder = self._speech(name), (self.experiment.folder / name).absolute()
             utterances = list(speech.frames)
             if name == TRAIN:
                 step = -(-len(utterances) // self.config.backend.max_utterances)
                 utterances = utterances[::step]
+            inputs = read_share(speech, job, f"embedding {name}", utterances)
             files = (folder / f"embeddings.{job.number}.{kind}" for kind in ("ark", "scp"))
             with ArchiveWriter(*files) as writer:
-                for utterance in job.work_through(utterances, f"embedding {name}"):
-                    # Only a training utterance can be over the limit.
-                    writer.write(utterance, model.embed(speech.read(utterance)[:MAX_FRAMES]))
+                # Only a training utterance can be over the limit.
+                for key, vector in model.embed((key, x[:MAX_FRAMES]) for key, x in inputs):
+                    writer.write(key, vector)
+
+    def choose_threshold(self, job: Job) -> None:
+        backend = self._fit_backend()
+        self._compare(DEV, backend)
+        decision.DecisionRule(backend, self._curve(DEV)[2].threshold).write(self.experiment.final)
 
     def compare(self, job: Job) -> None:
-        backend = self._fit_backend()
-        for name in self.experiment.evaluated:
-            folder = self.experiment.folder / name
-            protocol, embeddings = self._protocol(name), self._embeddings(name)
-            if not protocol.trials.has_both_kinds:
-                log.warning("%s is only embedded: it has no trial list or too few speakers", name)
-                continue
-            protocol.trials.write(folder / TRIALS_FILE)
-            protocol.trials.write_scores(folder / SCORES_FILE, protocol.score(backend, embeddings))
-            enrolled = self.config.trials.enrolled_utterances
-            write_table(folder / IDENTIFIED_FILE, protocol.identify(backend, embeddings, enrolled))
-        decision.DecisionRule(backend, self._curve(DEV)[2].threshold).write(self.experiment.final)
+        backend = decision.DecisionRule.read(self.experiment.final).backend
+        for name in self.experiment.evaluated[1:]:
+            self._compare(name, backend)
+
+    def _compare(self, name: str, backend: Fusion) -> None:
+        folder = self.experiment.folder / name
+        protocol, embeddings = self._protocol(name), self._embeddings(name)
+        if not protocol.trials.has_both_kinds:
+            log.warning("%s is only embedded: it has no trial list or too few speakers", name)
+            return
+        protocol.trials.write(folder / TRIALS_FILE)
+        protocol.trials.write_scores(folder / SCORES_FILE, protocol.score(backend, embeddings))
+        enrolled = self.config.trials.enrolled_utterances
+        write_table(folder / IDENTIFIED_FILE, protocol.identify(backend, embeddings, enrolled))
 
     def _embeddings(self, name: str) -> Embeddings:
         return dict(read_scp(self.experiment.folder / name / EMBEDDINGS_FILE))
@@ -195,7 +226,7 @@ class SpeakerSystem(System[SpeakerConfig]):
             f"At dev's threshold, {threshold:.4g}: {rejected:.2f}% false rejections, "
             f"{accepted:.2f}% false acceptances",
         ]
-        utt2spk = read_table(DATA / name / "utt2spk")
+        utt2spk = read_table(self.experiment.data / name / "utt2spk")
         if (folder / IDENTIFIED_FILE).exists() and (found := read_table(folder / IDENTIFIED_FILE)):
             right = len(found.items() & utt2spk.items())
             metrics["accuracy"] = 100 * right / len(found)
@@ -210,6 +241,6 @@ def _labels(speakers: Path) -> list[str]:
     return labelled("speaker", sorted(read_table(speakers)))
 
 
-def _recover_labels(source: "Source") -> list[str] | None:
-    path = find_beside(source, SPEAKERS_FILE)
+def _recover_labels(source: "Source", data: Path) -> list[str] | None:
+    path = find_beside(source, SPEAKERS_FILE, data)
     return _labels(path) if path else None

@@ -23,9 +23,11 @@ class Verdict:
 
 
 class Verifier:
-    def __init__(self, model: str | Path, *, channel: int | None = None) -> None:
+    def __init__(
+        self, model: str | Path, *, channel: int | None = None, device: str = "cpu"
+    ) -> None:
         """`model` is a `final` folder, or the experiment that holds one."""
-        self._embedder = Embedder(model, channel=channel)
+        self._embedder = Embedder(model, channel=channel, device=device)
         self._rule = DecisionRule.read(self._embedder.folder)
 
     def verify(self, enrolment: str | Path | Sequence[str | Path], test: str | Path) -> Verdict:

@@ -43,4 +43,4 @@ class Sentences:
             raise UserError(f"no utterance of {folder.name} can be used: {examples}")
 
     def report_left_out(self, experiment: Path) -> None:
-        left_out.report(self.features.folder.name, self._faults, experiment)
+        left_out.report(self.features.folder.name, self._faults, len(self.text), experiment)

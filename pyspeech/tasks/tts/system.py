@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pyspeech.errors import UserError
-from pyspeech.experiment.layout import DATA, DEV, TRAIN
+from pyspeech.experiment.layout import DEV, TRAIN
 from pyspeech.experiment.report_items import Image, Table, worst
 from pyspeech.experiment.system import Job, Queue, Result, System
 from pyspeech.kaldi.archive import ArchiveWriter, read_ark
@@ -18,7 +18,7 @@ from pyspeech.scoring.significance import Tallies
 from pyspeech.storage import atomic, textfile
 from pyspeech.storage.records import Format
 from pyspeech.tasks.base import tokenising
-from pyspeech.tasks.inventories import recover_tokens, token_labels
+from pyspeech.tasks.base.inventories import token_inventory
 from pyspeech.tasks.tts.sentences import Sentences, transcripts
 from pyspeech.tasks.tts.settings import TtsConfig
 from pyspeech.tasks.tts.spelling import only_heard
@@ -52,7 +52,7 @@ class TtsSystem(System[TtsConfig]):
         )
 
     def target_inputs(self) -> Mapping[str, str]:
-        return tokenising.fingerprint(self.config.tokens)
+        return tokenising.fingerprint(self.config.tokens, self.experiment.local)
 
     def make_targets(self, queue: Queue) -> list[Path]:
         queue.submit(self.tokenise)
@@ -61,9 +61,11 @@ class TtsSystem(System[TtsConfig]):
     def tokenise(self, job: Job) -> None:
         text = transcripts(self.experiment.features / TRAIN, self.config.speaker)
         sentences = list(map(textfile.words, text.values()))
-        vocabulary = tokenising.learn_vocabulary(self.config.tokens, sentences)
+        vocabulary = tokenising.learn_vocabulary(
+            self.config.tokens, sentences, self.experiment.local
+        )
         only_heard(vocabulary, sentences).write(self.targets)
-        speakers = read_table(DATA / TRAIN / "utt2spk")
+        speakers = read_table(self.experiment.data / TRAIN / "utt2spk")
         if (voices := len({speakers[name] for name in text})) > 1:
             log.warning("the voice will be a blend of %d speakers; `speaker` picks one", voices)
         for name in self.experiment.sets:  # A set that is of no use should fail before training.
@@ -72,15 +74,14 @@ class TtsSystem(System[TtsConfig]):
     # Stage 3
 
     def build_task(self) -> "TtsTask":
-        from pyspeech.engine.inventory import Inventory
         from pyspeech.tasks.tts.task import TtsTask
 
         sets = {name: self._sentences(name) for name in self.experiment.labelled}
         for sentences in sets.values():
             sentences.report_left_out(self.experiment.folder)
-        labels = token_labels(Vocabulary.read(self.targets))
-        task = TtsTask(self.config, len(labels), sets.pop(TRAIN), sets.pop(DEV), sets)
-        task.output_inventory = Inventory(labels, task.model_for, recover_tokens)
+        vocabulary = Vocabulary.read(self.targets)
+        task = TtsTask(self.config, vocabulary.size, sets.pop(TRAIN), sets.pop(DEV), sets)
+        task.output_inventory = token_inventory(vocabulary, task.model_for, self.experiment.data)
         return task
 
     def export(self, model: "nn.Module", folder: Path) -> None:
@@ -97,14 +98,14 @@ class TtsSystem(System[TtsConfig]):
 
     def infer(self, queue: Queue) -> list[Path]:
         self.config.decode.write(self.experiment.final)
-        queue.submit(self.synthesise, queue.jobs)
+        queue.submit(self.synthesise, self.count_jobs(queue, self.experiment.evaluated))
         folders = (self.experiment.folder / name for name in self.experiment.evaluated)
         return [path for folder in folders for path in sorted(folder.iterdir())]
 
     def synthesise(self, job: Job) -> None:
         from pyspeech.tasks.tts.voice import Voice
 
-        voice = Voice(self.experiment.final)
+        voice = Voice(self.experiment.final, device=job.device)
         for name in self.experiment.evaluated:
             sentences, folder = self._sentences(name), self.experiment.folder / name
             if job.number == 1:

@@ -41,7 +41,7 @@ def save_weights(model: nn.Module, folder: Path, longest_text: int) -> None:
 
 
 class Voice:
-    def __init__(self, model: str | Path) -> None:
+    def __init__(self, model: str | Path, *, device: str = "cpu") -> None:
         """`model` is a `final` folder, or the experiment that holds one."""
         folder, config = open_final_of(TtsConfig, model, "speech")
         self._features, self._decode = config.features, DecodeSettings.read(folder)
@@ -49,7 +49,7 @@ class Voice:
         weights = Weights.read(folder / WEIGHTS_FILE, _FORMAT)
         self._longest_text = weights.facts["longest_text"]
         sizes = self._vocabulary.size, config.features.num_mel_bins
-        self._model = weights.fill(config.model.build(*sizes))
+        self._model = weights.fill(config.model.build(*sizes), device)
 
     @property
     def sample_rate(self) -> int:
@@ -69,13 +69,14 @@ class Voice:
         return spell(text, self._vocabulary)
 
     def speak(self, tokens: list[int]) -> Speech:
-        counts = torch.tensor([len(tokens)])
+        device = self._model.mean.device
+        text, counts = (torch.tensor([each], device=device) for each in (tokens, len(tokens)))
         limits, threshold = self._decode.max_frames_per_token * counts, self._decode.stop_threshold
-        made, stopped = self._model.generate(torch.tensor([tokens]), counts, limits, threshold)
-        frames = made.frames[0].numpy()
+        made, stopped = self._model.generate(text, counts, limits, threshold)
+        frames = made.frames[0].cpu().numpy()
         if not np.isfinite(frames).all():
             raise UserError("the model gives NaN or infinite frames; train it again")
-        return Speech(frames, made.attention[0].numpy(), bool(stopped))
+        return Speech(frames, made.attention[0].cpu().numpy(), bool(stopped))
 
     def samples(self, speech: Speech) -> NDArray[np.int16]:
         return invert(speech.frames, self._features, self._decode.griffin_lim_iterations)

@@ -69,7 +69,7 @@ def test_a_decoder_overfits_a_few_utterances(build, memory):
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
-    found = attention_search.greedy(decoder.eval(), memory, LENGTHS, torch.tensor([9, 9, 9]))
+    found = attention_search.greedy_tokens(decoder.eval(), memory, LENGTHS, torch.tensor([9, 9, 9]))
     assert found == [[1, 2, 2, 4], [1, 3], [4]]
     assert all(weight.grad is not None for weight in decoder.parameters())
 

@@ -87,7 +87,7 @@ def test_an_encoder_overfits_a_few_utterances(name):
         loss.backward()
         optimiser.step()
     rows = zip(log_probs.detach().numpy(), frames, strict=True)
-    assert [ctc_search.greedy(row[:length]) for row, length in rows] == transcripts
+    assert [ctc_search.greedy(row[:length]).symbols for row, length in rows] == transcripts
     assert all(weight.grad is not None for weight in encoder.parameters())
 
 

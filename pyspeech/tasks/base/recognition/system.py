@@ -2,59 +2,47 @@
 
 import logging
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from pyspeech.data.cmvn_prior import CmvnPrior
-from pyspeech.data.inputs import FeatureSet, Matrix
-from pyspeech.experiment.layout import DATA, DEV, TRAIN
+from pyspeech.data.inputs import FeatureSet
+from pyspeech.experiment.layout import DEV, TRAIN
 from pyspeech.experiment.system import Job, Queue, Result, System, take_parts
+from pyspeech.inference.recogniser import RecognitionTask
+from pyspeech.inference.runner import Outputs, Runner
 from pyspeech.kaldi.tables import read_table, read_transcripts, write_table
-from pyspeech.storage import atomic, stamps
+from pyspeech.search.hypothesis import Hypothesis
+from pyspeech.storage import atomic, stamps, textfile
 from pyspeech.storage.records import Format
-from pyspeech.tasks.recognition.scoring import Scorer
-from pyspeech.tasks.recognition.settings import RecogniserConfig, SearchSettings
+from pyspeech.tasks.base.job_inputs import read_share
+from pyspeech.tasks.base.recognition.scoring import Scorer
+from pyspeech.tasks.base.recognition.settings import RecogniserConfig, SearchSettings
+from pyspeech.tasks.base.spectrogram import with_spectrogram
 
 if TYPE_CHECKING:
     from torch import nn
-
-    from pyspeech.inference.word_times import ForcedAligner
 
 log = logging.getLogger(__name__)
 
 R = TypeVar("R", bound=RecogniserConfig)
 
-Recognise = Callable[[Matrix], list[list[str]]]
-"""From one utterance's network input to its words under each of several searches."""
-Hypotheses = dict[str, list[str]]
+Hypotheses = Mapping[str, Hypothesis[str]]
+Transcripts = dict[str, list[str]]
 
 _SEARCH = Format("search", 1)
 _SEARCH_FILE = "search.json"
-
-
-def read_search(config: RecogniserConfig, model: Path) -> Any:
-    """The decoding settings in a model's folder, narrowed to the weights that were best on dev."""
-    return type(config.decode).model_validate(_SEARCH.read(model / _SEARCH_FILE))
 
 
 def _write_search(search: SearchSettings, model: Path) -> None:
     _SEARCH.write(model / _SEARCH_FILE, search.model_dump(mode="json"))
 
 
-class RecogniserSystem(System[R]):
-    max_decoded_frames: int
-    """Decoding holds a whole utterance's scores, so a longer one is refused."""
-
+class RecogniserSystem(System[R], RecognitionTask):
     @classmethod
-    @abstractmethod
-    def open_model(cls, config: R, folder: Path, searches: Sequence[Any]) -> Recognise:
-        """Load a model's folder, and nothing else."""
-
-    @classmethod
-    def open_aligner(cls, config: R, folder: Path, search: Any) -> "ForcedAligner | None":
-        """Load it to align what `search` gives, or else transcripts. Not every model can."""
-        return None
+    def chosen_search(cls, config: R, folder: Path) -> Any:
+        return type(config.decode).model_validate(_SEARCH.read(folder / _SEARCH_FILE))
 
     @abstractmethod
     def save_model(self, model: "nn.Module", folder: Path) -> None: ...
@@ -67,7 +55,7 @@ class RecogniserSystem(System[R]):
     def search_files(self) -> list[Path]:
         """The files that `install_search` takes."""
 
-    def references(self, data: Path) -> Hypotheses:
+    def references(self, data: Path) -> Transcripts:
         """A data directory's transcripts, in the unit that the model gives."""
         return read_transcripts(data / "text")
 
@@ -96,14 +84,16 @@ class RecogniserSystem(System[R]):
     def scoring_inputs(self) -> Mapping[str, Any]:
         return self.config.score.fingerprint()
 
-    def infer(self, queue: Queue) -> list[Path]:
+    def choose_on_dev(self, queue: Queue) -> list[Path]:
+        """Decode dev under every combination of weights, and keep the best."""
         self._install(self.experiment.final)
-        queue.submit(self.tune, queue.jobs)
-        results = self._gather(DEV, queue.jobs)
-        queue.submit(self.decode, queue.jobs)
-        for name in self.experiment.evaluated[1:]:
-            results += self._gather(name, queue.jobs)
-        return results
+        queue.submit(self.tune, jobs := self.count_jobs(queue, [DEV]))
+        return self._gather(DEV, jobs)
+
+    def infer(self, queue: Queue) -> list[Path]:
+        others = self.experiment.evaluated[1:]
+        queue.submit(self.decode, jobs := self.count_jobs(queue, others))
+        return [path for name in others for path in self._gather(name, jobs)]
 
     def tune(self, job: Job) -> None:
         self._write_part(DEV, job)
@@ -115,22 +105,22 @@ class RecogniserSystem(System[R]):
     def _searches(self, name: str) -> Sequence[SearchSettings]:
         if name == DEV:
             return self.config.decode.grid()
-        return [read_search(self.config, self.experiment.final)]
+        return [self.chosen_search(self.config, self.experiment.final)]
 
     def _write_part(self, name: str, job: Job) -> None:
         for number, hypotheses in enumerate(self.recognise(name, job, self._searches(name))):
-            table = {utterance: " ".join(words) for utterance, words in hypotheses.items()}
+            table = {utterance: " ".join(found.symbols) for utterance, found in hypotheses.items()}
             write_table(self.experiment.folder / name / f"search-{number}.{job.number}.txt", table)
 
-    def inputs(self, name: str, job: Job) -> Iterator[tuple[str, Matrix]]:
+    def network_outputs(self, runner: Runner, name: str, job: Job) -> Iterator[tuple[str, Outputs]]:
         features = FeatureSet(self.experiment.features / name, self.config.input)
-        for utterance in job.work_through(list(features.frames), f"decoding {name}"):
-            yield utterance, features.read(utterance)
+        return runner.run(read_share(features, job, f"decoding {name}"))
 
-    def recognise(self, name: str, job: Job, searches: Sequence[Any]) -> list[Hypotheses]:
-        """A job's hypotheses for a set, under each search."""
-        recognise = self.open_model(self.config, self.experiment.final, searches)
-        found = {utterance: recognise(inputs) for utterance, inputs in self.inputs(name, job)}
+    def recognise(self, name: str, job: Job, searches: Sequence[Any]) -> Sequence[Hypotheses]:
+        """A job's hypotheses for a set under each search, from one pass of the network."""
+        recogniser = self.open_recogniser(self.config, self.experiment.final, searches, job.device)
+        outputs = self.network_outputs(recogniser.runner, name, job)
+        found = {utterance: recogniser.search(each) for utterance, each in outputs}
         return [{key: each[n] for key, each in found.items()} for n in range(len(searches))]
 
     def _gather(self, name: str, jobs: int) -> list[Path]:
@@ -156,8 +146,9 @@ class RecogniserSystem(System[R]):
         self, searches: Sequence[SearchSettings], found: Sequence[Mapping[str, str]]
     ) -> int:
         references, scorer = self.references(self.experiment.features / DEV), self.scorer()
+        # Lines are split into words as stage 5 splits those of `hyp.txt`.
         rates = [
-            scorer.error_rate(references, {key: table[key].split() for key in references})
+            scorer.error_rate(references, {key: textfile.words(table[key]) for key in references})
             for table in found
         ]
         weights = [
@@ -172,7 +163,7 @@ class RecogniserSystem(System[R]):
         return ranking[0]
 
     def score(self, name: str) -> Result | None:
-        folder, data = self.experiment.folder / name, DATA / name
+        folder, data = self.experiment.folder / name, self.experiment.data / name
         if (folder / "loglikes.scp").exists() and not (folder / "hyp.txt").exists():
             return None
         hypotheses = read_transcripts(self.inferred(name, "hyp.txt"))
@@ -180,4 +171,4 @@ class RecogniserSystem(System[R]):
             return None
         references = self.references(data)
         result = self.scorer().report(references, hypotheses, read_table(data / "utt2spk"), folder)
-        return self.with_spectrogram(result, name)
+        return with_spectrogram(result, self.experiment, name)

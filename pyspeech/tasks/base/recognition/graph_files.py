@@ -1,18 +1,13 @@
-"""Searching the graph in a model's folder, under several weights at once."""
+"""The decoding graph in a model's folder."""
 
 import shutil
-from collections.abc import Sequence
 from pathlib import Path
 
-from pyspeech.data.inputs import Matrix
 from pyspeech.graphs.graph import GRAPH_FILE, WORDS_FILE
-from pyspeech.kaldi.transitions import pdf_of_transition
-from pyspeech.search.graph_decoder import Decoder
+from pyspeech.search.graph_search import TRANSITION_MODEL
 from pyspeech.storage import atomic
-from pyspeech.tasks.recognition.settings import SearchSettings
 
 GRAPH = "graph"
-TRANSITION_MODEL = "final.mdl"
 _FILES = (GRAPH_FILE, WORDS_FILE, TRANSITION_MODEL)
 
 
@@ -43,22 +38,3 @@ def install_graph(model: Path, graph: Path | None, transition_model: Path | None
             shutil.copyfile(graph / name, folder / name)
         if transition_model:
             shutil.copyfile(transition_model, folder / TRANSITION_MODEL)
-
-
-class GraphSearch:
-    def __init__(self, model: Path, searches: Sequence[SearchSettings]) -> None:
-        transitions = model / GRAPH / TRANSITION_MODEL
-        pdfs = pdf_of_transition(transitions) if transitions.exists() else None
-        self._decoders = {
-            penalty: Decoder(
-                model / GRAPH,
-                beam=searches[0].beam,
-                max_active=searches[0].max_active,
-                word_penalty=penalty,
-                pdf_of_label=pdfs,
-            )
-            for penalty in {search.word_penalties[0] for search in searches}
-        }
-
-    def words(self, scores: Matrix, search: SearchSettings) -> list[str]:
-        return self._decoders[search.word_penalties[0]].decode(scores, search.acoustic_scales[0])

@@ -11,7 +11,7 @@ from pyspeech.scoring import wer
 from pyspeech.scoring.details import align, write_details
 from pyspeech.scoring.significance import Tallies
 from pyspeech.storage import stamps
-from pyspeech.tasks.recognition.settings import ScoreSettings
+from pyspeech.tasks.base.recognition.settings import ScoreSettings
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,15 @@
 """The lexicon, language model and graph, as a recogniser finds and keeps them."""
 
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
 from pyspeech.errors import UserError
+from pyspeech.experiment.layout import Experiment
 from pyspeech.experiment.registry import make_config
+from pyspeech.tasks.base.recognition.graph_files import install_graph
+from pyspeech.tasks.base.recognition.language_model import check_coverage
 from pyspeech.tasks.hybrid.own_targets import OwnTargets
-from pyspeech.tasks.recognition.graph_search import install_graph
-from pyspeech.tasks.recognition.language_model import check_coverage
 
 
 @pytest.fixture(autouse=True)
@@ -31,7 +31,7 @@ def contents(folder):
 def test_a_folder_is_neither_a_lexicon_nor_a_language_model(tmp_path):
     Path("lang").mkdir()
     values = {"targets": {"lexicon": "lang"}, "decode": {"language_model": "lang"}}
-    targets = OwnTargets(SimpleNamespace(config=make_config(values, "conf", tmp_path)), tmp_path)
+    targets = OwnTargets(Experiment(Path("exp"), make_config(values, "conf", tmp_path)), tmp_path)
     with pytest.raises(UserError, match=r"the lexicon .*lang is a folder; give a file"):
         _ = targets.lexicon_file
     with pytest.raises(UserError, match=r"the language model .*lang is a folder; give an ARPA"):
@@ -40,7 +40,7 @@ def test_a_folder_is_neither_a_lexicon_nor_a_language_model(tmp_path):
 
 def test_a_graph_without_the_words_of_dev_is_explained_in_sentences(caplog):
     write({"data/dev/text": "u1 one two\n", "graph/words.txt": "<eps> 0\nОкна 1\n"})
-    check_coverage(Path("graph"), Path("3-gram.arpa"))
+    check_coverage(Path("graph"), Path("3-gram.arpa"), Path("data"))
     assert "such as one, two, cannot be recognised, because the graph lacks them." in caplog.text
     assert "Its words come from 3-gram.arpa, and include Окна." in caplog.text
 

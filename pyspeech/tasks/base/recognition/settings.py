@@ -1,13 +1,16 @@
 """The settings that all recognisers have."""
 
 import itertools
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import Field, PositiveFloat
 
 from pyspeech.experiment.config import NetworkConfig
 from pyspeech.settings import InputPath, Settings
 from pyspeech.storage import stamps
+
+if TYPE_CHECKING:
+    from pyspeech.search.graph_search import GraphOptions
 
 ERROR_RATES = ("wer", "cer", "per")
 
@@ -32,6 +35,14 @@ class SearchSettings(Settings):
     def tuned(self) -> tuple[str, ...]:
         """The lists of weights whose every combination is tried on dev."""
         return ("acoustic_scales", "word_penalties")
+
+    @property
+    def graph_options(self) -> "GraphOptions":
+        """For one point of the grid."""
+        from pyspeech.search.graph_search import GraphOptions
+
+        weights = self.acoustic_scales[0], self.word_penalties[0]
+        return GraphOptions(self.beam, self.max_active, *weights)
 
     def grid(self) -> list[Self]:
         """A copy for each combination, with one value in each list.

@@ -3,7 +3,7 @@
 import copy
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
-from functools import cached_property, wraps
+from functools import cached_property, partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -11,13 +11,12 @@ from pydantic import Field
 
 from pyspeech.experiment.config import Config
 from pyspeech.experiment.final import WEIGHTS_FILE
-from pyspeech.experiment.layout import DATA
 from pyspeech.experiment.system import Job, Queue, Result, System
 from pyspeech.kaldi.tables import read_transcripts, write_table
 from pyspeech.storage.records import Format
-from pyspeech.tasks.inventories import find_beside, labelled
-from pyspeech.tasks.recognition.scoring import Scorer
-from pyspeech.tasks.recognition.settings import ScoreSettings
+from pyspeech.tasks.base.inventories import find_beside, labelled
+from pyspeech.tasks.base.recognition.scoring import Scorer
+from pyspeech.tasks.base.recognition.settings import ScoreSettings
 
 if TYPE_CHECKING:
     from torch import nn
@@ -57,7 +56,7 @@ class TextSystem(System[TextConfig]):
         """Each key's output, as places in `symbols`."""
 
     def text(self, name: str) -> dict[str, list[str]]:
-        return read_transcripts(DATA / name / "text")
+        return read_transcripts(self.experiment.data / name / "text")
 
     @cached_property
     def symbols(self) -> list[str]:
@@ -115,16 +114,17 @@ def _with_symbols(
 
         task = build_task(system)
         labels = labelled("symbol", system.symbols)
-        task.output_inventory = Inventory(labels, model_for, _recover_labels)
+        recover = partial(_recover_labels, data=system.experiment.data)
+        task.output_inventory = Inventory(labels, model_for, recover)
         return task
 
     return build
 
 
-def _recover_labels(source: "Source") -> list[str] | None:
+def _recover_labels(source: "Source", data: Path) -> list[str] | None:
     from pyspeech.engine.transfer import read_weights
 
     # A checkpoint has the symbols of its experiment's final model.
-    if "symbols" not in source.record and (path := find_beside(source, WEIGHTS_FILE)):
+    if "symbols" not in source.record and (path := find_beside(source, WEIGHTS_FILE, data)):
         source = read_weights(path)
     return labelled("symbol", source.record["symbols"]) if "symbols" in source.record else None

@@ -13,10 +13,10 @@ from pyspeech.data.plans import Examples
 from pyspeech.engine.task import Dataset
 from pyspeech.errors import UserError
 from pyspeech.nn.decoders.base import END
-from pyspeech.tasks.asr.settings import AsrConfig
+from pyspeech.nn.encoders.settings import EncoderSettings
 from pyspeech.tasks.base import left_out
 from pyspeech.tasks.base.labels import Labels
-from pyspeech.tasks.base.network import IGNORED, padded
+from pyspeech.tasks.base.network import IGNORED, build_encoder, padded
 
 
 class Batch(NamedTuple):
@@ -27,6 +27,11 @@ class Batch(NamedTuple):
     frame_counts: list[int]
     token_counts: list[int]
     references: list[Sequence[str]]
+
+    @property
+    def targets(self) -> int:
+        """The tokens, with each utterance's end."""
+        return sum(self.token_counts) + len(self.token_counts)
 
 
 class Utterances(Dataset[Batch]):
@@ -55,28 +60,41 @@ class Utterances(Dataset[Batch]):
         )
 
 
-def usable(features: FeatureSet, labels: Labels, config: AsrConfig, experiment: Path) -> list[str]:
-    """The utterances that can be learned from. The others are reported, and listed in a file."""
-    faults = {
-        name: fault for name in labels.lengths if (fault := _fault(name, features, labels, config))
-    }
-    names = [name for name in labels.lengths if name not in faults]
+def usable(
+    features: FeatureSet,
+    labels: Labels,
+    max_length: int,
+    ctc_encoder: EncoderSettings | None,
+    experiment: Path,
+) -> list[str]:
+    """The utterances that can be learned from. The others are reported, and listed in a file.
+
+    `ctc_encoder` is the encoder of a model with a CTC layer.
+    """
+    lengths = {name: features.length(name) for name in labels.lengths}
+    frames = _output_frames(ctc_encoder, features, lengths) if ctc_encoder else {}
+    faults = {}
+    for name, length in lengths.items():
+        # CTC needs a frame for each token, and a blank between equal neighbours.
+        needed = labels.lengths[name] + labels.repeats.get(name, 0)
+        if length > max_length:
+            faults[name] = f"{length} frames are over batches.max_length"
+        elif (has := frames.get(length, needed)) < needed:
+            faults[name] = f"CTC needs {needed} frames after subsampling, but it has {has}"
+    names = [name for name in lengths if name not in faults]
     if not names:
         raise UserError(
             f"no utterance of {features.folder.name} can be used: {left_out.examples(faults)}. "
             "Lower model.subsampling, use larger tokens, or raise batches.max_length"
         )
-    left_out.report(features.folder.name, faults, experiment)
+    left_out.report(features.folder.name, faults, len(lengths), experiment)
     return names
 
 
-def _fault(name: str, features: FeatureSet, labels: Labels, config: AsrConfig) -> str | None:
-    length, tokens = features.length(name), labels.lengths[name]
-    if length > config.batches.max_length:
-        return f"{length} frames are over batches.max_length"
-    frames = -(-length // config.model.subsampling)
-    # CTC needs a frame for each token, and a blank between equal neighbours.
-    needed = tokens + labels.repeats.get(name, 0)
-    if config.has_ctc and frames < needed:
-        return f"CTC needs {needed} frames after subsampling, but it has {frames}"
-    return None
+def _output_frames(
+    settings: EncoderSettings, features: FeatureSet, lengths: Mapping[str, int]
+) -> dict[int, int]:
+    """The encoder's output length for each length of input that occurs."""
+    width, distinct = features.read(next(iter(lengths))).shape[1], list(set(lengths.values()))
+    frames = build_encoder(settings, width).output_lengths(torch.tensor(distinct))
+    return dict(zip(distinct, frames.tolist(), strict=True))

@@ -1,0 +1,37 @@
+"""A torch network behind the runner's interface, on any device."""
+
+from collections.abc import Callable, Mapping
+
+import torch
+from torch import Tensor
+
+from pyspeech.data.inputs import Matrix
+from pyspeech.errors import UserError
+from pyspeech.inference.runner import Lengths, Outputs
+
+Infer = Callable[[Tensor, Tensor], tuple[Mapping[str, Tensor], Tensor]]
+"""From padded inputs and their lengths to named outputs and their lengths."""
+
+
+def find_device(name: str) -> torch.device:
+    """The device of a name such as `cpu`, `cuda` or `cuda:1`, if this machine has it."""
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:  # torch raises each of these.
+        reason = str(error).partition("\n")[0]
+        raise UserError(
+            f"cannot use the device {name}: {reason}. Give cpu, or a GPU such as cuda:0"
+        ) from None
+
+
+class TorchSession:
+    def __init__(self, infer: Infer, device: torch.device) -> None:
+        """`infer` belongs to a network that is on `device`, in evaluation mode."""
+        self._infer, self._device = infer, device
+        self.on_cpu = device.type == "cpu"
+
+    @torch.no_grad()
+    def __call__(self, inputs: Matrix, lengths: Lengths) -> tuple[Outputs, Lengths]:
+        given = (torch.from_numpy(array).to(self._device) for array in (inputs, lengths))
+        outputs, frames = self._infer(*given)
+        return {name: each.cpu().numpy() for name, each in outputs.items()}, frames.cpu().numpy()

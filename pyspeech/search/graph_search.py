@@ -1,0 +1,67 @@
+"""Searching a decoding graph under several decoding weights."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from pyspeech.graphs.graph import GRAPH_FILE, WORDS_FILE
+from pyspeech.kaldi import lattices
+from pyspeech.kaldi.transitions import pdf_of_transition
+from pyspeech.search.graph_decoder import Decoder, spoken_words
+from pyspeech.search.hypothesis import Hypothesis
+
+TRANSITION_MODEL = "final.mdl"
+"""It lies beside a graph of Kaldi's, whose input labels are transition ids."""
+
+
+class GraphOptions(NamedTuple):
+    beam: float
+    max_active: int
+    acoustic_scale: float
+    word_penalty: float
+
+
+class GraphSearch:
+    def __init__(self, graph: Path, options: Sequence[GraphOptions]) -> None:
+        """Load a graph's folder for each of these options. Acoustic scales share one copy."""
+        transitions = graph / TRANSITION_MODEL
+        pdfs = pdf_of_transition(transitions) if options and transitions.exists() else None
+        self._decoders = {
+            (beam, active, penalty): Decoder(
+                graph, beam=beam, max_active=active, word_penalty=penalty, pdf_of_label=pdfs
+            )
+            for beam, active, penalty in {(o.beam, o.max_active, o.word_penalty) for o in options}
+        }
+
+    def search(self, scores: np.ndarray, options: GraphOptions) -> Hypothesis[str]:
+        """The best words for (frames, columns) log scores."""
+        decoder = self._decoders[options.beam, options.max_active, options.word_penalty]
+        return decoder.decode(scores, options.acoustic_scale)
+
+
+def search_with_kaldi(
+    graph: Path, archive: Path, lattice: Path, first: GraphOptions, options: Sequence[GraphOptions]
+) -> list[dict[str, Hypothesis[str]]]:
+    """Make lattices of an archive under `first`, and try the `options` on them, as Kaldi does.
+
+    `lattice-best-path` writes no scores, so these hypotheses have none.
+    """
+    lattices.generate(
+        graph / TRANSITION_MODEL,
+        graph / GRAPH_FILE,
+        archive,
+        lattice,
+        acoustic_scale=first.acoustic_scale,
+        beam=first.beam,
+        max_active=first.max_active,
+    )
+    words = spoken_words(graph / WORDS_FILE)
+    return [
+        {
+            utterance: Hypothesis([words[label] for label in labels if label in words], None, None)
+            for utterance, labels in lattices.best_paths(lattice, o.acoustic_scale, o.word_penalty)
+        }
+        for o in options
+    ]

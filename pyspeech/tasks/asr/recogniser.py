@@ -1,0 +1,73 @@
+"""A trained end-to-end model, with whichever search its settings name."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from pyspeech.data.inputs import Matrix
+from pyspeech.experiment.final import WEIGHTS_FILE, open_final
+from pyspeech.inference.recogniser import Recogniser
+from pyspeech.inference.runner import Outputs
+from pyspeech.search import attention_search, ctc_search
+from pyspeech.search.graph_search import GraphSearch
+from pyspeech.search.hypothesis import Hypothesis
+from pyspeech.tasks.asr.aligner import CtcAligner
+from pyspeech.tasks.asr.model import AsrModel, Ensemble
+from pyspeech.tasks.asr.settings import AsrConfig, DecodeSettings
+from pyspeech.tasks.base.recognition.graph_files import GRAPH
+from pyspeech.tokens.vocabulary import Vocabulary
+
+
+class AsrRecogniser(Recogniser):
+    def __init__(
+        self, config: AsrConfig, folder: Path, searches: Sequence[DecodeSettings], device: str
+    ) -> None:
+        self._config, self._searches, self._vocabulary = config, searches, Vocabulary.read(folder)
+        models = [AsrModel.load(folder / WEIGHTS_FILE, config, device)]
+        for member in sorted(folder.glob("ensemble/*")) if searches else ():
+            _, settings = open_final(member)
+            assert isinstance(settings, AsrConfig)
+            models.append(AsrModel.load(member / WEIGHTS_FILE, settings, device))
+        self._ensemble = Ensemble(models)
+        self.runner = self._ensemble.runner
+        options = [search.graph_options for search in searches if search.search == "graph"]
+        self._graph = GraphSearch(folder / GRAPH, options) if options else None
+
+    def aligner(self) -> CtcAligner | None:
+        if not self._config.has_ctc:
+            return None
+        # Only a graph turns phones into words, and the phone B is not the word B.
+        as_words = bool(self._graph or not self._searches)
+        vocabulary = self._vocabulary if as_words else replace(self._vocabulary, lexicon=None)
+        return CtcAligner(self._config, vocabulary)
+
+    def search(self, outputs: Outputs) -> list[Hypothesis[str]]:
+        members = [each for name, each in outputs.items() if name.startswith("log_probs.")]
+        ctc = ctc_search.average_posteriors(members) if members else None
+        return [self._search(search, outputs, ctc) for search in self._searches]
+
+    def _search(
+        self, search: DecodeSettings, outputs: Outputs, ctc: Matrix | None
+    ) -> Hypothesis[str]:
+        if ctc is not None:
+            ctc = ctc_search.with_blank_prior(ctc, search.blank_priors[0])
+        if self._config.decoder and search.search in ("greedy", "beam"):
+            greedy, decoders = search.search == "greedy", self._ensemble.decoders(outputs)
+            found = attention_search.beam_search(
+                decoders,
+                ctc,
+                beam=1 if greedy else search.hypotheses,
+                ctc_weight=0.0 if greedy else search.ctc_weights[0],
+                max_length=math.ceil(search.max_length_ratio * len(decoders[0][1])),
+                token_bonus=0.0 if greedy else search.token_bonuses[0],
+            )
+        else:
+            assert ctc is not None
+            if self._graph:
+                return self._graph.search(ctc, search.graph_options)
+            summed = search.search == "prefix_beam"
+            found = (
+                ctc_search.prefix_beam(ctc, search.hypotheses) if summed else ctc_search.greedy(ctc)
+            )
+        return found.as_words(self._vocabulary.decode(found.symbols))

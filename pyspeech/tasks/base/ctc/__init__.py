@@ -1,0 +1,1 @@
+"""Training with CTC, which the tasks `asr` and `events` share."""
