@@ -11,7 +11,7 @@ def keep_mask(
     settings: AugmentSettings, seeds: Integers, lengths: Integers, frames: int, bins: int
 ) -> NDArray[np.bool_]:
     """Which values of a padded batch to keep: (batch, frames, bins)."""
-    uniform = _uniform(seeds, 2 * (settings.frequency_masks + settings.time_masks))
+    uniform = uniform_draws(seeds, 2 * (settings.frequency_masks + settings.time_masks))
     for_bins, for_frames = np.hsplit(uniform, [2 * settings.frequency_masks])
     widest = np.full(len(seeds), min(settings.max_mask_bins, bins // 2))
     longest = np.minimum(settings.max_mask_frames, settings.max_mask_share * lengths).astype(int)
@@ -32,7 +32,7 @@ def _outside_bands(
     return np.asarray(~inside.any(axis=2))
 
 
-def _uniform(seeds: Integers, count: int) -> NDArray[np.float64]:
+def uniform_draws(seeds: Integers, count: int) -> NDArray[np.float64]:
     """`count` uniform random numbers in [0, 1) for each seed, by SplitMix64.
 
     A numpy generator for each example would cost more than a small network's forward pass.

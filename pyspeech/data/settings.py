@@ -55,7 +55,7 @@ class BatchSettings(Settings):
 
 
 class AugmentSettings(Settings):
-    """Random masks on training input, as in SpecAugment (Park et al., 2019)."""
+    """Random changes to training input: other voices, then SpecAugment (Park et al., 2019)."""
 
     frequency_masks: int = Field(0, ge=0)
     """Frequency masks per example."""
@@ -67,3 +67,7 @@ class AugmentSettings(Settings):
     """The maximum length of a time mask, in frames."""
     max_mask_share: float = Field(0.5, gt=0, le=0.5)
     """The maximum fraction of an example that one time mask covers, to protect short examples."""
+    max_warp_bins: float = Field(0.0, ge=0, le=10)
+    """For filterbanks: how far VTLP may move an example's whole spectrum, in bins."""
+    colouring: float = Field(0.0, ge=0, le=1)
+    """For filterbanks: the size of a smooth random offset and scale, in standard deviations."""

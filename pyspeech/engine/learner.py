@@ -82,6 +82,7 @@ class Learner(Generic[Batch]):
     def begin(self, iteration: int) -> None:
         """Get ready to train, with the loss weights, noise and optimiser of this iteration."""
         settings = self.settings
+        self.task.begin_iteration(self.model, iteration)
         self.model.train()
         for module in self._frozen_statistics:
             module.eval()

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from pyspeech.aliases import former_keywords, link_methods
@@ -14,6 +16,9 @@ from pyspeech.engine.inventory import Inventory
 
 Batch = TypeVar("Batch", bound=tuple[object, ...])
 """A `NamedTuple`. The engine moves the tensors among its fields to the device."""
+
+Alignments = Mapping[str, Sequence[NDArray[np.int32]]]
+"""The labels of each item of `train`, `dev` and each further CV set."""
 
 _RENAMED_METHODS = {"costly_figures": "expensive_metrics", "pictures": "plots"}
 
@@ -49,6 +54,8 @@ class Task(ABC, Generic[Batch]):
     """Further CV sets. Their metrics are named `SET/metric`."""
     output_inventory: Inventory | None = None
     """The output labels. Without them, `init_from` matches tensors by name and shape only."""
+    realign_before: Collection[int] = ()
+    """The iterations before which the trainer calls `realign` on every item of every set."""
 
     @abstractmethod
     def build_model(self) -> nn.Module: ...
@@ -63,6 +70,18 @@ class Task(ABC, Generic[Batch]):
 
         Knowing them beforehand lets each rank and micro-batch divide by the whole step's count.
         """
+
+    def begin_iteration(self, model: nn.Module, iteration: int) -> None:
+        """Called before an iteration's steps, and again if it resumes. It may change the losses."""
+        return
+
+    def realign(self, model: nn.Module, name: str, item: int) -> NDArray[np.int32]:
+        """New labels for one item of the named set, from the last accepted model."""
+        raise NotImplementedError("a task with realign_before must have realign()")
+
+    def use_alignments(self, alignments: Alignments) -> None:
+        """Train and validate on these labels from now on. A resumed run is given them again."""
+        raise NotImplementedError("a task with realign_before must have use_alignments()")
 
     def loss_weights(self) -> Mapping[str, float]:
         """The weight of each loss in training. A loss that is left out has weight 1."""

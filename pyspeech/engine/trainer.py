@@ -18,6 +18,7 @@ from pyspeech.engine.distributed.asynchronous import AsynchronousPass
 from pyspeech.engine.distributed.ranks import Ranks
 from pyspeech.engine.learner import Learner
 from pyspeech.engine.monitor import Monitor
+from pyspeech.engine.realignment import load_alignments, realign, save_alignments
 from pyspeech.engine.settings import TrainSettings
 from pyspeech.engine.task import Task
 from pyspeech.engine.training_pass import RunningTotals, StepHooks, TrainingPass
@@ -88,6 +89,8 @@ class Trainer:
         self.monitor.describe_model()
         if self.history.records:
             self.ranks.on_rank_zero(self._tidy)
+            if not self.is_finished or self.settings.average_best > 1:
+                self._load_alignments()
             if not self.is_finished:
                 self._load_checkpoint()
             return
@@ -159,6 +162,33 @@ class Trainer:
         self.learner.restore(checkpoint.learner)
         self._running = checkpoint.running
 
+    def _load_alignments(self) -> None:
+        if since := self.history.realigned_before:
+            found = self.ranks.on_rank_zero(lambda: load_alignments(self.folder, since))
+            self.learner.task.use_alignments(found)
+
+    def _realign(self, record: Record) -> Record:
+        """Realign with the last accepted model, and validate that model on the new labels.
+
+        This precedes the record's line in the history, so an interrupted run does it all again.
+        """
+        following, history = record.next.iteration, self.history.adding(record)
+        accepted = [history.last_accepted.iteration]
+        self.learner.restore(
+            self.ranks.on_rank_zero(lambda: self.checkpoints.average(history, accepted))
+        )
+        alignments = realign(self.learner, self.ranks, self._stop)
+        self.ranks.on_rank_zero(lambda: save_alignments(self.folder, following, alignments))
+        self.learner.task.use_alignments(alignments)
+        metrics = self._validate(record.iteration)
+        if not math.isfinite(cv := self._watched(metrics, record.iteration)):
+            raise UserError(
+                f"the model that realigns before iteration {following} has diverged; "
+                "lower train.learning_rate"
+            )
+        log.info("realigned by iteration %d | cv %s", accepted[0], listed(metrics))
+        return replace(record, realigned_cv=cv, next=self.schedule.rebased(record.next, cv))
+
     def _save(self) -> None:
         checkpoint = Checkpoint(self.learner.state(), self._running)
         self.ranks.on_rank_zero(lambda: self.checkpoints.save(self._state.iteration, checkpoint))
@@ -214,6 +244,8 @@ class Trainer:
                 "roll_back() after_rejection(); change the condition that chooses between them"
             )
         record = self._record(decision)
+        if record.next.iteration in self.learner.task.realign_before and not record.next.converged:
+            record = self._realign(record)
         wall, cpu = (now - then for now, then in zip(_clocks(), self._began, strict=True))
         length = self._running.length - self._length_before
         timing = Timing(record.iteration, wall, length, sum(self.ranks.all_gather(cpu)))

@@ -6,7 +6,7 @@ It holds no times, so an interrupted run writes the same bytes as an unbroken on
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +48,8 @@ class Record:
     steps: int
     skipped_steps: int
     next: State
+    realigned_cv: float | None = None
+    """If a realignment followed: the last accepted model's CV value on the new labels."""
 
     def line(self, seconds: float) -> str:
         """The iteration in one line, for a person."""
@@ -83,7 +85,25 @@ class History:
     @property
     def best(self) -> Record:
         """The model that the schedule holds best. Under newbob, the last accepted one."""
-        return next(r for r in reversed(self.records) if r.accepted and r.cv == self.state.best)
+        return next(r for r in reversed(self._comparable) if r.cv == self.state.best)
+
+    @property
+    def realigned_before(self) -> int:
+        """The first iteration on the latest realignment's labels, or 0 if there was none."""
+        return max(
+            (r.next.iteration for r in self.records if r.realigned_cv is not None), default=0
+        )
+
+    @property
+    def _comparable(self) -> list[Record]:
+        """The accepted models that have a CV value on the latest labels, with that value."""
+        found: list[Record] = []
+        for record in self.records:
+            if record.accepted:
+                found.append(record)
+            if record.realigned_cv is not None:
+                found = [replace(found[-1], cv=record.realigned_cv)]
+        return found
 
     @property
     def steps(self) -> int:
@@ -93,7 +113,9 @@ class History:
     def best_iterations(self, count: int, schedule: ScheduleSettings) -> list[int]:
         """The best, then the next best of those that were trained, validated and accepted."""
         best = self.best
-        rest = [r for r in self.records[1:] if r.accepted and r.cv_figures and r is not best]
+        rest = [
+            r for r in self._comparable if r.cv_figures and r.iteration not in (0, best.iteration)
+        ]
         rest.sort(key=lambda record: schedule.score(record.cv), reverse=True)
         return [record.iteration for record in (best, *rest)][:count]
 
@@ -111,6 +133,8 @@ class History:
         earlier = [line for _, line in read_lines(path)] if len(self.records) > 1 else []
         family = next(name for name, kind in STATES.items() if isinstance(record.next, kind))
         fields = {**_to_json(asdict(record)), "schedule": family}
+        if record.realigned_cv is None:
+            del fields["realigned_cv"]
         lines = [*earlier[: len(self.records) - 1], json.dumps(FORMAT.tag(fields))]
         atomic.write_text(path, "".join(f"{line}\n" for line in lines))
 

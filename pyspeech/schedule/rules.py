@@ -65,6 +65,12 @@ class Schedule:
         """What follows if the model is rejected, whether or not `accepts` says so."""
         return self._decide(state, cv, False)
 
+    def rebased(self, state: State, cv: float) -> State:
+        """Forget the CV values so far: the labels have changed, and the model now scores `cv`."""
+        if isinstance(state, standard.State):
+            return replace(state, best=cv, since_best=0, on_plateau=0, recent=[])
+        return replace(state, best=cv)
+
     def _decide(self, state: State, cv: float | None, accepted: bool) -> Decision[State]:
         if cv is None:
             return Decision(

@@ -52,7 +52,7 @@ def write_corpus(folder):
     write_set(folder / "dev", [50, 4, 31, 9, 120, 17, 26], seed=1)
 
 
-def make_task(corpus, chunk=16, dropout=0.0, subsampling=1, buffer=200):
+def make_task(corpus, chunk=16, dropout=0.0, subsampling=1, buffer=200, **more):
     train, dev = (
         Corpus(FeatureSet(corpus / name, InputSettings()), labels.Labels.open(corpus / name))
         for name in ("train", "dev")
@@ -67,6 +67,7 @@ def make_task(corpus, chunk=16, dropout=0.0, subsampling=1, buffer=200):
         1,
         ChunkSettings(length=chunk, buffer=buffer),
         AugmentSettings(frequency_masks=1, max_mask_bins=2),
+        **more,
     )
 
 

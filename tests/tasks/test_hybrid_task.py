@@ -98,3 +98,16 @@ def test_the_network_never_takes_more_of_a_long_utterance_than_the_budget(tmp_pa
     encoder.register_forward_pre_hook(lambda _, given: sizes.append(given[0][..., 0].numel()))
     assert train_to_the_end(trainer)
     assert 1500 < max(sizes) < 1.2 * 2000  # Each piece has a little context.
+
+
+@pytest.mark.parametrize(("subsampling", "bins"), [(1, 1), (3, 5), (4, 40), (8, 13)])
+def test_a_second_convolution_sees_no_padding_and_no_more_than_its_reach(
+    monkeypatch, subsampling, bins
+):
+    sizes = {"channels": 3, "second_channels": 4, "layers": 1, "width": 8, "kernel": 3}
+    model = AcousticModel(ConvolutionalSettings(**sizes, subsampling=subsampling), bins, 5, 1)
+    features = torch.randn(1, 120, bins, generator=torch.Generator().manual_seed(0))
+    scores, _ = model.eval().infer(features, torch.tensor([101]))
+    monkeypatch.setattr(acoustic, "_WINDOW_LABELS", 7)
+    windowed = model.runner().run_one(features[0, :101].numpy())["log_likelihoods"]
+    np.testing.assert_allclose(windowed, scores["log_likelihoods"][0, :101].detach(), atol=1e-5)

@@ -15,29 +15,54 @@ targets:
   states_per_phone: 2
   max_states: 500
   min_state_frames: 60
-  flat_start: {rounds: 16, tied_rounds: 2, steps: 300}
+  flat_start: {rounds: 10, tied_rounds: 2, steps: 300}
 
-chunks: {length: 64}
-augment: {frequency_masks: 2, max_mask_bins: 8, time_masks: 2, max_mask_frames: 10}
+chunks: {length: 96, buffer: 400000}
 
-model: {name: convolutional, subsampling: 2, layers: 4, width: 160, kernel: 7}
+# A few hours hold few voices, and MMI soon learns them by heart.
+augment:
+  max_warp_bins: 1.5
+  colouring: 0.15
+  frequency_masks: 2
+  max_mask_bins: 7
+  time_masks: 3
+  max_mask_frames: 12
+
+model:
+  name: convolutional
+  subsampling: 4  # two labels for each of the encoder's frames
+  channels: 24
+  second_channels: 32
+  layers: 5
+  width: 160
+  kernel: 7
+  dropout: 0.1
+
+# Newbob would reject the first iteration after either, so both come within keep_rate_iterations.
+realign_before: [8]
+mmi: {from_iteration: 8, cross_entropy_weight: 0.2, boost: 0.1}
 
 train:
-  optimizer: adamw
-  learning_rate: 3e-3
+  optimizer: muon
+  learning_rate: 4e-3
   weight_decay: 0.1
   clip_norm: 5
-  batch_size: 16
-  steps: 400  # so that an iteration's length does not depend on the corpus size
+  batch_size: 32
+  steps: 260  # so that an iteration's length does not depend on the corpus size
+  expensive_metrics_from: 8
 
 schedule:
-  max_iterations: 18
-  keep_rate_iterations: 5
+  metric: loss  # cross-entropy; newbob on the MMI loss rejects good models
+  max_iterations: 20
+  keep_rate_iterations: 11
   warmup_iterations: 1
+  start_halving_below: 100  # so the rate falls at every later iteration
+  halving_factor: 0.7
+  halving_factor_step: 0
+  stop_below: 0.001
+  min_iterations: 17
   rejections_to_survive: 4
-  min_iterations: 14
-  batch_growth: 1
-  max_batch_size: 32
+  batch_growth: 0
   data_fraction_angle: 0
 
 decode:

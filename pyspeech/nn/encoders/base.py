@@ -27,6 +27,23 @@ class Encoder(nn.Module):
         return -(-lengths // self.frames_per_output)
 
 
+class _SecondConvolution(nn.Linear):
+    """A convolution that halves the bands. It is a `Linear` so that Muon takes it as a matrix."""
+
+    FRAMES, BANDS = 3, 5
+
+    def __init__(self, inputs: int, outputs: int, bands: int, stride: int) -> None:
+        super().__init__(self.FRAMES * self.BANDS * inputs, outputs)
+        margin = 1 if bands >= self.BANDS - 2 else 2
+        self._stride, self._padding = (stride, 2), (self.FRAMES // 2, margin)
+        self.bands = (bands + 2 * margin - self.BANDS) // 2 + 1
+
+    def forward(self, image: Tensor) -> Tensor:
+        """(batch, channels, frames, bands), zero at padding, to the same axes."""
+        filters = self.weight.unflatten(1, (self.FRAMES, self.BANDS, -1)).permute(0, 3, 1, 2)
+        return F.conv2d(image, filters, self.bias, self._stride, self._padding)
+
+
 class SpectrogramEncoder(Encoder):
     """The base of encoders that begin with a subsampling convolution over time and frequency.
 
@@ -38,15 +55,23 @@ class SpectrogramEncoder(Encoder):
     def __init__(self, features: int, width: int, settings: SpectrogramSettings) -> None:
         super().__init__(settings.subsampling)
         self.subsampling = settings.subsampling
-        frames = max(self.FRAMES, 2 * (settings.subsampling // 2) + 1)
-        self.front_end_reach = frames // 2
-        bins = min(self.BINS, features)
-        self.pool = min(self.POOL, features - bins + 1)
+        second = settings.second_channels
+        later_stride = 2 if second and self.subsampling in (4, 6, 8) else 1
+        stride = self.subsampling // later_stride
+        frames = max(self.FRAMES, 2 * (stride // 2) + 1)
+        self.front_end_reach = frames // 2 + (stride if second else 0)
+        # Before a second convolution, the filters are narrower and pool less.
+        bins, margin, pool = (5, 2, 2) if second else (min(self.BINS, features), 0, self.POOL)
+        places = features + 2 * margin - bins + 1
+        self.pool = min(pool, places)
         self.filters = nn.Conv2d(
-            1, settings.channels, (frames, bins), (self.subsampling, 1), (frames // 2, 0)
+            1, settings.channels, (frames, bins), (stride, 1), (frames // 2, margin)
         )
-        bands = (features - bins + 1) // self.pool
-        self.project = nn.Linear(bands * settings.channels, width)
+        bands, self.second = places // self.pool, None
+        if second:
+            self.second = _SecondConvolution(settings.channels, second, bands, later_stride)
+            bands = self.second.bands
+        self.project = nn.Linear(bands * (second or settings.channels), width)
 
     def front_end(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         """The subsampled frames, (batch, frames, width), and their length mask, (batch, frames)."""
@@ -54,4 +79,6 @@ class SpectrogramEncoder(Encoder):
         # Channels come last in memory throughout, which is what the CPU's kernels are fast at.
         image = (features * mask[..., None]).unsqueeze(-1).permute(0, 3, 1, 2)
         bands = F.max_pool2d(self.filters(image), (1, self.pool)).relu()
+        if self.second is not None:
+            bands = self.second(bands * mask[:, None, :: self.filters.stride[0], None]).relu()
         return self.project(bands.permute(0, 2, 3, 1).flatten(2)), mask[:, :: self.subsampling]

@@ -62,6 +62,8 @@ class TdnnSettings(EncoderSettings):
 class SpectrogramSettings(EncoderSettings):
     channels: PositiveInt = 32
     """Filters of the first convolution, over time and frequency."""
+    second_channels: PositiveInt | None = None
+    """Filters of a second such convolution, if any. The two share the subsampling."""
 
 
 class ConvolutionalSettings(SpectrogramSettings):

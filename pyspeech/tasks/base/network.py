@@ -15,6 +15,7 @@ from pyspeech.inference.runner import Runner, Windows, pad
 from pyspeech.inference.torch_session import TorchSession
 from pyspeech.nn.encoders.base import Encoder
 from pyspeech.nn.encoders.settings import EncoderSettings
+from pyspeech.tasks.base import voices
 
 IGNORED = -1
 """The label of padding."""
@@ -74,9 +75,36 @@ class Normalisation:
         network.deviation.copy_(self.deviation)
 
     def masked(self, data: Dataset[Batch], settings: AugmentSettings) -> Dataset[Batch]:
+        """The data with all that `settings` asks for: other voices, then masks."""
+        if settings.max_warp_bins or settings.colouring:
+            data = Revoiced(data, settings, self.mean, self.deviation, self._copies)
         if settings.frequency_masks or settings.time_masks:
             return Masked(data, settings, self.mean, self._copies)
         return data
+
+
+class Revoiced(Dataset[Batch], Generic[Batch]):
+    """Another data set, with each example's `features` warped and coloured."""
+
+    def __init__(
+        self,
+        plain: Dataset[Batch],
+        settings: AugmentSettings,
+        mean: Tensor,
+        deviation: Tensor,
+        copies: int,
+    ) -> None:
+        self.names, self.lengths, self.plain = plain.names, plain.lengths, plain
+        self._settings, self._mean, self._deviation = settings, mean, deviation
+        self._bins = len(mean) // copies
+
+    def load(self, examples: Examples) -> Any:
+        batch: Any = self.plain.load(examples)
+        normalised = (batch.features - self._mean) / self._deviation
+        spectra = normalised.reshape(len(normalised), -1, self._bins)
+        spectra = voices.warp(spectra, self._settings.max_warp_bins, examples.seeds)
+        spectra = voices.colour(spectra, self._settings.colouring, examples.seeds)
+        return batch._replace(features=spectra.view_as(normalised) * self._deviation + self._mean)
 
 
 class Masked(Dataset[Batch], Generic[Batch]):

@@ -1,12 +1,14 @@
 """The settings of the task `hybrid`."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from pyspeech.data.settings import ChunkSettings
 from pyspeech.settings import InputPath, OptionalPath, Settings
 from pyspeech.tasks.base.recognition.settings import RecogniserConfig, SearchSettings
+
+MIN_MMI_CHUNK, MAX_MMI_CHUNK = 8, 1000
 
 
 class FlatStartSettings(Settings):
@@ -60,6 +62,27 @@ class TargetSettings(Settings):
         return self
 
 
+class MmiSettings(Settings):
+    """Sequence training by lattice-free MMI."""
+
+    from_iteration: int | None = Field(None, ge=1)
+    """The first iteration with MMI. Those before it train by cross-entropy alone."""
+    cross_entropy_weight: float = Field(0.2, ge=0)
+    """The weight of cross-entropy from then on. MMI has weight 1."""
+    acoustic_scale: float = Field(0.5, gt=0, le=1)
+    """The scale of the log-likelihoods against the bigram of states."""
+    tolerance: int = Field(2, ge=0)
+    """How many labels a boundary between states may move from where it is aligned."""
+    boost: float = Field(0.0, ge=0, le=1)
+    """The margin of boosted MMI, for each frame that a competing path gets wrong."""
+
+    @model_validator(mode="after")
+    def _fit_together(self) -> Self:
+        others = ("cross_entropy_weight", "acoustic_scale", "tolerance", "boost")
+        self.refuse_unless(self.from_iteration, "from_iteration", *others)
+        return self
+
+
 class DecodeSettings(SearchSettings):
     graph: InputPath | None = None
     """With `targets.alignments`: the folder of Kaldi's HCLG.fst and words.txt."""
@@ -72,16 +95,38 @@ class DecodeSettings(SearchSettings):
 class HybridConfig(RecogniserConfig):
     targets: TargetSettings = Field(default_factory=TargetSettings)
     chunks: ChunkSettings = Field(default_factory=ChunkSettings)
+    mmi: MmiSettings = Field(default_factory=MmiSettings)
+    realign_before: tuple[Annotated[int, Field(ge=2)], ...] = ()
+    """The iterations before which the model realigns the training and CV sets."""
     decode: DecodeSettings = Field(default_factory=DecodeSettings)
 
     @property
     def metrics(self) -> tuple[str, ...]:
-        return self.on_each_cv_set("accuracy", "loss")
+        return self.on_each_cv_set("accuracy", "loss", *["mmi"] * bool(self.mmi.from_iteration))
 
     @property
     def frames_per_label(self) -> int:
         """Alignments from elsewhere label every frame."""
         return 1 if self.targets.alignments else self.targets.subsampling
+
+    @model_validator(mode="after")
+    def _can_be_trained(self) -> Self:
+        if self.mmi.from_iteration and not MIN_MMI_CHUNK <= self.chunks.length <= MAX_MMI_CHUNK:
+            raise ValueError(
+                f"MMI needs a chunks.length from {MIN_MMI_CHUNK} to {MAX_MMI_CHUNK}, not "
+                f"{self.chunks.length}; try 96"
+            )
+        if "mmi" in self.train.loss_weights:
+            raise ValueError(
+                "train.loss_weights: MMI has weight 1; set mmi.from_iteration and "
+                "mmi.cross_entropy_weight instead"
+            )
+        if self.realign_before and self.targets.alignments:
+            raise ValueError(
+                "realign_before needs a lexicon and states of our own, which targets.alignments "
+                "do not have; give --set realign_before=[]"
+            )
+        return self
 
     @model_validator(mode="after")
     def _fit_together(self) -> Self:

@@ -115,6 +115,7 @@ class HybridSystem(RecogniserSystem[HybridConfig]):
 
     def build_task(self) -> "HybridTask":
         from pyspeech.engine.inventory import Inventory
+        from pyspeech.tasks.hybrid.realignment import transcript_aligner
         from pyspeech.tasks.hybrid.task import Corpus, HybridTask
 
         config = self.config
@@ -128,7 +129,9 @@ class HybridSystem(RecogniserSystem[HybridConfig]):
         train, dev = sets.pop(TRAIN), sets.pop(DEV)
         counts = labels.read_counts(self.targets / TRAIN)
         settings = config.model, config.frames_per_label, config.chunks, config.augment
-        task = HybridTask(train, dev, counts, *settings, sets)
+        task = HybridTask(train, dev, counts, *settings, sets, config.mmi)
+        if config.realign_before:
+            task.realign_with(transcript_aligner(self._own), config.realign_before)
         blocks = config.model.subsampling // config.frames_per_label
         task.output_inventory = Inventory(self._labels(), task.model_for, self._recover, blocks)
         return task

@@ -1,7 +1,7 @@
-"""Frame cross-entropy on HMM states: the hybrid's task for the engine."""
+"""Cross-entropy and MMI on HMM states: the hybrid's task for the engine."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -14,11 +14,17 @@ from torch import Tensor, nn
 from pyspeech.data.inputs import FeatureSet, Matrix
 from pyspeech.data.plans import Examples, Integers, ShuffledChunks
 from pyspeech.data.settings import AugmentSettings, ChunkSettings
-from pyspeech.engine.task import Dataset, Sum, Task
+from pyspeech.engine.task import Alignments, Dataset, Sum, Task
+from pyspeech.experiment.layout import DEV, TRAIN
 from pyspeech.nn.encoders.settings import EncoderSettings
 from pyspeech.tasks.base.labels import Labels
 from pyspeech.tasks.base.network import IGNORED, Normalisation, padded
+from pyspeech.tasks.hybrid import mmi
 from pyspeech.tasks.hybrid.model import AcousticModel
+from pyspeech.tasks.hybrid.settings import MmiSettings
+
+Align = Callable[[str, str, Matrix], NDArray[np.int32] | None]
+"""From a set's name, an utterance's and its log-likelihoods to its states, if it can be aligned."""
 
 
 class Frames(NamedTuple):
@@ -67,6 +73,16 @@ class LabelledFrames(Dataset[Frames]):
             self._held[item] = features, self._corpus.labels.read(name)
         return self._held[item]
 
+    def labels(self, item: int) -> NDArray[np.int32]:
+        return self._corpus.labels.read(self.names[item])
+
+    def relabel(self, rows: Sequence[NDArray[np.int32]]) -> None:
+        """Replace each item's labels by as many others."""
+        read = dict(zip(self.names, rows, strict=True)).__getitem__
+        self._corpus = replace(self._corpus, labels=replace(self._corpus.labels, read=read))
+        self._room += sum(self.lengths[item] for item in self._held)
+        self._held.clear()
+
     def load(self, examples: Examples) -> Frames:
         starts, ends = examples.starts, examples.starts + examples.lengths
         firsts, lasts = self._surround(starts, ends)
@@ -97,6 +113,7 @@ class HybridTask(Task[Frames]):
         chunks: ChunkSettings,
         augment: AugmentSettings,
         more_dev: Mapping[str, Corpus] = MappingProxyType({}),
+        sequence: MmiSettings | None = None,
     ) -> None:
         """`counts` holds the training frames of each state."""
         self._encoder, self._step, self._counts = encoder, frames_per_label, counts
@@ -104,11 +121,15 @@ class HybridTask(Task[Frames]):
         self._normalisation = Normalisation(train.features, frames.names)
         self.training_set = self._normalisation.masked(frames, augment)
         surround = self.build_model().surround
-        self.cv_set = LabelledFrames(dev, frames_per_label, 0, surround)
-        self.more_cv_sets = {
+        self._sets = {TRAIN: frames} | {
             name: LabelledFrames(corpus, frames_per_label, 0, surround)
-            for name, corpus in more_dev.items()
+            for name, corpus in {DEV: dev, **more_dev}.items()
         }
+        self.cv_set = self._sets[DEV]
+        self.more_cv_sets = {name: self._sets[name] for name in more_dev}
+        self._mmi, self._chunk = sequence or MmiSettings(), chunks.length
+        self._uses_mmi = self._is_realigned = False
+        self._denominator: mmi.Denominator | None = None
         self.plan = ShuffledChunks(np.array(frames.lengths), chunks.length, chunks.buffer)
 
     def model_for(self, states: int) -> AcousticModel:
@@ -121,10 +142,26 @@ class HybridTask(Task[Frames]):
         return model
 
     def counts(self, examples: Examples) -> Mapping[str, int]:
-        return {"loss": int(examples.lengths.sum())}
+        return dict.fromkeys(self.loss_weights(), int(examples.lengths.sum()))
+
+    def begin_iteration(self, model: nn.Module, iteration: int) -> None:
+        first = self._mmi.from_iteration
+        self._uses_mmi = first is not None and iteration >= first
+        if self._is_realigned:  # The checkpoint may be from before.
+            assert isinstance(model, AcousticModel)
+            model.set_priors(self._counts)
+
+    def loss_weights(self) -> Mapping[str, float]:
+        if self._uses_mmi:
+            return {"loss": self._mmi.cross_entropy_weight, "mmi": 1.0}
+        return {"loss": 1.0}
 
     def losses(self, model: nn.Module, batch: Frames) -> Mapping[str, Sum]:
-        return {"loss": _cross_entropy(model(batch.features, batch.lengths), batch)}
+        logits = model(batch.features, batch.lengths)
+        losses = {"loss": _cross_entropy(logits, batch)}
+        if self._uses_mmi:
+            losses["mmi"] = self._mmi_loss(model, logits, batch.labels, batch, self._mmi.boost)
+        return losses
 
     def validate(self, model: nn.Module, batch: Frames) -> Mapping[str, Sum]:
         logits = model(batch.features, batch.lengths)
@@ -133,6 +170,41 @@ class HybridTask(Task[Frames]):
             "loss": _cross_entropy(logits, batch),
             "accuracy": Sum(100 * correct, batch.labelled),
         }
+
+    def expensive_metrics(self, model: nn.Module, batch: Frames) -> Mapping[str, Sum]:
+        if not self._mmi.from_iteration:
+            return {}
+        chunks = mmi.in_chunks(model(batch.features, batch.lengths), batch.labels, self._chunk)
+        return {"mmi": self._mmi_loss(model, *chunks, batch, boost=0.0)}
+
+    def _mmi_loss(
+        self, model: nn.Module, logits: Tensor, labels: Tensor, batch: Frames, boost: float
+    ) -> Sum:
+        if self._denominator is None:
+            train = self._sets[TRAIN]
+            rows = map(train.labels, range(len(train.names)))
+            self._denominator = mmi.Denominator.estimate(rows, len(self._counts), logits.device)
+        # The softmax's normaliser is the same on all paths, and so cancels.
+        scores = self._mmi.acoustic_scale * (logits.float() - model.get_buffer("log_priors"))
+        total = mmi.loss(scores, labels, self._denominator, self._mmi.tolerance, boost)
+        return Sum(total, batch.labelled)
+
+    def realign_with(self, align: Align, before: Collection[int]) -> None:
+        self._align, self.realign_before = align, before
+
+    def realign(self, model: nn.Module, name: str, item: int) -> NDArray[np.int32]:
+        """An utterance that cannot be aligned keeps its labels."""
+        assert isinstance(model, AcousticModel)
+        features, labels = self._sets[name].utterance(item)
+        scores = model.runner().run_one(features)["log_likelihoods"]
+        states = self._align(name, self._sets[name].names[item], scores)
+        return states if states is not None and len(states) == len(labels) else labels
+
+    def use_alignments(self, alignments: Alignments) -> None:
+        for name, rows in alignments.items():
+            self._sets[name].relabel(rows)
+        self._counts = np.bincount(np.concatenate(alignments[TRAIN]), minlength=len(self._counts))
+        self._is_realigned, self._denominator = True, None
 
 
 def _cross_entropy(logits: Tensor, batch: Frames) -> Sum:
