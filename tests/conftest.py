@@ -76,3 +76,15 @@ def demo(tmp_path_factory):
             (root / "demo.log").write_text(Recipe.tiny_demo(recipe.folder).run("--nj", 2))
     recipe.first_output = (root / "demo.log").read_text()
     return recipe
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """Save text or bytes in a file, and return its path."""
+
+    def save(content, name="input"):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return save

@@ -23,6 +23,7 @@ COMMANDS = {
     "synthesize": "turn text into speech",
     "data": "validate, fix, subset, split or combine Kaldi data directories",
     "feats": "copy features between archives",
+    "lm": "estimate, prune, mix or test n-gram language models",
     "score": "score recognition output or verification trials",
 }
 

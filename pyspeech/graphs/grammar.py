@@ -1,44 +1,83 @@
 """An n-gram model as an acceptor of words."""
 
 from collections.abc import Mapping
-from math import isfinite, log
+from math import log
 
 import kaldifst
+import numpy as np
 
-from pyspeech.graphs.arpa import END, NEVER, START, Model, Ngram
-from pyspeech.graphs.fst import Arc, Fst
+from pyspeech.graphs.fst import Builder, Fst
+from pyspeech.lm.arpa import END, NEVER, START
+from pyspeech.lm.model import ABSENT, NgramModel
 
 _COST_OF_LOG10 = -log(10)
+_EMPTY_HISTORY = 0
 
 
-def grammar_of(model: Model, labels: Mapping[str, int]) -> Fst | None:
+def grammar_of(model: NgramModel, labels: Mapping[str, int]) -> Fst | None:
     """Accept sentences of the labelled words, or give None if the model allows none.
 
     Each history is a state, with an epsilon arc by which it backs off.
     """
-    ngrams = [
-        (ngram, probability)
-        for ngram, probability in model.probabilities.items()
-        if probability > NEVER and (ngram[-1] in labels or ngram[-1] == END)
+    label_of = np.array([labels.get(word, 0) for word in model.vocabulary])
+    allowed = label_of > 0
+    allowed[model.ids[END]] = True
+    usable = [
+        (level.probabilities > NEVER) & allowed[level.keys % len(allowed)] for level in model.levels
     ]
-    histories = dict.fromkeys([(START,), (), *(ngram[:-1] for ngram, _ in ngrams)])
-    ids = {history: state for state, history in enumerate(histories)}
-    backoffs = {ngram: b for ngram, b in model.backoffs.items() if len(ngram) < model.order}
+    builder = Builder()
+    states = [builder.add_states(1)]  # For each length of history, the state of each n-gram.
+    for order, level in enumerate(model.levels, 1):
+        continued = np.zeros(len(level), bool)
+        if order < model.order:
+            continued[model.histories(order + 1)[usable[order]]] = True
+        if order == 1:
+            continued[model.ids[START]] = True
+        states.append(np.full(len(level), ABSENT))
+        states[-1][continued] = builder.add_states(int(continued.sum()))
 
-    def arc(source: Ngram, label: int, probability: float, target: Ngram) -> Arc:
-        while target not in ids:  # No n-gram continues this history, so it backs off at once.
-            probability += backoffs.get(target, 0.0)
-            target = target[1:]
-        return ids[source], label, label, _COST_OF_LOG10 * probability, ids[target]
+    def add_arcs(
+        sources: np.ndarray, labels: np.ndarray, scores: np.ndarray, histories: np.ndarray
+    ) -> None:
+        targets, backoffs = _states_of(model, states, histories)
+        kept = (scores > NEVER) & (backoffs > NEVER)
+        costs = _COST_OF_LOG10 * (scores + backoffs)[kept]
+        builder.add_arcs(
+            sources[kept], targets[kept], input=labels[kept], output=labels[kept], cost=costs
+        )
 
-    arcs = [arc(ngram[:-1], labels[ngram[-1]], p, ngram) for ngram, p in ngrams if ngram[-1] != END]
-    arcs += [
-        arc(history, 0, backoff, history[1:])
-        for history in histories
-        if history and (backoff := backoffs.get(history, 0.0)) > NEVER
-    ]
-    arcs = [each for each in arcs if isfinite(each[3])]  # A back-off weight may be -inf.
-    finals = {ids[ngram[:-1]]: _COST_OF_LOG10 * p for ngram, p in ngrams if ngram[-1] == END}
-    grammar = kaldifst.StdVectorFst(Fst.of_arcs(arcs, finals).to_openfst())
+    ends, end_scores = [], []
+    for order, level in enumerate(model.levels, 1):
+        ngrams = model.ngrams(order, level.keys)
+        sources = states[order - 1][model.histories(order)]
+        ending = usable[order - 1] & (ngrams[:, -1] == model.ids[END])
+        ends.append(sources[ending])
+        end_scores.append(level.probabilities[ending])
+        rows = usable[order - 1] & ~ending
+        add_arcs(sources[rows], label_of[ngrams[rows, -1]], level.probabilities[rows], ngrams[rows])
+        rows = states[order] != ABSENT
+        epsilons = np.zeros(np.count_nonzero(rows), int)
+        add_arcs(states[order][rows], epsilons, level.backoffs[rows], ngrams[rows, 1:])
+    costs = _COST_OF_LOG10 * np.concatenate(end_scores)
+    whole = builder.finish(states[1][model.ids[START]], np.concatenate(ends), costs)
+    grammar = kaldifst.StdVectorFst(whole.to_openfst())
     kaldifst.connect(grammar)
     return Fst.of_openfst(grammar) if grammar.num_states else None
+
+
+def _states_of(
+    model: NgramModel, states: list[np.ndarray], histories: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Give the state for each row of word ids, and the back-off weights on the way to it.
+
+    A history that no n-gram continues has no state, and backs off at once.
+    """
+    targets, backoffs = np.full(len(histories), _EMPTY_HISTORY), np.zeros(len(histories))
+    for length in range(1, min(histories.shape[1], model.order - 1) + 1):
+        indices = model.find(histories[:, -length:])
+        rows = np.flatnonzero(indices != ABSENT)
+        found = states[length][indices[rows]]
+        backoffs[rows] += model.levels[length - 1].backoffs[indices[rows]]
+        targets[rows[found != ABSENT]] = found[found != ABSENT]
+        backoffs[rows[found != ABSENT]] = 0
+    return targets, backoffs

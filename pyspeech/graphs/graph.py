@@ -12,13 +12,13 @@ from pathlib import Path
 import numpy as np
 
 from pyspeech.errors import UserError, some
-from pyspeech.graphs.arpa import Model
 from pyspeech.graphs.ctc import with_blanks
 from pyspeech.graphs.fst import Builder, Fst
 from pyspeech.graphs.grammar import grammar_of
 from pyspeech.graphs.lexicon import Lexicon
 from pyspeech.graphs.states import States
 from pyspeech.graphs.word_paths import Spelling, add_words
+from pyspeech.lm.model import NgramModel
 from pyspeech.storage import atomic
 
 GRAPH_FILE = "HCLG.fst"
@@ -66,7 +66,7 @@ def build_ctc_graph(
 
 
 def _read_grammar(arpa: Path, spell: Callable[[set[str]], Spellings]) -> tuple[Fst, Spellings]:
-    model = Model.read(arpa)
+    model = NgramModel.read(arpa)
     spellings = spell(model.words - {EPSILON, BACKOFF})
     grammar = grammar_of(model, _number(spellings))
     if grammar is None:

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from pyspeech.errors import UserError
-from pyspeech.graphs.arpa import END, START
 from pyspeech.graphs.fst import Fst
 from pyspeech.graphs.graph import BACKOFF, EPSILON, GRAPH_FILE, WORDS_FILE
+from pyspeech.lm.arpa import END, START
 from pyspeech.search.hypothesis import Hypothesis
 from pyspeech.search.viterbi import best_path, check_scores
 from pyspeech.storage import textfile

@@ -7,9 +7,9 @@ import kaldifst
 import numpy as np
 import pytest
 
+from ngram_tables import Tables
 from pyspeech.errors import UserError
 from pyspeech.graphs import ctc
-from pyspeech.graphs.arpa import Model
 from pyspeech.graphs.fst import Fst
 from pyspeech.graphs.graph import build_ctc_graph, build_graph
 from pyspeech.graphs.lexicon import Lexicon
@@ -84,7 +84,7 @@ def acoustic_cost(words, scores):
 @pytest.mark.parametrize("order", [1, 2, 3])
 def test_a_sentence_costs_what_the_model_says(build, order):
     folder = build(TEXT, order)
-    model = Model.read(folder / "lm")
+    model = Tables.read(folder / "lm")
     graph = kaldifst.StdVectorFst(kaldifst.StdFst.read(str(folder / "HCLG.fst")))
     kaldifst.arcsort(graph, "olabel")
     assert (folder / "words.txt").read_text() == "<eps> 0\nX 1\nY 2\nZ 3\n#0 4\n"
@@ -96,7 +96,7 @@ def test_a_sentence_costs_what_the_model_says(build, order):
 @pytest.mark.parametrize(("scale", "penalty"), [(1.0, 0.0), (0.5, -1.5), (2.0, 1.0)])
 def test_decoding_finds_the_best_of_all_sentences(build, scale, penalty):
     folder = build(TEXT, 3)
-    model = Model.read(folder / "lm")
+    model = Tables.read(folder / "lm")
     decoder = Decoder(folder, beam=1000, max_active=1000, word_penalty=penalty)
     for scores in 4 * np.random.default_rng(0).normal(size=(12, 4, 3)):
         scaled = (scale * scores).tolist()
@@ -201,7 +201,7 @@ def test_the_ctc_graph_accepts_just_the_paths_that_spell_a_sentence(
 ):
     monkeypatch.setattr(ctc, "_BLOCK", block)
     decoder = build_ctc(tmp_path, TEXT, order, separator)
-    model = Model.read(tmp_path / "lm")
+    model = Tables.read(tmp_path / "lm")
     gap = () if separator is None else (separator,)
     readings = {}
     for words in SENTENCES:

@@ -1,45 +1,30 @@
-from itertools import product
-
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from ngram_tables import Tables, texts
 from pyspeech.errors import UserError
-from pyspeech.graphs.arpa import Model
 from pyspeech.graphs.ngram import estimate
-
-
-def probability(model, *ngram):
-    if ngram in model.probabilities:
-        return 10 ** model.probabilities[ngram]
-    return 10 ** model.backoffs.get(ngram[:-1], 0) * probability(model, *ngram[1:])
 
 
 def test_a_worked_example(tmp_path):
     estimate([["a", "b"], ["a", "b"], ["b"]], 2, tmp_path / "lm")
-    model = Model.read(tmp_path / "lm")
+    model = Tables.read(tmp_path / "lm")
     # Bigrams: <s> a 2, a b 2, b </s> 3, <s> b 1, so D = 1 / (1 + 2 * 2).
     # Different words before each: a 1, b 2, </s> 1, so D = 2 / (2 + 2 * 1).
     b = (2 - 0.5) / 4 + 0.5 * 3 / 4 / 3
     a = (1 - 0.5) / 4 + 0.5 * 3 / 4 / 3
-    assert probability(model, "b") == pytest.approx(b, rel=1e-5)
-    assert probability(model, "<s>", "a") == pytest.approx(1.8 / 3 + 0.2 * 2 / 3 * a, rel=1e-5)
-    assert probability(model, "b", "b") == pytest.approx(0.2 / 3 * b, rel=1e-5)
+    assert model.probability("b") == pytest.approx(b, rel=1e-5)
+    assert model.probability("<s>", "a") == pytest.approx(1.8 / 3 + 0.2 * 2 / 3 * a, rel=1e-5)
+    assert model.probability("b", "b") == pytest.approx(0.2 / 3 * b, rel=1e-5)
 
 
-@given(
-    st.lists(st.lists(st.sampled_from("abc"), max_size=5), min_size=1, max_size=8).filter(any),
-    st.integers(1, 4),
-)
+@given(texts(), st.integers(1, 4))
 @example([["a"]], 4)
 @example([["a"], ["b"]] * 9, 3)
 def test_probabilities_sum_to_one_after_any_history(tmp_path, sentences, order):
     estimate(sentences, order, tmp_path / "lm")
-    model = Model.read(tmp_path / "lm")
-    words = {word for sentence in sentences for word in sentence}
-    for history in product(["<s>", *words], repeat=order - 1):
-        total = sum(probability(model, *history, word) for word in [*words, "</s>"])
-        assert total == pytest.approx(1, abs=1e-4)
+    Tables.read(tmp_path / "lm").assert_normalised()
 
 
 def test_sentence_marks_in_transcripts_are_not_words(tmp_path):

@@ -12,12 +12,12 @@ from pyspeech.data.inputs import FeatureSet, Matrix
 from pyspeech.errors import UserError, some
 from pyspeech.experiment.layout import TRAIN, Experiment
 from pyspeech.experiment.system import Job, take_parts
-from pyspeech.graphs import arpa
 from pyspeech.graphs.graph import build_graph
 from pyspeech.graphs.lexicon import Lexicon
 from pyspeech.graphs.states import States
 from pyspeech.inference.runner import Runner
 from pyspeech.kaldi.tables import read_rows, read_table, read_transcripts, write_table
+from pyspeech.lm.model import NgramModel
 from pyspeech.search.hmm_alignment import HmmAligner
 from pyspeech.storage import atomic
 from pyspeech.tasks.base import labels, left_out
@@ -71,7 +71,7 @@ class OwnTargets:
 
         settings = self.experiment.config.targets
         if given := self.language_model.given:
-            arpa.Model.read(given)  # A faulty file is found before the work.
+            NgramModel.read(given)  # A faulty file is found before the work.
         lexicon = self._lexicon_of_transcripts()
         lexicon.write(self.folder / "lexicon.txt")
         features = FeatureSet(self.experiment.features / TRAIN, INPUT)

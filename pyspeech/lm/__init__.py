@@ -1,0 +1,1 @@
+"""N-gram language models, and pronunciations for words that a lexicon lacks."""
