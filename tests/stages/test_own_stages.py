@@ -23,6 +23,7 @@ HYBRID = """
 model: {layers: 1, width: 16, activation: relu}
 train: {optimizer: adam, learning_rate: 0.02, batch_size: 16}
 schedule: {max_iterations: 4, min_iterations: 9}
+realign_before: [2]
 """
 
 
@@ -77,7 +78,7 @@ def test_an_edited_training_script_has_its_hook_its_rule_and_its_lines_run_once(
     script.write_text(script.read_text() + note.format("after"))
 
     output = aligned.run("--stop-stage", 3, "--nproc", 2)
-    assert "what local/2_align.sh left" in output
+    assert "what local/2_align.sh left" in output and "they are not realigned" in output
     assert (aligned.folder / "lines").read_text() == "before\nafter\n"
     lines = history(aligned.folder / "exp/ctc")
     best, refused_gains = lines[0]["cv"], 0

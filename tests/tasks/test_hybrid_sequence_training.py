@@ -146,7 +146,6 @@ def test_the_custom_recipe_realigns_and_leaves_the_targets_alone(tmp_path, monke
         ({"mmi": {"boost": 0.1}}, "from_iteration"),
         ({"train": {"loss_weights": {"mmi": 2}}}, "MMI has weight 1"),
         ({"realign_before": [1]}, "realign_before"),
-        ({"realign_before": [2], "targets": {"alignments": "ali"}}, "needs a lexicon"),
     ],
 )
 def test_settings_that_cannot_work_are_refused(values, message):

@@ -121,11 +121,6 @@ class HybridConfig(RecogniserConfig):
                 "train.loss_weights: MMI has weight 1; set mmi.from_iteration and "
                 "mmi.cross_entropy_weight instead"
             )
-        if self.realign_before and self.targets.alignments:
-            raise ValueError(
-                "realign_before needs a lexicon and states of our own, which targets.alignments "
-                "do not have; give --set realign_before=[]"
-            )
         return self
 
     @model_validator(mode="after")

@@ -59,6 +59,8 @@ class HybridSystem(RecogniserSystem[HybridConfig]):
         for name in ("alignments", "dev_alignments"):
             if (path := getattr(self.config.targets, name)) and not path.exists():
                 raise UserError(f"targets.{name}: {path} does not exist")
+        if self._kaldi and self.config.realign_before:
+            log.warning("imported alignments come without their tree, so they are not realigned")
         if self._kaldi and not self._graph:
             if self.config.decode.decoder == "kaldi":
                 raise UserError("Kaldi's decoder needs its graph: give --set decode.graph=DIR")
@@ -130,7 +132,7 @@ class HybridSystem(RecogniserSystem[HybridConfig]):
         counts = labels.read_counts(self.targets / TRAIN)
         settings = config.model, config.frames_per_label, config.chunks, config.augment
         task = HybridTask(train, dev, counts, *settings, sets, config.mmi)
-        if config.realign_before:
+        if config.realign_before and not self._kaldi:
             task.realign_with(transcript_aligner(self._own), config.realign_before)
         blocks = config.model.subsampling // config.frames_per_label
         task.output_inventory = Inventory(self._labels(), task.model_for, self._recover, blocks)
