@@ -15,7 +15,7 @@ from pyspeech.inference.output_formats import (
     to_textgrid,
 )
 from pyspeech.inference.transcriber import Transcriber
-from pyspeech.inference.transcript import Transcript, Utterance
+from pyspeech.inference.transcript import Alternative, Transcript, Utterance
 from pyspeech.tasks.events.detector import Detector
 from pyspeech.tasks.speaker.embedder import Embedder
 from pyspeech.tasks.speaker.verifier import Verdict, Verifier
@@ -23,6 +23,7 @@ from pyspeech.tasks.tts.voice import Voice
 
 __all__ = [
     "Aligner",
+    "Alternative",
     "Detector",
     "Embedder",
     "Transcriber",

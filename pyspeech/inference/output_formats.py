@@ -16,12 +16,17 @@ _CUE_PAUSE, _CUE_CHARACTERS, _CUE_SECONDS = 0.5, 42, 6.0
 
 
 def to_text(*transcripts: Transcript) -> str:
-    """A line `key words...` for each utterance."""
-    return "".join(f"{each.utterance.key} {each.text}".rstrip() + "\n" for each in transcripts)
+    """A line `key words...` for each utterance, or `key-RANK words...` for each of its n-best."""
+    lines = []
+    for each in transcripts:
+        key = each.utterance.key
+        ranked = [f"{key}-{rank} {other.text}" for rank, other in enumerate(each.nbest, 1)]
+        lines += ranked or [f"{key} {each.text}"]
+    return "".join(line.rstrip() + "\n" for line in lines)
 
 
 def to_ctm(*transcripts: Transcript) -> str:
-    """A line for each word, sorted by file, channel and time."""
+    """A line for each word, with its confidence if it has one, by file, channel and time."""
     return format_ctm((_track(each), each.words) for each in transcripts)
 
 
@@ -36,12 +41,17 @@ def _track(transcript: Transcript) -> Track:
 
 def to_json(*transcripts: Transcript) -> str:
     def listed(name: str, items: Iterable[TimedWord]) -> list[dict[str, object]]:
-        return [{name: item.word, "start": item.start, "end": item.end} for item in items]
+        return [
+            {name: item.word, "start": item.start, "end": item.end}
+            | ({} if item.confidence is None else {"confidence": item.confidence})
+            for item in items
+        ]
 
     utterances = [
         asdict(each.utterance)
         | {"text": each.text, "timing": each.timing, "words": listed("word", each.words)}
         | ({"phones": listed("phone", each.phones)} if each.phones else {})
+        | ({"nbest": list(map(asdict, each.nbest))} if each.nbest else {})
         for each in transcripts
     ]
     return json.dumps(_JSON.tag({"utterances": utterances}), ensure_ascii=False, indent=1) + "\n"

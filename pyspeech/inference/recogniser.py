@@ -3,8 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from pyspeech.data.inputs import Matrix
 from pyspeech.errors import UserError
 from pyspeech.experiment.config import NetworkConfig
 from pyspeech.experiment.final import open_final_of
@@ -12,6 +13,9 @@ from pyspeech.experiment.registry import find_system
 from pyspeech.inference.runner import Outputs, Runner
 from pyspeech.inference.word_times import ForcedAligner
 from pyspeech.search.hypothesis import Hypothesis
+
+if TYPE_CHECKING:
+    from pyspeech.search.lattice_search import LatticeSearch
 
 
 class Recogniser(ABC):
@@ -22,6 +26,10 @@ class Recogniser(ABC):
     @abstractmethod
     def search(self, outputs: Outputs) -> list[Hypothesis[str]]:
         """One utterance's best words, under each of the decoding settings it was opened with."""
+
+    @abstractmethod
+    def graph_scores(self, outputs: Outputs) -> Matrix:
+        """What a graph is searched with, under the first of those settings."""
 
     @abstractmethod
     def aligner(self) -> ForcedAligner | None:
@@ -45,6 +53,11 @@ class RecognitionTask(ABC):
     @abstractmethod
     def chosen_search(cls, config: Any, folder: Path) -> Any:
         """The decoding settings in a model's folder, with the weights that were best on dev."""
+
+    @classmethod
+    @abstractmethod
+    def open_lattice_search(cls, folder: Path, search: Any, device: str) -> "LatticeSearch":
+        """The search through lattices that these settings give. It needs a graph."""
 
 
 def find_recogniser(model: str | Path) -> tuple[type[RecognitionTask], NetworkConfig, Path]:

@@ -2,29 +2,64 @@
 
 import logging
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from pyspeech.data.inputs import Matrix
+from pyspeech.errors import UserError
 from pyspeech.inference.front_end import Clip, FrontEnd, Piece
-from pyspeech.inference.runner import NO_INPUT
-from pyspeech.inference.transcript import Transcript, Utterance
+from pyspeech.inference.nbest import joined
+from pyspeech.inference.runner import NO_INPUT, Outputs
+from pyspeech.inference.transcript import Alternative, Transcript, Utterance
 from pyspeech.inference.word_times import ForcedAligner, spread
 from pyspeech.kaldi.ctm import TimedWord, read_file_and_channel
 from pyspeech.kaldi.datadir import DataDir
+from pyspeech.search.hypothesis import MAX_NBEST, Hypothesis
 
 log = logging.getLogger(__name__)
+
+PHRASE_BONUS, MAX_PHRASE_BONUS = 3.0, 20.0
 
 
 class Transcriber:
     def __init__(
-        self, model: str | Path, *, channel: int | None = None, device: str = "cpu"
+        self,
+        model: str | Path,
+        *,
+        channel: int | None = None,
+        device: str = "cpu",
+        nbest: int = 0,
+        phrases: Iterable[str] = (),
+        phrase_bonus: float = PHRASE_BONUS,
     ) -> None:
-        """`model` is a `final` folder, or the experiment that holds one."""
+        """`model` is a `final` folder, or the experiment that holds one.
+
+        Each transcript gets up to `nbest` sentences. Each word of one of the `phrases` gets
+        `phrase_bonus`, in natural logarithms, where the whole phrase is found. Both need a graph.
+        """
+        if not 0 <= nbest <= MAX_NBEST:
+            raise UserError(f"an n-best list has 1 to {MAX_NBEST} sentences, not {nbest}")
+        if not 0 < phrase_bonus <= MAX_PHRASE_BONUS:
+            raise UserError(
+                f"the phrases' bonus must be over 0 and at most {MAX_PHRASE_BONUS:g}, "
+                f"not {phrase_bonus:g}"
+            )
+        favoured = [phrases] if isinstance(phrases, str) else list(phrases)
         self._front_end = front_end = FrontEnd(Path(model), channel, cut=True)
         task, config, folder = front_end.task, front_end.config, front_end.folder
         search = task.chosen_search(config, folder)
         self._recogniser = task.open_recogniser(config, folder, [search], device)
+        self._nbest, self._lattices = nbest, None
+        if search.uses_lattices or nbest or favoured:
+            self._lattices = task.open_lattice_search(folder, search, device)
+            if favoured:
+                self._lattices.favour(favoured, phrase_bonus)
+
+    @property
+    def has_confidences(self) -> bool:
+        """Whether stage 4 calibrated the model, so that its words have a `confidence`."""
+        return bool(self._lattices and self._lattices.second_pass.calibration)
 
     def transcribe(self, audio: str | Path) -> list[str]:
         """The words in a file."""
@@ -60,14 +95,28 @@ class Transcriber:
                 yield piece, piece.inputs
             yield clip.utterance, NO_INPUT
 
+    def _search(self, outputs: Outputs) -> Hypothesis[str]:
+        if self._lattices:
+            return self._lattices.search(self._recogniser.graph_scores(outputs), self._nbest)
+        return self._recogniser.search(outputs)[0]
+
     def _transcripts(self, clips: Iterable[Clip], align: bool) -> Iterator[Transcript]:
         aligner = self._aligner if align else None
         timed: list[TimedWord] = []
+        no_words = (Alternative("", 0.0, 0.0, 0.0),) if self._nbest else ()
+        nbest: tuple[Alternative, ...] = no_words
         for part, outputs in self._recogniser.runner.run(self._inputs(clips)):
             if isinstance(part, Utterance):
-                yield Transcript(part, aligner.timing if aligner else "spread", tuple(timed))
-                timed = []
-            elif words := self._recogniser.search(outputs)[0].symbols:
+                timing = aligner.timing if aligner else "spread"
+                yield Transcript(part, timing, tuple(timed), nbest=nbest)
+                timed, nbest = [], no_words
+                continue
+            found = self._search(outputs)
+            nbest = joined(nbest, found.nbest, self._nbest)
+            if words := found.symbols:
                 # A decoder may give more words than CTC has frames for, and a graph half a word.
                 spans = aligner.align(words, outputs, part.loud) if aligner else None
-                timed += map(part.timed, words, spans or spread(words, part.loud))
+                new = list(map(part.timed, words, spans or spread(words, part.loud)))
+                for place, sure in enumerate(found.confidences or ()):
+                    new[place] = replace(new[place], confidence=round(sure, 4))
+                timed += new

@@ -23,6 +23,17 @@ class Utterance:
 
 
 @dataclass(frozen=True)
+class Alternative:
+    """A sentence of an n-best list. Scores are natural logarithms, and higher is better."""
+
+    text: str
+    score: float
+    """What the list is ranked by: the two others under the model's weights, less word penalties."""
+    acoustic_score: float
+    language_score: float
+
+
+@dataclass(frozen=True)
 class Transcript:
     utterance: Utterance
     timing: Timing
@@ -31,6 +42,8 @@ class Transcript:
     """From an aligner only. Those of a CTC model are its tokens, whatever their kind."""
     track: Track | None = None
     """The file and channel for CTM, where `reco2file_and_channel` gives them."""
+    nbest: tuple[Alternative, ...] = ()
+    """If asked for: the best distinct sentences, beginning with this one."""
 
     def in_file(self, tracks: Mapping[str, Track]) -> Self:
         return replace(self, track=tracks.get(self.utterance.recording))

@@ -1,11 +1,37 @@
-"""Decoding log-likelihoods with Kaldi's own programs."""
+"""Kaldi's lattices: archives of ours for its programs, and decoding with its own."""
 
-from collections.abc import Iterator
+import gzip
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
+
 from pyspeech.kaldi import programs
+from pyspeech.storage import atomic
 
 PROGRAMS = ("latgen-faster-mapped", "lattice-scale", "lattice-add-penalty", "lattice-best-path")
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[Callable[[str, np.ndarray, np.ndarray], None]]:
+    """Give a function that adds a compact lattice, in Kaldi's text form, to a gzipped archive.
+
+    It takes a key, arcs in order of their sources, and each node's frame. The last node is final.
+    Kaldi counts time in transition ids, so an arc gets the id 1 for each of its frames.
+    """
+
+    def write(key: str, arcs: np.ndarray, frames: np.ndarray) -> None:
+        lengths = (frames[arcs["target"]] - frames[arcs["source"]]).tolist()
+        rows = arcs[["source", "target", "word", "graph", "acoustic"]].tolist()
+        lines = (
+            f"{source} {target} {word} {graph:.7g},{acoustic:.7g},{'_'.join('1' * length)}\n"
+            for (source, target, word, graph, acoustic), length in zip(rows, lengths, strict=True)
+        )
+        archive.write(f"{key} \n{''.join(lines)}{len(frames) - 1}\n\n".encode())
+
+    with atomic.writing(path) as stream, gzip.GzipFile("", "wb", 6, stream, mtime=0) as archive:
+        yield write
 
 
 def generate(

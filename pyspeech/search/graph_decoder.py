@@ -37,28 +37,9 @@ class Decoder:
         self._beam = beam
         self._max_active = max_active
         self._word_penalty = word_penalty
-        path = folder / GRAPH_FILE
-        graph = Fst.read(path)
-        if graph.start < 0:
-            raise UserError(f"{path}: the graph is empty; build it again")
-        self._words = spoken_words(folder / WORDS_FILE)
-        named = _read_words(folder / WORDS_FILE).keys()
-        inputs, outputs = graph.arcs["input"], graph.arcs["output"]
-        if unnamed := set(np.unique(outputs[outputs != 0]).tolist()) - named:
-            raise UserError(
-                f"{folder / WORDS_FILE}: no word has the graph's label {min(unnamed)}; "
-                f"use the {WORDS_FILE} that was made with {path}"
-            )
-        outputs[np.isin(outputs, list(named - self._words.keys()))] = 0
-        graph.arcs["cost"][outputs != 0] += word_penalty
-        if pdf_of_label is not None:
-            if inputs.max(initial=0) >= len(pdf_of_label):
-                raise UserError(
-                    f"{path} has transition id {inputs.max()}, but the model's ids end at "
-                    f"{len(pdf_of_label) - 1}; use the graph that was built for this model"
-                )
-            inputs[:] = np.where(inputs > 0, pdf_of_label[inputs] + 1, 0)
-        self._states = int(inputs.max(initial=0))
+        graph, self._words = read_graph(folder, pdf_of_label)
+        graph.arcs["cost"][graph.arcs["output"] != 0] += word_penalty
+        self._states = int(graph.arcs["input"].max(initial=0))
         self._graph = graph.to_openfst()
 
     def decode(self, log_likelihoods: np.ndarray, acoustic_scale: float) -> Hypothesis[str]:
@@ -74,6 +55,30 @@ class Decoder:
             path.acoustic_score / acoustic_scale,
             path.language_score + self._word_penalty * len(path.symbols),
         )
+
+
+def read_graph(folder: Path, pdf_of_label: np.ndarray | None) -> tuple[Fst, dict[int, str]]:
+    """A graph that reads columns of the scores and outputs only spoken words, and those words."""
+    path = folder / GRAPH_FILE
+    graph = Fst.read(path)
+    if graph.start < 0:
+        raise UserError(f"{path}: the graph is empty; build it again")
+    words, named = spoken_words(folder / WORDS_FILE), _read_words(folder / WORDS_FILE).keys()
+    inputs, outputs = graph.arcs["input"], graph.arcs["output"]
+    if unnamed := set(np.unique(outputs[outputs != 0]).tolist()) - named:
+        raise UserError(
+            f"{folder / WORDS_FILE}: no word has the graph's label {min(unnamed)}; "
+            f"use the {WORDS_FILE} that was made with {path}"
+        )
+    outputs[np.isin(outputs, list(named - words.keys()))] = 0
+    if pdf_of_label is not None:
+        if inputs.max(initial=0) >= len(pdf_of_label):
+            raise UserError(
+                f"{path} has transition id {inputs.max()}, but the model's ids end at "
+                f"{len(pdf_of_label) - 1}; use the graph that was built for this model"
+            )
+        inputs[:] = np.where(inputs > 0, pdf_of_label[inputs] + 1, 0)
+    return graph, words
 
 
 def spoken_words(path: Path) -> dict[int, str]:

@@ -23,22 +23,27 @@ class GraphOptions(NamedTuple):
     word_penalty: float
 
 
+def pdfs_of(graph: Path) -> np.ndarray | None:
+    """For a graph of Kaldi's, the pdf of each transition id."""
+    transitions = graph / TRANSITION_MODEL
+    return pdf_of_transition(transitions) if transitions.exists() else None
+
+
 class GraphSearch:
-    def __init__(self, graph: Path, options: Sequence[GraphOptions]) -> None:
-        """Load a graph's folder for each of these options. Acoustic scales share one copy."""
-        transitions = graph / TRANSITION_MODEL
-        pdfs = pdf_of_transition(transitions) if options and transitions.exists() else None
-        self._decoders = {
-            (beam, active, penalty): Decoder(
-                graph, beam=beam, max_active=active, word_penalty=penalty, pdf_of_label=pdfs
-            )
-            for beam, active, penalty in {(o.beam, o.max_active, o.word_penalty) for o in options}
-        }
+    def __init__(self, graph: Path) -> None:
+        """The graph is loaded when it is needed, once for all acoustic scales."""
+        self._graph = graph
+        self._decoders: dict[tuple[float, int, float], Decoder] = {}
 
     def search(self, scores: np.ndarray, options: GraphOptions) -> Hypothesis[str]:
         """The best words for (frames, columns) log scores."""
-        decoder = self._decoders[options.beam, options.max_active, options.word_penalty]
-        return decoder.decode(scores, options.acoustic_scale)
+        beam, active, scale, penalty = options
+        if (beam, active, penalty) not in self._decoders:
+            pdfs = pdfs_of(self._graph)
+            self._decoders[beam, active, penalty] = Decoder(
+                self._graph, beam=beam, max_active=active, word_penalty=penalty, pdf_of_label=pdfs
+            )
+        return self._decoders[beam, active, penalty].decode(scores, scale)
 
 
 def search_with_kaldi(

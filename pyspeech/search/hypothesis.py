@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+MAX_NBEST = 1000
+
 Symbol = TypeVar("Symbol", int, str)
 
 
@@ -21,6 +23,10 @@ class Hypothesis(Generic[Symbol]):
     """Each symbol's first frame of the network's output, and the frame after its last."""
     confidences: Sequence[float] | None = None
     """For each symbol, from 0 to 1."""
+    score: float | None = None
+    """What a lattice's sentences are ranked by: both scores under the weights, less penalties."""
+    nbest: "Sequence[Hypothesis[Symbol]]" = ()
+    """If asked for: the best distinct sentences, beginning with this one."""
 
     def as_words(self, words: Sequence[str]) -> "Hypothesis[str]":
         """The words that these tokens spell, with the same scores."""

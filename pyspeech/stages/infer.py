@@ -25,9 +25,12 @@ _USUAL_FILES = (
     r"(hyp|tuning|trials|scores|identified|per_speaker|per_utterance|confusions)\.txt",
     r"(hyp|recordings|part\.\d+)\.ctm|(search-\d+|endings)\.\d+\.txt",
     r"(loglikes|embeddings)(\.\d+)?\.scp|(loglikes|embeddings|lat|feats)\.\d+\.ark",
+    r"(first_pass|oracle|confidences|nbest|nbest_scores|tuning_(ngram|neural))\.txt|lat\.\d+\.gz",
+    r"(hyp|first_pass|oracle|confidences|nbest|nbest_scores)\.\d+\.txt",
+    r"lattices\.\d+\.npy|points\.json",
     r"example\.(json|wav)|tallies\.json",
 )
-_CHOSEN_ON_DEV = ("search.json", "verifier.json", "decode.json")
+_CHOSEN_ON_DEV = ("search.json", "second_pass.json", "verifier.json", "decode.json")
 
 
 class InferStage(Stage):

@@ -207,7 +207,8 @@ def test_dev_decides_before_the_test_set_is_run_and_no_job_is_idle(name, choice,
     assert (folder / "final" / choice).read_text() == Path(f"exp/{name}/final", choice).read_text()
     assert not any((folder / "test").iterdir())
     assert {path.parent.name for path in system.infer(queue)} == {"test"}
-    assert asked == sizes
+    # Dev is decoded again wherever the grid of weights grows.
+    assert asked[-len(sizes) :] == sizes and set(asked) == set(sizes)
 
 
 def test_a_word_with_a_no_break_space_counts_in_tuning_as_in_scoring():
@@ -215,11 +216,14 @@ def test_a_word_with_a_no_break_space_counts_in_tuning_as_in_scoring():
     shutil.copytree("exp/graph", "exp/spaced")
     system = system_of("spaced")
     references = read_transcripts(DATA / "dev/text")
-    for number in range(3):
-        joined = "\xa0" if number == 2 else "_"
-        lines = (f"{key} {joined.join(words)}\n" for key, words in references.items())
-        Path(f"exp/spaced/dev/search-{number}.1.txt").write_text("".join(lines), encoding="utf-8")
-    system._gather("dev", 1)
+
+    def submit(work, jobs=1):
+        for number in range(3):
+            joined = "\xa0" if number == 2 else "_"
+            lines = (f"{key} {joined.join(words)}\n" for key, words in references.items())
+            Path(f"exp/spaced/dev/search-{number}.1.txt").write_text("".join(lines), "utf-8")
+
+    system.choose_on_dev(Mock(jobs=1, submit=submit))
     assert Path("exp/spaced/dev/hyp.txt").read_text(encoding="utf-8").count("\xa0") == 16
     assert Path("exp/spaced/dev/tuning.txt").read_text().startswith("0.00 ")
     assert system.score("dev").metrics["wer"] == 0

@@ -31,8 +31,8 @@ class AsrRecogniser(Recogniser):
             models.append(AsrModel.load(member / WEIGHTS_FILE, settings, device))
         self._ensemble = Ensemble(models)
         self.runner = self._ensemble.runner
-        options = [search.graph_options for search in searches if search.search == "graph"]
-        self._graph = GraphSearch(folder / GRAPH, options) if options else None
+        has_graph = any(search.search == "graph" for search in searches)
+        self._graph = GraphSearch(folder / GRAPH) if has_graph else None
 
     def aligner(self) -> CtcAligner | None:
         if not self._config.has_ctc:
@@ -43,9 +43,13 @@ class AsrRecogniser(Recogniser):
         return CtcAligner(self._config, vocabulary)
 
     def search(self, outputs: Outputs) -> list[Hypothesis[str]]:
-        members = [each for name, each in outputs.items() if name.startswith("log_probs.")]
-        ctc = ctc_search.average_posteriors(members) if members else None
+        ctc = _ctc_scores(outputs)
         return [self._search(search, outputs, ctc) for search in self._searches]
+
+    def graph_scores(self, outputs: Outputs) -> Matrix:
+        ctc = _ctc_scores(outputs)
+        assert ctc is not None
+        return ctc_search.with_blank_prior(ctc, self._searches[0].blank_priors[0])
 
     def _search(
         self, search: DecodeSettings, outputs: Outputs, ctc: Matrix | None
@@ -71,3 +75,8 @@ class AsrRecogniser(Recogniser):
                 ctc_search.prefix_beam(ctc, search.hypotheses) if summed else ctc_search.greedy(ctc)
             )
         return found.as_words(self._vocabulary.decode(found.symbols))
+
+
+def _ctc_scores(outputs: Outputs) -> Matrix | None:
+    members = [each for name, each in outputs.items() if name.startswith("log_probs.")]
+    return ctc_search.average_posteriors(members) if members else None

@@ -1,16 +1,15 @@
 """The settings of the task `asr`."""
 
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field, PositiveFloat, model_validator
 
 from pyspeech.data.settings import BatchSettings
 from pyspeech.nn.decoders.settings import AnyDecoder
 from pyspeech.settings import InputPath, Settings
-from pyspeech.tasks.base.recognition.settings import RecogniserConfig, SearchSettings
+from pyspeech.tasks.base.recognition.settings import RecogniserConfig, SearchSettings, Share
 from pyspeech.tokens.settings import TokenSettings
 
-Share = Annotated[float, Field(ge=0, le=1)]
 Method = Literal["greedy", "prefix_beam", "graph", "beam"]
 
 
@@ -51,6 +50,10 @@ class DecodeSettings(SearchSettings):
     def tuned(self) -> tuple[str, ...]:
         own = {"graph": super().tuned, "beam": ("ctc_weights", "token_bonuses")}
         return (*own.get(self.search, ()), "blank_priors")
+
+    @property
+    def needed_for_lattices(self) -> str | None:
+        return None if self.search == "graph" else "decode.search graph"
 
     @property
     def idle(self) -> list[str]:

@@ -53,6 +53,7 @@ class AsrSystem(RecogniserSystem[AsrConfig]):
         return tokenising.lexicon_file(self.config.tokens, self.experiment.local)
 
     def check(self) -> None:
+        super().check()
         decode = self.config.decode
         if decode.idle:
             log.warning("decode.search %s makes no use of %s", decode.search, some(decode.idle))

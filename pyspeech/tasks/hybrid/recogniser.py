@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from pyspeech.data.inputs import Matrix
 from pyspeech.errors import UserError
 from pyspeech.inference.recogniser import Recogniser
 from pyspeech.inference.runner import Outputs, Runner
@@ -22,10 +23,13 @@ class HybridRecogniser(Recogniser):
             raise UserError(f"{folder} has no graph; run stage 4 with --set decode.graph=DIR")
         self.runner, self._config, self._folder = runner, config, folder
         self._options = [search.graph_options for search in searches]
-        self._graph = GraphSearch(folder / GRAPH, self._options)
+        self._graph = GraphSearch(folder / GRAPH)
 
     def search(self, outputs: Outputs) -> list[Hypothesis[str]]:
-        return [self._graph.search(outputs["log_likelihoods"], each) for each in self._options]
+        return [self._graph.search(self.graph_scores(outputs), each) for each in self._options]
+
+    def graph_scores(self, outputs: Outputs) -> Matrix:
+        return outputs["log_likelihoods"]
 
     def aligner(self) -> HybridAligner | None:
         # Kaldi's states come with neither their tree nor a lexicon.

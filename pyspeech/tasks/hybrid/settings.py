@@ -91,6 +91,10 @@ class DecodeSettings(SearchSettings):
     write_log_likelihoods: bool = False
     """Also write each set's `loglikes.scp`, for Kaldi's decoders."""
 
+    @property
+    def needed_for_lattices(self) -> str | None:
+        return None if self.decoder == "native" else "decode.decoder native"
+
 
 class HybridConfig(RecogniserConfig):
     targets: TargetSettings = Field(default_factory=TargetSettings)

@@ -56,6 +56,7 @@ class HybridSystem(RecogniserSystem[HybridConfig]):
         return self._kaldi.graph if self._kaldi else self._own.language_model.graph
 
     def check(self) -> None:
+        super().check()
         for name in ("alignments", "dev_alignments"):
             if (path := getattr(self.config.targets, name)) and not path.exists():
                 raise UserError(f"targets.{name}: {path} does not exist")
@@ -64,6 +65,8 @@ class HybridSystem(RecogniserSystem[HybridConfig]):
         if self._kaldi and not self._graph:
             if self.config.decode.decoder == "kaldi":
                 raise UserError("Kaldi's decoder needs its graph: give --set decode.graph=DIR")
+            if self.config.decode.uses_lattices:
+                raise UserError("lattices need a graph: give --set decode.graph=DIR")
             log.warning("without decode.graph, stage 4 writes log-likelihoods and decodes nothing")
         for name in lattices.PROGRAMS if self.config.decode.decoder == "kaldi" else ():
             programs.find(name)

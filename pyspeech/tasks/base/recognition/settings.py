@@ -1,11 +1,13 @@
 """The settings that all recognisers have."""
 
-import itertools
-from typing import TYPE_CHECKING, Literal, Self
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from pydantic import Field, PositiveFloat
+from pydantic import AfterValidator, Field, PositiveFloat, ValidationInfo, model_validator
 
 from pyspeech.experiment.config import NetworkConfig
+from pyspeech.search import tuning
+from pyspeech.search.hypothesis import MAX_NBEST
 from pyspeech.settings import InputPath, Settings
 from pyspeech.storage import stamps
 
@@ -13,6 +15,25 @@ if TYPE_CHECKING:
     from pyspeech.search.graph_search import GraphOptions
 
 ERROR_RATES = ("wer", "cer", "per")
+
+Share = Annotated[float, Field(ge=0, le=1)]
+RANGES = {
+    **dict.fromkeys(("acoustic_scales", "blank_priors"), tuning.Range(is_factor=True)),
+    **dict.fromkeys(("word_penalties", "token_bonuses"), tuning.Range()),
+    **dict.fromkeys(("ctc_weights", "ngram_weights", "neural_weights"), tuning.Range(0.0, 1.0)),
+}
+"""How far each list of weights may be extended."""
+
+
+def _find_folder(name: str, info: ValidationInfo) -> str:
+    """A folder is looked for as any input is. Any other name is the hub's."""
+    for base in (info.context["caller"], Path.cwd()) if info.context else ():
+        if (folder := base / Path(name).expanduser()).is_dir():
+            return str(folder.resolve())
+    return name
+
+
+ModelName = Annotated[str, Field(min_length=1), AfterValidator(_find_folder)]
 
 
 class SearchSettings(Settings):
@@ -30,6 +51,47 @@ class SearchSettings(Settings):
     """The graph search's beam, on the language model's scale."""
     max_active: int = Field(5000, ge=2)
     """The most states that the graph search keeps."""
+    lattices: bool = False
+    """Decode to lattices, for quick tuning, confidences and the oracle WER."""
+    lattice_beam: float = Field(8.0, gt=0, le=20)
+    """Lattices keep the sentences within this of the best, on the language model's scale."""
+    write_lattices: bool = False
+    """Write each set's lattices as `lat.N.gz`, for Kaldi's programs. It implies `lattices`."""
+    nbest: int = Field(0, ge=0, le=MAX_NBEST)
+    """Write so many sentences of each utterance to `nbest.txt`. It implies `lattices`."""
+    rescore_ngram: InputPath | None = None
+    """A larger ARPA model, or plain text for one, to rescore with. It implies `lattices`."""
+    ngram_weights: tuple[Share, ...] = Field((0.5, 0.75, 1.0), min_length=1)
+    """Its shares of the language score, to try on dev."""
+    rescore_neural: ModelName | None = None
+    """A causal language model, by its name on Hugging Face or its folder. It implies `lattices`."""
+    neural_weights: tuple[Share, ...] = Field((0.35, 0.5, 0.65), min_length=1)
+    """Its shares of the language score, to try on dev."""
+    neural_hypotheses: int = Field(12, ge=1, le=1000)
+    """The words that it scores for each word of the best path. Its time grows with this."""
+
+    @model_validator(mode="after")
+    def _are_used(self) -> Self:
+        self.refuse_unless(self.uses_lattices, "lattices", "lattice_beam")
+        self.refuse_unless(self.rescore_ngram, "rescore_ngram", "ngram_weights")
+        neural = "neural_weights", "neural_hypotheses"
+        self.refuse_unless(self.rescore_neural, "rescore_neural", *neural)
+        if self.uses_lattices and (needed := self.needed_for_lattices):
+            raise ValueError(f"lattices, n-best lists and rescoring need {needed}")
+        return self
+
+    @property
+    def needed_for_lattices(self) -> str | None:
+        """The setting that would have to be given, if this search can make none."""
+        return None
+
+    @property
+    def rescores(self) -> bool:
+        return bool(self.rescore_ngram or self.rescore_neural)
+
+    @property
+    def uses_lattices(self) -> bool:
+        return self.lattices or self.write_lattices or self.nbest > 0 or self.rescores
 
     @property
     def tuned(self) -> tuple[str, ...]:
@@ -44,21 +106,16 @@ class SearchSettings(Settings):
         weights = self.acoustic_scales[0], self.word_penalties[0]
         return GraphOptions(self.beam, self.max_active, *weights)
 
+    def axes(self, *names: str) -> dict[str, tuple[float, ...]]:
+        return {name: getattr(self, name) for name in names}
+
+    def at(self, point: tuning.Point) -> Self:
+        """A copy with one value in each of these lists."""
+        return self.model_copy(update={name: (value,) for name, value in point.items()})
+
     def grid(self) -> list[Self]:
-        """A copy for each combination, with one value in each list.
-
-        The middle of the grid comes first, and so wins a tie.
-        """
-        axes = {name: sorted(set(getattr(self, name))) for name in self.tuned}
-
-        def distance_from_middle(point: tuple[float, ...]) -> int:
-            pairs = zip(axes.values(), point, strict=True)
-            return sum(abs(2 * axis.index(value) + 1 - len(axis)) for axis, value in pairs)
-
-        return [
-            self.model_copy(update={name: (x,) for name, x in zip(axes, point, strict=True)})
-            for point in sorted(itertools.product(*axes.values()), key=distance_from_middle)
-        ]
+        """A copy for each combination of the tuned weights, beginning with the middle."""
+        return [self.at(point) for point in tuning.grid(self.axes(*self.tuned))]
 
 
 class ScoreSettings(Settings):

@@ -8,21 +8,30 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from pyspeech.data.cmvn_prior import CmvnPrior
 from pyspeech.data.inputs import FeatureSet
+from pyspeech.errors import UserError
 from pyspeech.experiment.layout import DEV, TRAIN
 from pyspeech.experiment.system import Job, Queue, Result, System, take_parts
+from pyspeech.graphs.graph import GRAPH_FILE
 from pyspeech.inference.recogniser import RecognitionTask
 from pyspeech.inference.runner import Outputs, Runner
 from pyspeech.kaldi.tables import read_table, read_transcripts, write_table
+from pyspeech.search import pretrained, tuning
 from pyspeech.search.hypothesis import Hypothesis
 from pyspeech.storage import atomic, stamps, textfile
 from pyspeech.storage.records import Format
 from pyspeech.tasks.base.job_inputs import read_share
+from pyspeech.tasks.base.recognition.graph_files import GRAPH
+from pyspeech.tasks.base.recognition.lattice_metrics import TABLES, with_lattice_metrics
+from pyspeech.tasks.base.recognition.rescoring_files import RescoringFiles
 from pyspeech.tasks.base.recognition.scoring import Scorer
-from pyspeech.tasks.base.recognition.settings import RecogniserConfig, SearchSettings
+from pyspeech.tasks.base.recognition.settings import RANGES, RecogniserConfig, SearchSettings
 from pyspeech.tasks.base.spectrogram import with_spectrogram
 
 if TYPE_CHECKING:
     from torch import nn
+
+    from pyspeech.search.lattice_search import LatticeSearch
+    from pyspeech.tasks.base.recognition.lattice_stage import LatticeStage
 
 log = logging.getLogger(__name__)
 
@@ -33,16 +42,26 @@ Transcripts = dict[str, list[str]]
 
 _SEARCH = Format("search", 1)
 _SEARCH_FILE = "search.json"
-
-
-def _write_search(search: SearchSettings, model: Path) -> None:
-    _SEARCH.write(model / _SEARCH_FILE, search.model_dump(mode="json"))
+# It tells dev's jobs which weights to try, and lasts as long as they do.
+_POINTS, _POINTS_FILE = Format("grid points", 1), "points.json"
 
 
 class RecogniserSystem(System[R], RecognitionTask):
     @classmethod
     def chosen_search(cls, config: R, folder: Path) -> Any:
         return type(config.decode).model_validate(_SEARCH.read(folder / _SEARCH_FILE))
+
+    @classmethod
+    def open_lattice_search(cls, folder: Path, search: Any, device: str = "cpu") -> "LatticeSearch":
+        from pyspeech.search.lattice_search import LatticeSearch
+
+        if not (folder / GRAPH / GRAPH_FILE).exists():
+            raise UserError(
+                f"n-best lists and phrases need a graph, and {folder} has none; "
+                "run stage 4 with --set decode.search=graph"
+            )
+        options = search.graph_options
+        return LatticeSearch(folder, folder / GRAPH, options, search.lattice_beam, device)
 
     @abstractmethod
     def save_model(self, model: "nn.Module", folder: Path) -> None: ...
@@ -62,8 +81,23 @@ class RecogniserSystem(System[R], RecognitionTask):
     def scorer(self) -> Scorer:
         return Scorer.of(self.config.score)
 
+    @property
+    def _rescoring(self) -> RescoringFiles:
+        train, dev = (self.experiment.data / name / "text" for name in (TRAIN, DEV))
+        return RescoringFiles(self.config.decode, train, dev, self.experiment.data / "rescoring")
+
+    def check(self) -> None:
+        if self.config.decode.rescore_neural:
+            pretrained.require_transformers()
+
     def prepare_inference(self, queue: Queue) -> None:
         self.refuse_long_utterances(self.max_decoded_frames, "decoding")
+        self._rescoring.fetch_neural()
+        if (ngram := self._rescoring.ngram) and not ngram.exists():
+            queue.submit(self.estimate_rescoring_model)
+
+    def estimate_rescoring_model(self, job: Job) -> None:
+        self._rescoring.estimate_ngram()
 
     def export(self, model: "nn.Module", folder: Path) -> None:
         self.save_model(model, folder)
@@ -72,45 +106,76 @@ class RecogniserSystem(System[R], RecognitionTask):
 
     def _install(self, folder: Path) -> None:
         self.install_search(folder)
-        _write_search(self.config.decode.grid()[0], folder)
+        self._rescoring.install(folder)
+        self.write_search(self.config.decode.grid()[0], folder)
+
+    def write_search(self, search: SearchSettings, folder: Path) -> None:
+        _SEARCH.write(folder / _SEARCH_FILE, search.model_dump(mode="json"))
 
     def inference_inputs(self) -> Mapping[str, Any]:
         return {
             "decode": self.config.decode.model_dump(mode="json", exclude_defaults=True),
             "search": [stamps.digest_files([path]) for path in self.search_files()],
+            **self._rescoring.fingerprint(),
             **self.scoring_inputs(),
         }
 
     def scoring_inputs(self) -> Mapping[str, Any]:
         return self.config.score.fingerprint()
 
+    @property
+    def _lattice_stage(self) -> "LatticeStage":
+        # Its compiled loops take a while to load.
+        from pyspeech.tasks.base.recognition.lattice_stage import LatticeStage
+
+        return LatticeStage(self)
+
     def choose_on_dev(self, queue: Queue) -> list[Path]:
-        """Decode dev under every combination of weights, and keep the best."""
+        """Try the decoding weights on dev, and keep the best."""
         self._install(self.experiment.final)
-        queue.submit(self.tune, jobs := self.count_jobs(queue, [DEV]))
-        return self._gather(DEV, jobs)
+        jobs = self.count_jobs(queue, [DEV])
+        if self.config.decode.uses_lattices:
+            self._lattice_stage.choose_on_dev(queue, jobs)
+            return self._gather(DEV, jobs)
+        return self._gather(DEV, jobs, self._choose_by_decoding(queue, jobs))
 
     def infer(self, queue: Queue) -> list[Path]:
         others = self.experiment.evaluated[1:]
         queue.submit(self.decode, jobs := self.count_jobs(queue, others))
         return [path for name in others for path in self._gather(name, jobs)]
 
+    def submit_tuning(self, queue: Queue, jobs: int, searches: Sequence[SearchSettings]) -> None:
+        """Have jobs decode dev under these settings."""
+        points = [{name: getattr(each, name)[0] for name in each.tuned} for each in searches]
+        _POINTS.write(path := self.experiment.folder / DEV / _POINTS_FILE, {"points": points})
+        try:
+            queue.submit(self.tune, jobs)
+        finally:
+            path.unlink()
+
     def tune(self, job: Job) -> None:
-        self._write_part(DEV, job)
+        folder = self.experiment.folder / DEV
+        searches = list(map(self.config.decode.at, _POINTS.read(folder / _POINTS_FILE)["points"]))
+        if self.config.decode.uses_lattices:
+            self._lattice_stage.decode_dev(job, *searches)
+            return
+        for number, hypotheses in enumerate(self.recognise(DEV, job, searches)):
+            _write_words(folder / f"search-{number}.{job.number}.txt", hypotheses)
+
+    def rescore_ngram(self, job: Job) -> None:
+        self._lattice_stage.rescore_dev(job, neural=False)
+
+    def rescore_neural(self, job: Job) -> None:
+        self._lattice_stage.rescore_dev(job, neural=True)
 
     def decode(self, job: Job) -> None:
+        search = self.chosen_search(self.config, self.experiment.final)
+        if search.uses_lattices:
+            self._lattice_stage.decode(job, search)
+            return
         for name in self.experiment.evaluated[1:]:
-            self._write_part(name, job)
-
-    def _searches(self, name: str) -> Sequence[SearchSettings]:
-        if name == DEV:
-            return self.config.decode.grid()
-        return [self.chosen_search(self.config, self.experiment.final)]
-
-    def _write_part(self, name: str, job: Job) -> None:
-        for number, hypotheses in enumerate(self.recognise(name, job, self._searches(name))):
-            table = {utterance: " ".join(found.symbols) for utterance, found in hypotheses.items()}
-            write_table(self.experiment.folder / name / f"search-{number}.{job.number}.txt", table)
+            for hypotheses in self.recognise(name, job, [search]):
+                _write_words(self.experiment.folder / name / f"hyp.{job.number}.txt", hypotheses)
 
     def network_outputs(self, runner: Runner, name: str, job: Job) -> Iterator[tuple[str, Outputs]]:
         features = FeatureSet(self.experiment.features / name, self.config.input)
@@ -123,44 +188,50 @@ class RecogniserSystem(System[R], RecognitionTask):
         found = {utterance: recogniser.search(each) for utterance, each in outputs}
         return [{key: each[n] for key, each in found.items()} for n in range(len(searches))]
 
-    def _gather(self, name: str, jobs: int) -> list[Path]:
-        """Join the jobs' files, and name the results. On dev, keep the best search."""
-        folder, searches = self.experiment.folder / name, self._searches(name)
+    def _joined(self, name: str, jobs: int, stem: str, suffix: str = "txt") -> dict[str, str]:
+        parts = (f"{stem}.{job}.{suffix}" for job in range(1, jobs + 1))
+        folder = self.experiment.folder / name
+        return dict(row for part in parts for row in take_parts(folder, part))
 
-        def joined(stem: str, suffix: str) -> dict[str, str]:
-            parts = (f"{stem}.{job}.{suffix}" for job in range(1, jobs + 1))
-            return dict(row for part in parts for row in take_parts(folder, part))
-
-        found = [joined(f"search-{n}", "txt") for n in range(len(searches))]
-        best = self._choose(searches, found) if len(searches) > 1 and found[0] else 0
-        tables = {
-            "hyp.txt": found[best],
-            "loglikes.scp": joined("loglikes", "scp"),
+    def _gather(self, name: str, jobs: int, best: Mapping[str, str] | None = None) -> list[Path]:
+        """Join the jobs' tables, and list the results. `best` is in place of their hypotheses."""
+        folder = self.experiment.folder / name
+        tables: dict[str, Mapping[str, str]] = {
+            f"{stem}.txt": self._joined(name, jobs, stem) for stem in TABLES
         }
+        tables["loglikes.scp"] = self._joined(name, jobs, "loglikes", "scp")
+        tables["hyp.txt"] = best or tables["hyp.txt"]
         results = [folder / file for file, table in tables.items() if table]
         for path in results:
             write_table(path, tables[path.name])
-        return results
+        return [*results, *sorted(folder.glob("lat.*.gz"))]
 
-    def _choose(
-        self, searches: Sequence[SearchSettings], found: Sequence[Mapping[str, str]]
-    ) -> int:
-        references, scorer = self.references(self.experiment.features / DEV), self.scorer()
-        # Lines are split into words as stage 5 splits those of `hyp.txt`.
-        rates = [
-            scorer.error_rate(references, {key: textfile.words(table[key]) for key in references})
-            for table in found
-        ]
-        weights = [
-            " ".join(f"{name} {getattr(search, name)[0]:g}" for name in search.tuned)
-            for search in searches
-        ]
-        ranking = sorted(range(len(searches)), key=rates.__getitem__)
-        lines = (f"{rates[number]:.2f} {weights[number]}\n" for number in ranking)
-        atomic.write_text(self.experiment.folder / DEV / "tuning.txt", "".join(lines))
-        _write_search(searches[ranking[0]], self.experiment.final)
-        log.info("Best on dev: %s", weights[ranking[0]])
-        return ranking[0]
+    def _choose_by_decoding(self, queue: Queue, jobs: int) -> Mapping[str, str]:
+        """Decode dev under each combination of weights, and give the best one's hypotheses."""
+        settings, scorer = self.config.decode, self.scorer()
+        found: dict[SearchSettings, dict[str, str]] = {}
+
+        def decode(searches: Sequence[SearchSettings]) -> None:
+            if new := [search for search in searches if search not in found]:
+                self.submit_tuning(queue, jobs, new)
+            for number, search in enumerate(new):
+                found[search] = self._joined(DEV, jobs, f"search-{number}")
+
+        def error_rates(points: Sequence[tuning.Point]) -> list[float]:
+            decode(searches := list(map(settings.at, points)))
+            # Lines are split into words as stage 5 splits those of `hyp.txt`.
+            words = ({key: textfile.words(found[s][key]) for key in references} for s in searches)
+            return [scorer.error_rate(references, each) for each in words]
+
+        decode(grid := settings.grid())
+        if len(grid) == 1 or not found[grid[0]]:
+            return found[grid[0]]
+        references = self.references(self.experiment.features / DEV)
+        tuned = tuning.tune(settings.axes(*settings.tuned), RANGES, error_rates)
+        atomic.write_text(self.experiment.folder / DEV / "tuning.txt", tuned.table)
+        self.write_search(settings.at(tuned.best), self.experiment.final)
+        log.info("Best on dev: %s", tuning.describe(tuned.best))
+        return found[settings.at(tuned.best)]
 
     def score(self, name: str) -> Result | None:
         folder, data = self.experiment.folder / name, self.experiment.data / name
@@ -171,4 +242,9 @@ class RecogniserSystem(System[R], RecognitionTask):
             return None
         references = self.references(data)
         result = self.scorer().report(references, hypotheses, read_table(data / "utt2spk"), folder)
+        result = with_lattice_metrics(result, self.scorer(), references, hypotheses, folder)
         return with_spectrogram(result, self.experiment, name)
+
+
+def _write_words(path: Path, hypotheses: Hypotheses) -> None:
+    write_table(path, {key: " ".join(found.symbols) for key, found in hypotheses.items()})

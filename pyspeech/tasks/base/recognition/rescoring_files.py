@@ -1,0 +1,113 @@
+"""The models that rescore lattices: made ready before any decoding, and copied into `final/`."""
+
+import logging
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from pyspeech.errors import UserError
+from pyspeech.kaldi.tables import read_transcripts
+from pyspeech.lm.arpa import is_arpa
+from pyspeech.lm.kneser_ney import estimate
+from pyspeech.lm.mix import best_weights, mix
+from pyspeech.lm.text import Text
+from pyspeech.lm.vocabulary import casing_of
+from pyspeech.search import pretrained, tuning
+from pyspeech.search.second_pass import (
+    NEURAL_MODEL,
+    NGRAM_MODEL,
+    RESCORING,
+    SECOND_PASS_FILE,
+    SecondPass,
+    Weights,
+)
+from pyspeech.storage import atomic, locks, stamps
+from pyspeech.tasks.base.recognition.settings import SearchSettings
+
+log = logging.getLogger(__name__)
+
+TEXT_ORDER = 4
+"""The order of a rescoring model that is estimated from plain text."""
+
+
+@dataclass(frozen=True)
+class RescoringFiles:
+    settings: SearchSettings
+    train: Path
+    dev: Path
+    """The two sets' `text`."""
+    cache: Path
+    """A folder that experiments share."""
+
+    @property
+    def ngram(self) -> Path | None:
+        """The ARPA file that was given, or where the model of a plain text belongs."""
+        given = self.settings.rescore_ngram
+        if not given or is_arpa(given):
+            return given
+        key = stamps.digest([stamps.digest_files([each]) for each in (given, self.train, self.dev)])
+        return self.cache / f"ngram-{key[:8]}" / "lm.arpa"
+
+    @property
+    def neural(self) -> Path | None:
+        """Where the copy of the neural model belongs."""
+        if not (name := self.settings.rescore_neural):
+            return None
+        files = stamps.digest_dates(Path(name).glob("*"))
+        return self.cache / f"neural-{stamps.digest([name, files])[:8]}"
+
+    def fingerprint(self) -> dict[str, str]:
+        ngram, neural = self.ngram, self.neural
+        found = {"ngram": ngram and stamps.digest_files([ngram]), "neural": neural and neural.name}
+        return {name: value for name, value in found.items() if value}
+
+    def fetch_neural(self) -> None:
+        """This is no job, as a cluster's nodes may have no network."""
+        if (name := self.settings.rescore_neural) and (copy := self.neural):
+            with locks.waiting_for(self.cache):
+                if not (copy / "config.json").exists():
+                    log.info("Fetching %s into %s", name, copy)
+                    with atomic.building(copy) as folder:
+                        pretrained.fetch(name, folder)
+
+    def estimate_ngram(self) -> None:
+        """Mix a model of the text with one of the training transcripts, by weights from dev."""
+        path = self.ngram
+        assert self.settings.rescore_ngram and path
+        if not (self.train.exists() and self.dev.exists()):
+            raise UserError(
+                "decode.rescore_ngram: plain text needs the train and dev sets' transcripts; "
+                "make an ARPA file with `pyspeech lm estimate`, and give that"
+            )
+        train, dev = (Text.of(read_transcripts(text).values()) for text in (self.train, self.dev))
+        text = Text.read([self.settings.rescore_ngram])
+        text = text.respelled(map(casing_of(train.words), text.words[2:]))
+        models = [estimate(source, TEXT_ORDER) for source in (train, text)]
+        model = mix(models, best_weights(models, dev))
+        log.info("The rescoring model has %s", model.describe())
+        with atomic.building(path.parent) as folder:
+            model.write(folder / path.name)
+
+    def install(self, model: Path) -> None:
+        """Copy the models, with the weights in the middle of their lists until dev has chosen."""
+        settings, ngram, neural = self.settings, self.ngram, self.neural
+        (model / SECOND_PASS_FILE).unlink(missing_ok=True)
+        (model / NGRAM_MODEL).unlink(missing_ok=True)
+        shutil.rmtree(model / NEURAL_MODEL, ignore_errors=True)
+        if not (ngram or neural):
+            if (model / RESCORING).is_dir() and not any((model / RESCORING).iterdir()):
+                (model / RESCORING).rmdir()
+            return
+        (model / RESCORING).mkdir(exist_ok=True)
+        if ngram:
+            shutil.copyfile(ngram, model / NGRAM_MODEL)
+        if neural:
+            shutil.copytree(neural, model / NEURAL_MODEL)
+        names = "acoustic_scales", "word_penalties", "ngram_weights", "neural_weights"
+        weights = Weights(*tuning.grid(settings.axes(*names))[0].values())
+        weights = weights if ngram else weights._replace(ngram_weight=0.0)
+        SecondPass(
+            weights._replace(neural_weight=0.0) if ngram else None,
+            weights if neural else None,
+            settings.neural_hypotheses,
+        ).write(model)
