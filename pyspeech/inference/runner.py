@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pyspeech.data.inputs import Matrix
 
 CPU_BATCH_FRAMES = 1500
-"""The most padded frames in a batch on a CPU, where larger batches fall out of the cache."""
+"""The most padded frames in a batch on a CPU. Beyond 2,000, a TDNN is slower than unbatched."""
 GPU_BATCH_FRAMES = 10_000
 """The same on a GPU. No GPU has been timed."""
 # Inputs are sorted by length within a pool of so many batches, whose outputs are held together.
@@ -79,9 +79,6 @@ class Runner:
             found = self._run_pool([matrix for _, matrix in pool])[::-1]
             for key, _ in pool:
                 yield key, _joined(found.pop())
-
-    def run_one(self, inputs: Matrix) -> Outputs:
-        return _joined(self._run_pool([inputs])[0])
 
     def _run_pool(self, inputs: Sequence[Matrix]) -> list[list[Outputs]]:
         """The outputs for each window of each input."""

@@ -76,8 +76,8 @@ def test_windows_give_the_scores_of_the_whole_input(name, frames, tmp_path):
     model, inputs = CtcModel(config.model, 12, 4).eval(), torch.randn(1, frames, 12)
     whole = model.ctc_log_probs(model(inputs, torch.tensor([frames]))[0])[0].detach()
     model.save(tmp_path / WEIGHTS_FILE)
-    windowed = search.open_runner(config, tmp_path, "cpu").run_one(inputs[0].numpy())["log_probs"]
-    np.testing.assert_allclose(windowed, whole, atol=1e-4)
+    [(_, windowed)] = search.open_runner(config, tmp_path, "cpu").run([("u", inputs[0].numpy())])
+    np.testing.assert_allclose(windowed["log_probs"], whole, atol=1e-4)
 
 
 def test_an_utterance_whose_events_have_no_times_is_left_out_and_named(tmp_path, caplog):

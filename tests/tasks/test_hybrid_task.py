@@ -12,6 +12,11 @@ from pyspeech.tasks.hybrid import model as acoustic
 from pyspeech.tasks.hybrid.model import AcousticModel
 
 
+def log_likelihoods(model, features):
+    [(_, outputs)] = model.runner().run([("only", features)])
+    return outputs["log_likelihoods"]
+
+
 def test_a_chunk_holds_its_own_frames_and_labels(toy_corpus):
     frames = toy.make_task(toy_corpus).training_set.plain
     batch = frames.load(Examples(*np.array([[0, 1], [50, 0], [5, 3], [0, 0]])))
@@ -43,12 +48,10 @@ def test_a_long_utterance_scores_the_same_in_windows(monkeypatch, subsampling, f
     )
     model = AcousticModel(settings, 10, 5, frames_per_label).eval()
     features = np.random.default_rng(0).normal(size=(101, 10)).astype(np.float32)
-    whole = model.runner().run_one(features)["log_likelihoods"]
+    whole = log_likelihoods(model, features)
     monkeypatch.setattr(acoustic, "_WINDOW_LABELS", 7)
     assert whole.shape == (-(-101 // frames_per_label), 5)
-    np.testing.assert_allclose(
-        model.runner().run_one(features)["log_likelihoods"], whole, atol=1e-5
-    )
+    np.testing.assert_allclose(log_likelihoods(model, features), whole, atol=1e-5)
 
 
 def test_likelihoods_are_posteriors_over_floored_priors(tmp_path):
@@ -58,8 +61,8 @@ def test_likelihoods_are_posteriors_over_floored_priors(tmp_path):
     torch.nn.init.zeros_(model.output.weight)
     model.output.bias.data = torch.tensor([0.5, 0.25, 0.25]).log()
     model.save(tmp_path / "model.pt")
-    runner = AcousticModel.load(tmp_path / "model.pt", settings).runner()
-    scores = runner.run_one(np.zeros((1, 10), "f"))["log_likelihoods"]
+    loaded = AcousticModel.load(tmp_path / "model.pt", settings)
+    scores = log_likelihoods(loaded, np.zeros((1, 10), "f"))
     np.testing.assert_allclose(
         np.exp(scores[0]), [0.5 * 301 / 225, 0.25 * 301 / 75, 0.25 * 301], rtol=1e-5
     )
