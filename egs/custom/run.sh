@@ -9,7 +9,7 @@ cd "$(dirname "$0")"
 . "$PYSPEECH_ROOT/utils/stages.sh"
 
 stage=0 stop_stage=5
-conf=conf/ctc.yaml set=() exp='' corpus='' feats='' retrain=false
+conf=conf/hybrid.yaml set=() exp='' corpus='' feats='' retrain=false
 nj=2 nproc=1 ngpu=0 nodes=1 cmd=''
 . "$PYSPEECH_ROOT/utils/parse_options.sh"
 begin "$@"

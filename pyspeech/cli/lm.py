@@ -160,7 +160,7 @@ def _perplexity(arguments: argparse.Namespace) -> None:
 
 
 def _read_words(path: Path) -> list[str]:
-    if words := [word for _, word, _ in read_entries(path)]:
+    if words := [word for _, word, _, _ in read_entries(path)]:
         return words
     raise UserError(f"{path}: no words; expected a lexicon, or a word on each line")
 

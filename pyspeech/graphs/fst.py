@@ -105,6 +105,12 @@ class Fst:
             self.write(path)
             return kaldifst.StdConstFst.read(str(path))
 
+    def connected(self) -> "Fst | None":
+        """Keep what lies on a path from the start to an end, or give None if there is none."""
+        fst = kaldifst.StdVectorFst(self.to_openfst())
+        kaldifst.connect(fst)
+        return Fst.of_openfst(fst) if fst.num_states else None
+
     def with_self_loops(self) -> "Fst":
         """Let every input label repeat, by a loop on the state that its arc enters.
 

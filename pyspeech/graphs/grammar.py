@@ -1,9 +1,11 @@
 """An n-gram model as an acceptor of words."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from math import log
+from pathlib import Path
+from typing import Protocol
 
-import kaldifst
 import numpy as np
 
 from pyspeech.graphs.fst import Builder, Fst
@@ -14,11 +16,35 @@ _COST_OF_LOG10 = -log(10)
 _EMPTY_HISTORY = 0
 
 
-def grammar_of(model: NgramModel, labels: Mapping[str, int]) -> Fst | None:
-    """Accept sentences of the labelled words, or give None if the model allows none.
+class Grammar(Protocol):
+    """A language model, as a graph needs it."""
 
-    Each history is a state, with an epsilon arc by which it backs off.
-    """
+    @property
+    def source(self) -> Path:
+        """The file that messages name."""
+
+    @property
+    def words(self) -> set[str]: ...
+
+    def acceptor(self, labels: Mapping[str, int]) -> Fst | None:
+        """Accept sentences of the labelled words, or give None if the model allows none."""
+
+
+@dataclass(frozen=True)
+class NgramGrammar:
+    source: Path
+    model: NgramModel
+
+    @property
+    def words(self) -> set[str]:
+        return self.model.words
+
+    def acceptor(self, labels: Mapping[str, int]) -> Fst | None:
+        return grammar_of(self.model, labels)
+
+
+def grammar_of(model: NgramModel, labels: Mapping[str, int]) -> Fst | None:
+    """Each history is a state, with an epsilon arc by which it backs off."""
     label_of = np.array([labels.get(word, 0) for word in model.vocabulary])
     allowed = label_of > 0
     allowed[model.ids[END]] = True
@@ -60,9 +86,7 @@ def grammar_of(model: NgramModel, labels: Mapping[str, int]) -> Fst | None:
         add_arcs(states[order][rows], epsilons, level.backoffs[rows], ngrams[rows, 1:])
     costs = _COST_OF_LOG10 * np.concatenate(end_scores)
     whole = builder.finish(states[1][model.ids[START]], np.concatenate(ends), costs)
-    grammar = kaldifst.StdVectorFst(whole.to_openfst())
-    kaldifst.connect(grammar)
-    return Fst.of_openfst(grammar) if grammar.num_states else None
+    return whole.connected()
 
 
 def _states_of(

@@ -14,26 +14,33 @@ import numpy as np
 from pyspeech.errors import UserError, some
 from pyspeech.graphs.ctc import with_blanks
 from pyspeech.graphs.fst import Builder, Fst
-from pyspeech.graphs.grammar import grammar_of
+from pyspeech.graphs.grammar import Grammar, NgramGrammar
 from pyspeech.graphs.lexicon import Lexicon
 from pyspeech.graphs.states import States
 from pyspeech.graphs.word_paths import Spelling, add_words
+from pyspeech.graphs.word_table import WORDS_FILE as WORDS_FILE
 from pyspeech.lm.model import NgramModel
 from pyspeech.storage import atomic
 
 GRAPH_FILE = "HCLG.fst"
-WORDS_FILE = "words.txt"
 EPSILON = "<eps>"
 BACKOFF = "#0"
 
 log = logging.getLogger(__name__)
 
-Spellings = Mapping[str, Sequence[Spelling]]
+Spellings = Mapping[str, Mapping[Spelling, float]]
+"""The cost of each spelling of each word."""
+Speller = Callable[[set[str]], Mapping[str, Sequence[Spelling]]]
 
 
-def build_graph(lexicon: Lexicon, states: States, arpa: Path, folder: Path) -> None:
-    """Write HCLG.fst, whose input label is the state plus one, and its words.txt into `folder`."""
-    grammar, spellings = _read_grammar(arpa, lambda words: _spell(words, lexicon, states, arpa))
+def build_graph(lexicon: Lexicon, states: States, model: Grammar | Path, folder: Path) -> None:
+    """Write HCLG.fst, whose input label is the state plus one, and its words.txt into `folder`.
+
+    A path as `model` is that of an ARPA file.
+    """
+    grammar, spellings = _read_grammar(
+        model, lambda words, source: _spell(words, lexicon, states, source)
+    )
     builder, before, after = _lay_out(grammar, spellings)
     builder.add_arcs(after, before)
     pause = [after, *(builder.add_states(len(after)) for _ in states.silence[1:]), before]
@@ -41,19 +48,21 @@ def build_graph(lexicon: Lexicon, states: States, arpa: Path, folder: Path) -> N
         builder.add_arcs(sources, targets, input=state + 1)
     graph = builder.finish(after[grammar.start], before, grammar.finals)
     for word, label in _number(spellings).items():
-        if spellings[word] == [states.silence]:
+        if [*spellings[word]] == [states.silence]:
             graph.arcs["output"][graph.arcs["output"] == label] = 0
     _write(graph.with_self_loops(), spellings, folder)
 
 
 def build_ctc_graph(
-    spell: Callable[[set[str]], Spellings], separator: int | None, arpa: Path, folder: Path
+    spell: Speller, separator: int | None, model: Grammar | Path, folder: Path
 ) -> None:
     """Write the same files for a CTC model, whose first token is the blank.
 
     An input label is the token plus one. `spell` gives the tokens of those words that it can.
     """
-    grammar, spellings = _read_grammar(arpa, lambda words: _spell_in_tokens(words, spell, arpa))
+    grammar, spellings = _read_grammar(
+        model, lambda words, source: _spell_in_tokens(words, spell, source)
+    )
     builder, before, after = _lay_out(grammar, spellings)
     builder.add_arcs(after, before, input=0 if separator is None else separator + 1)
     start = builder.add_states(1)  # Like the state after a word, but no separator follows.
@@ -65,12 +74,15 @@ def build_ctc_graph(
     _write(with_blanks(graph).with_self_loops(), spellings, folder)
 
 
-def _read_grammar(arpa: Path, spell: Callable[[set[str]], Spellings]) -> tuple[Fst, Spellings]:
-    model = NgramModel.read(arpa)
-    spellings = spell(model.words - {EPSILON, BACKOFF})
-    grammar = grammar_of(model, _number(spellings))
+def _read_grammar(
+    model: Grammar | Path, spell: Callable[[set[str], Path], Spellings]
+) -> tuple[Fst, Spellings]:
+    if isinstance(model, Path):
+        model = NgramGrammar(model, NgramModel.read(model))
+    spellings = spell(model.words - {EPSILON, BACKOFF}, model.source)
+    grammar = model.acceptor(_number(spellings))
     if grammar is None:
-        raise UserError(f"{arpa}: the model allows no sentence made of the lexicon's words")
+        raise UserError(f"{model.source}: the model allows no sentence made of the lexicon's words")
     return grammar, spellings
 
 
@@ -101,48 +113,44 @@ def _finals_by_backing_off(grammar: Fst) -> np.ndarray:
         finals[sources[cheaper]] = costs[cheaper]
 
 
-def _spell(
-    words: set[str], lexicon: Lexicon, states: States, arpa: Path
-) -> dict[str, list[Spelling]]:
+def _spell(words: set[str], lexicon: Lexicon, states: States, source: Path) -> Spellings:
     """Expand words to their state sequences, and report those that cannot be expanded."""
     found = lexicon.for_words(words)
-    spellings = {
-        word: list(dict.fromkeys(map(states.of_word, usable)))
-        for word, variants in found.pronunciations.items()
-        if (usable := list(filter(states.covers, variants)))
-    }
+    spellings: dict[str, dict[Spelling, float]] = {}
+    for word, variants in found.pronunciations.items():
+        for variant in filter(states.covers, variants):
+            costs, spelling = spellings.setdefault(word, {}), states.of_word(variant)
+            costs[spelling] = min(found.cost(word, variant), costs.get(spelling, np.inf))
     lost = sorted(word for word in words - spellings.keys() if word.lower() != "<unk>")
     if not spellings:
         raise UserError(
-            f"{arpa}: none of its words ({some(sorted(words))}) has a pronunciation in the "
+            f"{source}: none of its words ({some(sorted(words))}) has a pronunciation in the "
             "model's phones; give a lexicon and a language model that belong together"
         )
     if absent := [word for word in lost if word not in found]:
         log.warning(
-            f"{arpa}: left out {len(absent)} of {len(words)} words "
+            f"{source}: left out {len(absent)} of {len(words)} words "
             f"that the lexicon lacks: {some(absent)}"
         )
     if untrained := [word for word in lost if word in found]:
         phones = [phone for phone in found.for_words(untrained).phones if phone not in states.trees]
         log.warning(
-            f"{arpa}: left out {len(untrained)} of {len(words)} words "
+            f"{source}: left out {len(untrained)} of {len(words)} words "
             f"with phones that training never saw ({some(phones)}): {some(untrained)}"
         )
     return spellings
 
 
-def _spell_in_tokens(
-    words: set[str], spell: Callable[[set[str]], Spellings], arpa: Path
-) -> Spellings:
-    spellings = spell(words)
+def _spell_in_tokens(words: set[str], spell: Speller, source: Path) -> Spellings:
+    spellings = {word: dict.fromkeys(each, 0.0) for word, each in spell(words).items()}
     if not spellings:
         raise UserError(
-            f"{arpa}: none of its words ({some(sorted(words))}) can be spelled in the model's "
+            f"{source}: none of its words ({some(sorted(words))}) can be spelled in the model's "
             "tokens; give a language model in the script and case of the training transcripts"
         )
     if lost := sorted(word for word in words - spellings.keys() if word.lower() != "<unk>"):
         log.warning(
-            f"{arpa}: left out {len(lost)} of {len(words)} words "
+            f"{source}: left out {len(lost)} of {len(words)} words "
             f"that the model's tokens cannot spell: {some(lost)}"
         )
     return spellings

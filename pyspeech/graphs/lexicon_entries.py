@@ -18,10 +18,13 @@ from pyspeech.storage import textfile
 
 log = logging.getLogger(__name__)
 
+# The line's number, its word, its phones and their probability.
+Entry = tuple[int, str, tuple[str, ...], float]
 # The line's number, its word, and the fields after that.
-Entry = tuple[int, str, tuple[str, ...]]
+_Row = tuple[int, str, tuple[str, ...]]
 
 _COMMENT = re.compile(r"\s#.*", re.DOTALL)
+_COMMENT_STARTS = (";;;", "##")
 _CSV_HEAD = re.compile(r'"[^"]+"|\D[^,;]*[,;]\S')
 _VARIANT = re.compile(r"(?<=.)\(\d+\)$")
 _LONE_VARIANT = re.compile(r"\(\d+\)")
@@ -33,14 +36,14 @@ _SILENCE_COLUMNS = 4
 
 
 def read_entries(path: Path) -> list[Entry]:
-    """Give each line's number, word and phones."""
+    """Give each line's number, word, phones and probability."""
     lines = list(_lines(path))
     if len(lines) > 1 and all(_CSV_HEAD.match(line.head) for line in lines):
         raise UserError(
             f"{path}: its lines begin like {lines[0].head[:40]}, as in a spreadsheet's CSV; "
             "save it with tabs between the columns, and no quotation marks"
         )
-    return _without_probabilities(path, _split_headwords(path, lines))
+    return _split_probabilities(path, _split_headwords(path, lines))
 
 
 def read_plain_entries(path: Path) -> list[Entry]:
@@ -53,9 +56,15 @@ def read_plain_entries(path: Path) -> list[Entry]:
         return weighted and (field == "1" or _is_fraction(field))
 
     return [
-        (number, _VARIANT.sub("", word), tuple(dropwhile(is_weight, fields)))
+        (number, _VARIANT.sub("", word), tuple(dropwhile(is_weight, fields)), 1.0)
         for number, (word, *fields) in rows
     ]
+
+
+def is_headword(word: str) -> bool:
+    """Tell whether a line that begins with this word is read as an entry for it."""
+    is_comment = word == "#" or word.startswith(_COMMENT_STARTS)
+    return not (is_comment or _VARIANT.search(word) or _CSV_HEAD.match(word))
 
 
 @lru_cache(maxsize=4096)
@@ -89,7 +98,7 @@ def _lines(path: Path) -> Iterator[_Line]:
         line = textfile.composed(raw).strip()
         first = line.split(None, 1)[0]
         # CMUdict has words such as #HASH-MARK and ;SEMI-COLON.
-        if first == "#" or first.startswith((";;;", "##")):
+        if first == "#" or first.startswith(_COMMENT_STARTS):
             continue
         line = _COMMENT.sub("", line).rstrip() if "#" in line else line
         head, separator, rest = line.partition("\t" if "\t" in line else " ")
@@ -104,7 +113,7 @@ def _are_probabilities(fields: Sequence[str]) -> bool:
     return _is_number(first) and float(first) <= 1 and any(map(_is_fraction, fields))
 
 
-def _split_headwords(path: Path, lines: Sequence[_Line]) -> list[Entry]:
+def _split_headwords(path: Path, lines: Sequence[_Line]) -> list[_Row]:
     phones = {field for line in lines for field in line.rest}
 
     def may_be_phones(line: _Line) -> bool:
@@ -209,10 +218,10 @@ def _leading_numbers(fields: tuple[str, ...]) -> tuple[int, int]:
     return len(numbers), max(places, default=0)
 
 
-def _without_probabilities(path: Path, entries: list[Entry]) -> list[Entry]:
+def _split_probabilities(path: Path, entries: list[_Row]) -> list[Entry]:
     rows = [fields for _, _, fields in entries]
     if not any(map(_is_number, set().union(*rows))):
-        return entries
+        return [(*entry, 1.0) for entry in entries]
     numbers = _Numbers.of(rows)
     if numbers.phones and all(map(_has_only_a_count, rows)):
         raise UserError(
@@ -231,7 +240,8 @@ def _without_probabilities(path: Path, entries: list[Entry]) -> list[Entry]:
                 )
         except ValueError as error:
             raise UserError(f"{path}, line {number}: {error}") from None
-        kept.append((number, word, phones))
+        weighted = len(phones) < len(fields)
+        kept.append((number, word, phones, float(fields[0].replace(",", ".")) if weighted else 1.0))
     return kept
 
 

@@ -8,7 +8,7 @@ That is what determinising in the log semiring and minimising would leave of a l
 with the grammar (Mohri, Pereira and Riley, 2002), made without the far larger graphs in between.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -47,13 +47,14 @@ class _Endings:
 def add_words(
     graph: Builder,
     grammar: Fst,
-    spellings: Mapping[int, Sequence[Spelling]],
+    spellings: Mapping[int, Mapping[Spelling, float]],
     before: np.ndarray,
     after: np.ndarray,
 ) -> None:
     """Spell each word of `grammar`, from `before` its arc's source to `after` its target.
 
-    `spellings` go by the words' labels. `before` and `after` hold a state for each history.
+    `spellings` go by the words' labels, and each has a cost. `before` and `after` hold a state for
+    each history.
     """
     entries = sorted((spelling, word) for word in spellings for spelling in spellings[word])
     endings = _Endings.of(spelling for spelling, _ in entries)
@@ -61,6 +62,7 @@ def add_words(
     paths = np.empty(len(arcs), _PATH)
     paths["source"], paths["ending"] = before[grammar.sources[arcs]], endings.whole[ranks]
     paths["word"], paths["cost"] = grammar.arcs["input"][arcs], grammar.arcs["cost"][arcs]
+    paths["cost"] += np.array([spellings[word][spelling] for spelling, word in entries])[ranks]
     paths["target"] = after[grammar.arcs["target"][arcs]]
     _add_tails(graph, _add_trees(graph, paths, endings), endings)
 

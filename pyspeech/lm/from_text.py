@@ -1,8 +1,12 @@
-"""A recogniser's language models, from plain text and its training transcripts."""
+"""A recogniser's language model, from plain text and its training transcripts."""
 
 import logging
+import re
+import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
+
+import numpy as np
 
 from pyspeech.errors import UserError
 from pyspeech.lm.kneser_ney import check_settings, estimate
@@ -11,80 +15,80 @@ from pyspeech.lm.model import NgramModel
 from pyspeech.lm.perplexity import Perplexity
 from pyspeech.lm.prune import prune
 from pyspeech.lm.text import Text
-from pyspeech.lm.vocabulary import as_spelled_in, casing_of, restricted
+from pyspeech.lm.vocabulary import as_spelled_in, casing_of, is_mark, restricted
 
 log = logging.getLogger(__name__)
 
+_APOSTROPHE = re.compile("['’]")
 
-def build_models(
+
+def build_model(
     texts: Sequence[Path],
     train: Iterable[Sequence[str]],
     dev: Iterable[Sequence[str]],
     lexicon: Collection[str],
-    first_pass: Path,
-    rescoring: Path | None = None,
     *,
     order: int = 3,
     max_ngrams: int = 1_000_000,
-    rescoring_order: int = 4,
     max_words: int = 200_000,
-    new_word_count: int | None = None,
-) -> list[str]:
-    """Write a pruned ARPA model and perhaps an unpruned one, and give the words that both have.
+    max_unlisted_words: int = 0,
+    cover_lexicon: bool = True,
+) -> NgramModel:
+    """Mix a model of the `texts` with one of the `train` transcripts, and prune it.
 
-    Each mixes a model of the `texts`, if there are any, with one of the `train` transcripts. The
-    `dev` transcripts choose the two weights, and nothing else. The words are, up to `max_words`:
+    The `dev` transcripts choose the two weights, and nothing else. The words, up to `max_words`:
 
     1. those of `train`, which all stay;
-    2. those of the texts, commonest first, that the `lexicon` has, or that occur `new_word_count`
-       times. Set that if words can be pronounced without the lexicon; with none it is 1;
-    3. the rest of the lexicon's.
+    2. those of the texts, commonest first, that the `lexicon` has, and `max_unlisted_words` others;
+    3. with `cover_lexicon`, the rest of the lexicon's.
     """
-    for each in (order, rescoring_order):
-        check_settings(each, ())
+    check_settings(order, ())
     transcripts, held_out = Text.of(train), Text.of(dev)
     if not held_out.sentences:
         raise UserError("the dev set has no transcripts, which the language model's weights need")
-    sources = [transcripts]
-    if texts:
-        text = Text.read(texts)
-        sources.append(text.respelled(map(casing_of(transcripts.words), text.words[2:])))
-    if new_word_count is None and not lexicon:
-        new_word_count = 1
-    # Pruning keeps every 1-gram, so words must leave room for longer n-grams.
-    vocabulary = _choose_words(sources, lexicon, min(max_words, max_ngrams // 2), new_word_count)
-    sources = [restricted(source, vocabulary) for source in sources]
-
-    def write(model: NgramModel, path: Path) -> None:
-        model.write(path)
-        log.info("%s: %s; on dev, %s", path, model.describe(), Perplexity.of(model, held_out))
-
-    write(prune(_mixed(sources, order, held_out), max_ngrams=max_ngrams, texts=sources), first_pass)
-    if rescoring:
-        write(_mixed(sources, rescoring_order, held_out), rescoring)
-    return sorted(vocabulary)
-
-
-def _choose_words(
-    sources: Sequence[Text], lexicon: Collection[str], limit: int, new_word_count: int | None
-) -> list[str]:
-    spoken, counts = sources[0].words[2:], sources[-1].counts()
-    listed = as_spelled_in(dict.fromkeys([*spoken, *counts]), lexicon)
-    pronounced = set(listed)
-    written = [
-        word
-        for word, count in counts.most_common()
-        if word in pronounced or (new_word_count is not None and count >= new_word_count)
-    ]
-    # Where not all of the lexicon fits, its shorter words are the likelier.
-    ranked = dict.fromkeys([*spoken, *written, *sorted(listed, key=len)])
-    return list(ranked)[: max(limit, len(spoken))]
-
-
-def _mixed(sources: Sequence[Text], order: int, dev: Text) -> NgramModel:
+    text = _as_transcribed(Text.read(texts), transcripts.words[2:], lexicon)
+    if not text.counts():
+        raise UserError(f"{texts[0]}: only punctuation; expected a sentence on each line")
+    spoken = transcripts.words[2:]
+    others = _ranked_words(text, spoken, lexicon, max_unlisted_words, cover_lexicon)
+    vocabulary = list(dict.fromkeys([*spoken, *others]))[: max(max_words, len(spoken))]
+    sources = [restricted(source, vocabulary) for source in (transcripts, text)]
     models = [estimate(source, order) for source in sources]
-    if len(models) == 1:
-        return models[0]
-    weights = best_weights(models, dev)
+    weights = best_weights(models, held_out)
     log.info("At order %d, the transcripts weigh %.3f and the text %.3f", order, *weights)
-    return mix(models, weights)
+    model = mix(models, weights)
+    del models
+    # Every 1-gram stays, even if the transcripts alone have more words than the limit.
+    model = prune(model, max_ngrams=max(max_ngrams, model.sizes[0]), texts=sources)
+    log.info("The model has %s; on dev, %s", model.describe(), Perplexity.of(model, held_out))
+    return model
+
+
+def _as_transcribed(text: Text, spoken: Sequence[str], lexicon: Collection[str]) -> Text:
+    """Give words the transcripts' case and apostrophe, and drop the punctuation around them."""
+    known = {word.casefold() for word in (*spoken, *lexicon)}
+    cased = casing_of(spoken)
+    apostrophe = "’" if any("’" in word for word in spoken) else "'"
+
+    def respell(word: str) -> str:
+        if word.casefold() not in known and not is_mark(word):
+            marks = "".join(each for each in word if unicodedata.category(each)[0] == "P")
+            word = _APOSTROPHE.sub(apostrophe, word.strip(marks))
+        return cased(word)
+
+    spellings = list(map(respell, text.words[2:]))
+    kept = np.array([True, True, *map(bool, spellings)])
+    ids = (kept.cumsum() - 1).astype(np.int32)[text.ids[kept[text.ids]]]
+    words = [word for word, stays in zip(text.words, kept, strict=True) if stays]
+    return Text(words, ids).respelled(filter(None, spellings))
+
+
+def _ranked_words(
+    text: Text, spoken: Sequence[str], lexicon: Collection[str], max_unlisted: int, cover: bool
+) -> list[str]:
+    written = [word for word, _ in text.counts().most_common()]
+    listed = as_spelled_in(dict.fromkeys([*spoken, *written]), lexicon)
+    usable = {*spoken, *listed}
+    usable.update([word for word in written if word not in usable][:max_unlisted])
+    # Where not all of the lexicon fits, its shorter words are the likelier.
+    return [*filter(usable.__contains__, written), *(sorted(listed, key=len) if cover else ())]

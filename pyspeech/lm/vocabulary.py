@@ -12,7 +12,6 @@ log = logging.getLogger(__name__)
 
 UNKNOWN = "<UNK>"
 
-# What Kaldi's words.txt lists beside words.
 _SYMBOL = re.compile(rf"<eps>|#\d+|{START}|{END}", re.IGNORECASE)
 # Such as <UNK>, [noise], {LAUGH}, ++COUGH++ and !SIL.
 _MARK = re.compile(r"<.+>|\[.+\]|\{.+\}|\+\+.+\+\+|!sil", re.IGNORECASE)
@@ -21,6 +20,11 @@ _SUSPICIOUS_SHARE = 0.2
 
 def is_unknown(word: str) -> bool:
     return word.upper() == UNKNOWN
+
+
+def is_symbol(word: str) -> bool:
+    """Tell what Kaldi's words.txt lists beside words."""
+    return bool(_SYMBOL.fullmatch(word))
 
 
 def is_mark(word: str) -> bool:
@@ -45,9 +49,7 @@ def as_spelled_in(words: Collection[str], listed: Iterable[str]) -> list[str]:
         spellings.setdefault(word.casefold(), []).append(word)
     cased = casing_of(words)
     found = (
-        spellings.get(word.casefold(), [cased(word)])
-        for word in listed
-        if not _SYMBOL.fullmatch(word)
+        spellings.get(word.casefold(), [cased(word)]) for word in listed if not is_symbol(word)
     )
     return list(dict.fromkeys(word for each in found for word in each))
 

@@ -7,10 +7,10 @@ import numpy as np
 from pyspeech.errors import UserError
 from pyspeech.graphs.fst import Fst
 from pyspeech.graphs.graph import BACKOFF, EPSILON, GRAPH_FILE, WORDS_FILE
+from pyspeech.graphs.word_table import read_words
 from pyspeech.lm.arpa import END, START
 from pyspeech.search.hypothesis import Hypothesis
 from pyspeech.search.viterbi import best_path, check_scores
-from pyspeech.storage import textfile
 
 _UNSPOKEN = {EPSILON, BACKOFF, START, END, "!sil", "<sil>", "<silence>"}
 
@@ -63,7 +63,7 @@ def read_graph(folder: Path, pdf_of_label: np.ndarray | None) -> tuple[Fst, dict
     graph = Fst.read(path)
     if graph.start < 0:
         raise UserError(f"{path}: the graph is empty; build it again")
-    words, named = spoken_words(folder / WORDS_FILE), _read_words(folder / WORDS_FILE).keys()
+    words, named = spoken_words(folder / WORDS_FILE), read_words(folder / WORDS_FILE).keys()
     inputs, outputs = graph.arcs["input"], graph.arcs["output"]
     if unnamed := set(np.unique(outputs[outputs != 0]).tolist()) - named:
         raise UserError(
@@ -83,18 +83,5 @@ def read_graph(folder: Path, pdf_of_label: np.ndarray | None) -> tuple[Fst, dict
 
 def spoken_words(path: Path) -> dict[int, str]:
     """The words of a words.txt by their labels, without silence and the graph's own symbols."""
-    words = _read_words(path)
+    words = read_words(path)
     return {label: word for label, word in words.items() if word.lower() not in _UNSPOKEN}
-
-
-def _read_words(path: Path) -> dict[int, str]:
-    words = {}
-    for number, line in textfile.read_lines(path):
-        match textfile.fields(line):
-            case [word, label] if label.isdecimal():
-                words[int(label)] = word
-            case _:
-                raise UserError(
-                    f"{path}, line {number}: expected a word and its number, not {line!r}"
-                )
-    return words

@@ -18,10 +18,11 @@ from pyspeech.storage.stamps import Stamp
 
 log = logging.getLogger(__name__)
 
-_GRAPH = r"graph-[0-9a-f]{8}/(HCLG\.fst|words\.txt)"
+_GRAPH = r"graph-[0-9a-f]{8}/(HCLG\.fst|words\.txt|added_lexicon\.txt)"
 _USUAL_FILES = (
     _GRAPH,
     r"\d-gram\.arpa",
+    r"lm-[0-9a-f]{8}\.arpa\.gz",
     r"[^/]+/(ali\.\d+\.ark|(ali\.scp|counts|utt2num_labels)\.\d+)",
 )
 

@@ -5,7 +5,7 @@ import re
 from base64 import b64decode, b64encode
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -130,6 +130,12 @@ class Vocabulary:
         if self.kind in ("words", "phones"):
             return tokens
         return "".join(map(self._as_text, tokens)).split()
+
+    def with_words(self, more: Lexicon) -> Self:
+        """Add to the lexicon of phone tokens."""
+        if not more.pronunciations:
+            return self
+        return replace(self, lexicon=(self.lexicon or Lexicon({})).updated(more))
 
     def spellings(self, words: Iterable[str]) -> dict[str, list[tuple[int, ...]]]:
         """Give each word's token sequences. A word that needs the unknown token is left out."""

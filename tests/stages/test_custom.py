@@ -1,10 +1,12 @@
 """egs/custom, on data directories in the states that people bring them in."""
 
+import gzip
 import shutil
 
 import pytest
 
 import toy
+from pyspeech.api.models import Aligner
 from pyspeech.kaldi.archive import read_archive
 from pyspeech.kaldi.tables import read_table, write_table
 from recipes import Recipe, history, results
@@ -32,7 +34,7 @@ def corpus(tmp_path):
 @pytest.fixture
 def recipe(tmp_path):
     recipe = Recipe.copy("custom", tmp_path / "recipe")
-    (recipe.folder / "conf/ctc.yaml").write_text(SMALL)  # The default, whatever its task.
+    (recipe.folder / "conf/hybrid.yaml").write_text(SMALL)  # The default, whatever its task.
     return recipe
 
 
@@ -40,8 +42,8 @@ def test_untidy_data_without_a_dev_set_trains_and_edits_are_noticed(recipe, corp
     recipe.run("--corpus", corpus.name, "--stop-stage", 2, cwd=tmp_path, LC_ALL="C")
     moved = corpus.rename(tmp_path / "elsewhere")  # Later stages need no corpus.
     recipe.run("--stage", 3, LC_ALL="C")
-    assert results(recipe.folder / "exp/ctc")["test"]["wer"] == 0
-    assert '"sample_rate": 8000' in (recipe.folder / "exp/ctc/final/model.json").read_text()
+    assert results(recipe.folder / "exp/hybrid")["test"]["wer"] == 0
+    assert '"sample_rate": 8000' in (recipe.folder / "exp/hybrid/final/model.json").read_text()
     train, dev = (
         read_table(recipe.folder / "data" / name / "utt2spk") for name in ("train", "dev")
     )
@@ -53,7 +55,7 @@ def test_untidy_data_without_a_dev_set_trains_and_edits_are_noticed(recipe, corp
     text.write_text(text.read_text().replace("grave", "aigu", 1))
     assert "run with --stage 1" in recipe.refuse("--stage", 3)
     assert "the train set" in recipe.refuse()
-    assert len(history(recipe.folder / "exp/ctc")) == 2
+    assert len(history(recipe.folder / "exp/hybrid")) == 2
 
     edited = text.read_text()
     (corpus / "lexicon.txt").touch()
@@ -116,7 +118,7 @@ def test_existing_features_and_labels_give_log_likelihoods_with_no_audio(recipe,
     [features] = recipe.folder.glob("data/existing-*/train")
     for table in ("feats.scp", "cmvn.scp"):
         assert read_table(features / table) == read_table(corpus / "train" / table)
-    scores = read_archive(f"scp:{recipe.folder}/exp/ctc/test/loglikes.scp")
+    scores = read_archive(f"scp:{recipe.folder}/exp/hybrid/test/loglikes.scp")
     assert [matrix.shape for _, matrix in scores] == [(40, 4), (50, 4), (60, 4)]
 
 
@@ -153,3 +155,18 @@ def test_a_dev_set_of_one_speaker_takes_more_from_train_if_asked(recipe, corpus)
     train, dev = (read_table(recipe.folder / "data" / n / "spk2utt") for n in ("train", "dev"))
     assert list(dev) == ["dev-0", "train-2", "train-3"]
     assert len(train) == 6 and not train.keys() & dev.keys()
+
+
+def test_audio_transcripts_and_text_are_enough(recipe, corpus):
+    (corpus / "lexicon.txt").unlink()
+    (corpus / "lm.txt.gz").write_bytes(
+        gzip.compress("Grave, aigu.\nMédium grave!\nguérie".encode())
+    )
+    longer = ["--set", "schedule.max_iterations=4", "--set", "decode.acoustic_scales=[0.3, 1]"]
+    recipe.run("--corpus", corpus, "--nj", 1, *longer)
+    final = recipe.folder / "exp/hybrid/final"
+    words = read_table(final / "graph/words.txt")
+    assert words.keys() == {"<eps>", "#0", "aigu", "grave", "guérie", "médium"}
+    assert results(final.parent)["test"]["wer"] < 30
+    aligned = Aligner(final).file(corpus / "my audio/test1.flac", "“D’àge!”")
+    assert [phone.word for phone in aligned.phones] == ["d", "a", "g", "e"]

@@ -39,7 +39,7 @@ def corpus(tmp_path):
 @pytest.fixture
 def recipe(tmp_path):
     recipe = Recipe.copy("custom", tmp_path / "recipe")
-    write(recipe.folder / "conf/ctc.yaml", TINY)
+    write(recipe.folder / "conf/hybrid.yaml", TINY)
     return recipe
 
 
@@ -96,7 +96,7 @@ def test_skipping_bad_audio_states_the_total_and_fails_above_a_share(recipe, cor
     assert "skipped 3 of 4 utterances (75.0%)" in message and "The limit is 25%" in message
     output = recipe.run(*options, "--set", "features.max_skipped_share=0.8")
     assert "skipped 3 of 4" in output and "/train: " not in output
-    listed = (recipe.folder / "exp/ctc/log/skipped.test.txt").read_text()
+    listed = (recipe.folder / "exp/hybrid/log/skipped.test.txt").read_text()
     assert listed.split() == ["test0", "test2", "test3"]
 
 

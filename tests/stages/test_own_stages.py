@@ -47,7 +47,7 @@ def recipe(tmp_path):
 @pytest.fixture
 def aligned(recipe):
     """A recipe whose own stages 1 and 2 copy features and pdf ids from elsewhere."""
-    (recipe.folder / "conf/ctc.yaml").write_text(HYBRID)
+    (recipe.folder / "conf/hybrid.yaml").write_text(HYBRID)
     for name in ("train", "dev", "test"):
         toy.write_set(recipe.folder / "made" / name, [40, 50, 60])
         (recipe.folder / "data" / name).mkdir(parents=True)
@@ -80,7 +80,7 @@ def test_an_edited_training_script_has_its_hook_its_rule_and_its_lines_run_once(
     output = aligned.run("--stop-stage", 3, "--nproc", 2)
     assert "what local/2_align.sh left" in output and "they are not realigned" in output
     assert (aligned.folder / "lines").read_text() == "before\nafter\n"
-    lines = history(aligned.folder / "exp/ctc")
+    lines = history(aligned.folder / "exp/hybrid")
     best, refused_gains = lines[0]["cv"], 0
     for line in lines[1:]:
         assert line["accepted"] == (line["cv"] > best + 15)
@@ -88,7 +88,7 @@ def test_an_edited_training_script_has_its_hook_its_rule_and_its_lines_run_once(
         best = line["cv"] if line["accepted"] else best
     assert refused_gains and best > lines[0]["cv"]
 
-    hooked = np.loadtxt(aligned.folder / "exp/ctc/norms.txt")
+    hooked = np.loadtxt(aligned.folder / "exp/hybrid/norms.txt")
     assert hooked[:, :2].tolist() == [[line["iteration"], line["cv"]] for line in lines[1:]]
     for line, (before, after) in zip(lines[2:], np.c_[hooked[:-1, 2], hooked[1:, 2]], strict=True):
         assert (before == after) == (not line["accepted"])  # A rejected model is rolled back.
@@ -102,9 +102,9 @@ def test_the_manuals_launch_by_torchrun_trains_on_own_features_and_alignments(al
     aligned.run("--stop-stage", 2)
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "1"]
     meeting = ["--rdzv-backend", "c10d", "--rdzv-endpoint", "127.0.0.1:0"]
-    worker = ["stages/3_train.py", "--exp", "exp/ctc", "--work", "worker"]
+    worker = ["stages/3_train.py", "--exp", "exp/hybrid", "--work", "worker"]
     subprocess.run([*torchrun, *meeting, *worker], cwd=aligned.folder, check=True)
-    assert len(history(aligned.folder / "exp/ctc")) == 5
+    assert len(history(aligned.folder / "exp/hybrid")) == 5
     assert "(train): finished earlier" in aligned.run("--stage", 3, "--stop-stage", 3)
 
 
@@ -116,11 +116,11 @@ def test_kaldis_mfccs_as_stage_1_train_a_recogniser_and_changes_are_noticed(reci
         for key, flac in read_table(table).items():
             soundfile.write(folder / wav[key], *soundfile.read(flac))
         write_table(table, wav)
-    (folder / "conf/ctc.yaml").write_text(CTC)
+    (folder / "conf/hybrid.yaml").write_text(CTC)
     (folder / "conf/mfcc.conf").write_text("--sample-frequency=8000\n")
     (folder / "local/1_mfcc.sh").write_text(example("Kaldi's MFCCs as stage 1"))
     assert "frames of 13" in recipe.run(**kaldi)
-    assert results(folder / "exp/ctc")["test"]["wer"] < 20
+    assert results(folder / "exp/hybrid")["test"]["wer"] < 20
     assert "local/1_mfcc.sh finished earlier" in recipe.run("--stop-stage", 1)
 
     (folder / "conf/mfcc.conf").write_text("--sample-frequency=8000\n--num-ceps=10\n")
@@ -131,7 +131,7 @@ def test_kaldis_mfccs_as_stage_1_train_a_recogniser_and_changes_are_noticed(reci
 
 def test_own_hypotheses_are_scored_and_a_failing_script_fails_the_run(recipe):
     write_recipe_data(recipe.folder, train=1, dev=1, test=1)
-    (recipe.folder / "conf/ctc.yaml").write_text(CTC)
+    (recipe.folder / "conf/hybrid.yaml").write_text(CTC)
     script = recipe.folder / "local/4_oracle.sh"
     script.write_text(
         "for set in dev test; do\n"
@@ -147,7 +147,7 @@ def test_own_hypotheses_are_scored_and_a_failing_script_fails_the_run(recipe):
 
 def test_an_edited_feature_script_makes_the_features_again(recipe):
     write_recipe_data(recipe.folder, train=1, dev=1, test=1)
-    (recipe.folder / "conf/ctc.yaml").write_text(CTC)
+    (recipe.folder / "conf/hybrid.yaml").write_text(CTC)
     assert "frames of 12" in recipe.run("--stop-stage", 1)
     edit(
         recipe.folder / "stages/1_features.py",

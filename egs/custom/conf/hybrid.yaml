@@ -1,6 +1,6 @@
-# A hybrid for a few hours of speech. It needs a lexicon.
-# That is lexicon.txt in the corpus, or --set targets.lexicon=FILE. The language model is the
-# corpus's lm.arpa, or --set decode.language_model=FILE, or else a trigram of the transcripts.
+# A hybrid for a few hours of speech. Its lexicon is the corpus's lexicon.txt, or
+# --set targets.lexicon=FILE; without one, it uses letters. Its language model comes from the
+# corpus's lm.arpa or lm.txt, or --set decode.language_model=FILE, or else from the transcripts.
 task: hybrid
 
 features:
@@ -11,6 +11,7 @@ features:
 
 targets:
   strip_stress: true
+  guess_pronunciations: true
   subsampling: 2
   states_per_phone: 2
   max_states: 500

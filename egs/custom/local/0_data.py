@@ -15,6 +15,11 @@ from pyspeech.api.recipes import DATA, LOCAL, DataStage, Settings
 
 log = logging.getLogger("pyspeech.custom")
 
+KALDI_FILES = {
+    "dict": ("lexicon.txt", "lexiconp.txt", "silence_phones.txt", "optional_silence.txt"),
+    "lang": ("G.fst", "words.txt", "phones/align_lexicon.txt"),
+}
+
 
 class CustomSettings(Settings):
     dev_share: float = Field(0.1, gt=0, lt=1)
@@ -54,11 +59,21 @@ class Custom(DataStage):
                 if extra.is_file():
                     (DATA / name).mkdir(exist_ok=True)
                     shutil.copyfile(extra, DATA / name / extra.name)
-        for name, spellings in (("lexicon.txt", ("",)), ("lm.arpa", ("", ".gz"))):
-            for source in (corpus / f"{name}{suffix}" for suffix in spellings):
-                if source.is_file():
-                    shutil.copyfile(source, LOCAL / name)
+        copy_lexicon_and_language_model(corpus)
         return sets
+
+
+def copy_lexicon_and_language_model(corpus: Path) -> None:
+    for name in ("lexicon.txt", "lexiconp.txt", "lm.arpa", "lm.txt"):
+        for source in (corpus / name, corpus / f"{name}.gz"):
+            if source.is_file():
+                shutil.copyfile(source, LOCAL / name)
+    for folder, names in KALDI_FILES.items():
+        for name in names:
+            for source in (corpus / "local" / folder / name, corpus / folder / name):
+                if source.is_file():
+                    (LOCAL / folder / name).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copyfile(source, LOCAL / folder / name)
 
 
 def anchored(data: DataDir, corpus: Path) -> DataDir:

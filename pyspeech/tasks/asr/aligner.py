@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from pyspeech.errors import UserError
 from pyspeech.graphs.alignment import Span
-from pyspeech.graphs.lexicon import Lexicon
+from pyspeech.graphs.kaldi_lang import read_lexicon
 from pyspeech.inference.runner import Outputs
 from pyspeech.inference.word_times import ForcedAligner, Loud, widen
 from pyspeech.search.ctc_alignment import align_tokens
@@ -27,12 +26,11 @@ class CtcAligner(ForcedAligner):
         self.takes_lexicon = config.tokens.kind == "phones"
 
     def add_lexicon(self, path: Path) -> None:
-        tokens, own = self._config.tokens, self._vocabulary.lexicon or Lexicon({})
+        tokens = self._config.tokens
         if not self.takes_lexicon:
             raise UserError(f"{path}: a lexicon is of no use, as the tokens are {tokens.kind}")
-        more = Lexicon.read(path, strip_stress=tokens.strip_stress)
-        merged = Lexicon({**own.pronunciations, **more.pronunciations})
-        self._vocabulary = replace(self._vocabulary, lexicon=merged)
+        more = read_lexicon(path, strip_stress=tokens.strip_stress)
+        self._vocabulary = self._vocabulary.with_words(more)
 
     def knows(self, word: str) -> bool:
         unknown = self._vocabulary.tokens[UNKNOWN_ID]

@@ -15,7 +15,7 @@ from pyspeech.search.hypothesis import Hypothesis
 from pyspeech.tasks.asr.aligner import CtcAligner
 from pyspeech.tasks.asr.model import AsrModel, Ensemble
 from pyspeech.tasks.asr.settings import AsrConfig, DecodeSettings
-from pyspeech.tasks.base.recognition.graph_files import GRAPH
+from pyspeech.tasks.base.recognition.graph_files import GRAPH, read_added_lexicon
 from pyspeech.tokens.vocabulary import Vocabulary
 
 
@@ -23,7 +23,8 @@ class AsrRecogniser(Recogniser):
     def __init__(
         self, config: AsrConfig, folder: Path, searches: Sequence[DecodeSettings], device: str
     ) -> None:
-        self._config, self._searches, self._vocabulary = config, searches, Vocabulary.read(folder)
+        self._config, self._searches = config, searches
+        self._vocabulary = Vocabulary.read(folder).with_words(read_added_lexicon(folder))
         models = [AsrModel.load(folder / WEIGHTS_FILE, config, device)]
         for member in sorted(folder.glob("ensemble/*")) if searches else ():
             _, settings = open_final(member)

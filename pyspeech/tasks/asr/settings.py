@@ -59,7 +59,17 @@ class DecodeSettings(SearchSettings):
     def idle(self) -> list[str]:
         """Settings that were given, and that only another search reads."""
         readers = {
-            "graph": ("acoustic_scales", "word_penalties", "beam", "max_active", "ngram_order"),
+            "graph": (
+                "acoustic_scales",
+                "word_penalties",
+                "beam",
+                "max_active",
+                "ngram_order",
+                "max_ngrams",
+                "cover_lexicon",
+                "lexicon",
+                "new_word_probability",
+            ),
             "beam": ("ctc_weights", "token_bonuses", "hypotheses"),
             "prefix_beam": ("hypotheses",),
         }

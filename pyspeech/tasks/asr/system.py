@@ -21,7 +21,7 @@ from pyspeech.storage import atomic
 from pyspeech.tasks.asr.settings import AsrConfig
 from pyspeech.tasks.base import labels, left_out, tokenising
 from pyspeech.tasks.base.inventories import token_inventory, token_labels
-from pyspeech.tasks.base.recognition.graph_files import install_graph
+from pyspeech.tasks.base.recognition.graph_files import install_graph, write_added_lexicon
 from pyspeech.tasks.base.recognition.language_model import LanguageModel, check_coverage
 from pyspeech.tasks.base.recognition.scoring import Scorer
 from pyspeech.tasks.base.recognition.system import RecogniserSystem, Transcripts
@@ -35,18 +35,27 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+# A CTC graph takes more time and memory for each n-gram than a hybrid's.
+_NGRAMS = 300_000
+
 
 class AsrSystem(RecogniserSystem[AsrConfig]):
     config_class = AsrConfig
     max_decoded_frames = 12_000
 
     @property
-    def _language_model(self) -> LanguageModel:
-        return LanguageModel(self.experiment, self.targets)
+    def language_model(self) -> LanguageModel:
+        def lexicon() -> Lexicon:
+            return Vocabulary.read(self.targets).lexicon or Lexicon({})
+
+        has_lexicon = self.config.tokens.kind == "phones" and self._lexicon_file
+        return LanguageModel(
+            self.experiment, self.targets, lexicon if has_lexicon else None, usual_ngrams=_NGRAMS
+        )
 
     @property
     def _graph(self) -> Path | None:
-        return self._language_model.graph if self.config.decode.search == "graph" else None
+        return self.language_model.graph if self.config.decode.search == "graph" else None
 
     @property
     def _lexicon_file(self) -> Path | None:
@@ -112,11 +121,15 @@ class AsrSystem(RecogniserSystem[AsrConfig]):
                 raise UserError(f"decode.ensemble: {path} differs in its tokens")
 
     def build_graph(self, job: Job) -> None:
-        vocabulary, model = Vocabulary.read(self.targets), self._language_model
-        arpa = model.arpa()
+        vocabulary, model = Vocabulary.read(self.targets), self.language_model
+        grammar, added = model.grammar(), Lexicon({})
+        if vocabulary.lexicon:
+            added = model.added_lexicon(self.config.tokens.strip_stress)
+        vocabulary = vocabulary.with_words(added)
         with atomic.building(model.graph) as folder:
-            build_ctc_graph(vocabulary.spellings, vocabulary.separator, arpa, folder)
-            check_coverage(folder, arpa, self.experiment.data)
+            build_ctc_graph(vocabulary.spellings, vocabulary.separator, grammar, folder)
+            write_added_lexicon(added, folder)
+            check_coverage(folder, grammar.source, self.experiment.data)
 
     # Stage 3
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from pyspeech.graphs.lexicon import Lexicon
+from pyspeech.graphs import kaldi_lang
 from pyspeech.storage import stamps
 from pyspeech.tasks.base import labels
 from pyspeech.tokens.settings import TokenSettings
@@ -18,14 +18,15 @@ def lexicon_file(tokens: TokenSettings, local: Path) -> Path | None:
 
 def fingerprint(tokens: TokenSettings, local: Path) -> dict[str, str]:
     """Of what a vocabulary is made from, apart from its settings and the transcripts."""
-    return {"lexicon": stamps.digest_files(filter(None, [lexicon_file(tokens, local)]))}
+    path = lexicon_file(tokens, local)
+    return {"lexicon": stamps.digest_files(kaldi_lang.lexicon_files(path) if path else [])}
 
 
 def learn_vocabulary(
     tokens: TokenSettings, sentences: Iterable[Sequence[str]], local: Path
 ) -> Vocabulary:
     path = lexicon_file(tokens, local)
-    lexicon = Lexicon.read(path, strip_stress=tokens.strip_stress) if path else None
+    lexicon = kaldi_lang.read_lexicon(path, strip_stress=tokens.strip_stress) if path else None
     return Vocabulary.learn(tokens, sentences, lexicon)
 
 

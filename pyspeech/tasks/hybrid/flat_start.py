@@ -155,7 +155,8 @@ def _fitted(alignments: Mapping[str, Alignment | None]) -> dict[str, Alignment]:
     if not fitted:
         raise UserError(
             "no training utterance has enough frames for its transcript; check that audio and "
-            "text belong together, or lower targets.states_per_phone or targets.subsampling"
+            "text belong together, or lower targets.subsampling or the states of each phone "
+            "(targets.states_per_phone or targets.states_per_letter)"
         )
     return fitted
 

@@ -1,9 +1,11 @@
 """Stage 2 without Kaldi: a lexicon, a flat start, and a graph of our own."""
 
 import logging
+import shutil
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -12,16 +14,18 @@ from pyspeech.data.inputs import FeatureSet, Matrix
 from pyspeech.errors import UserError, some
 from pyspeech.experiment.layout import TRAIN, Experiment
 from pyspeech.experiment.system import Job, take_parts
+from pyspeech.graphs import kaldi_lang, letters
 from pyspeech.graphs.graph import build_graph
 from pyspeech.graphs.lexicon import Lexicon
 from pyspeech.graphs.states import States
 from pyspeech.inference.runner import Runner
 from pyspeech.kaldi.tables import read_rows, read_table, read_transcripts, write_table
-from pyspeech.lm.model import NgramModel
 from pyspeech.search.hmm_alignment import HmmAligner
-from pyspeech.storage import atomic
+from pyspeech.storage import atomic, stamps
 from pyspeech.tasks.base import labels, left_out
+from pyspeech.tasks.base.recognition.graph_files import write_added_lexicon
 from pyspeech.tasks.base.recognition.language_model import LanguageModel, check_coverage
+from pyspeech.tasks.hybrid.pronouncer import LETTERS_FILE, Pronouncer
 from pyspeech.tasks.hybrid.settings import HybridConfig
 
 log = logging.getLogger(__name__)
@@ -37,41 +41,72 @@ class OwnTargets:
     folder: Path
 
     @property
-    def lexicon_file(self) -> Path:
-        path = self.experiment.config.targets.lexicon or self.experiment.local / "lexicon.txt"
-        if path.exists() and not path.is_file():
+    def lexicon_file(self) -> Path | None:
+        """A file or Kaldi's dictionary folder, or None if letters stand in for phones."""
+        local = self.experiment.local
+        usual = (local / name for name in ("lexicon.txt", "lexiconp.txt", "dict"))
+        path = self.experiment.config.targets.lexicon or next(filter(Path.exists, usual), None)
+        if path is None or path.is_file() or kaldi_lang.lexicon_in(path):
+            return path
+        if path.exists():
             raise UserError(
                 f"the lexicon {path} is {'a folder' if path.is_dir() else 'a pipe or a device'}; "
-                "give a file, such as lexicon.txt, with --set targets.lexicon=FILE"
+                "give a file, or a folder with a lexicon.txt, with --set targets.lexicon=PATH"
             )
-        if not path.is_file():
-            raise UserError(
-                f"there is no lexicon at {path}; give one with --set targets.lexicon=FILE, "
-                "or as lexicon.txt in the corpus for stage 0"
-            )
-        return path
+        raise UserError(f"there is no lexicon at {path}; give one with --set targets.lexicon=FILE")
+
+    def lexicon_fingerprint(self) -> str:
+        path = self.lexicon_file
+        return stamps.digest_files(kaldi_lang.lexicon_files(path) if path else [])
 
     @property
     def language_model(self) -> LanguageModel:
-        return LanguageModel(self.experiment, self.folder)
+        lexicon = (lambda: self._pronouncer.lexicon) if self.lexicon_file else None
+        guesses = self.experiment.config.targets.guess_pronunciations
+        return LanguageModel(self.experiment, self.folder, lexicon, guesses)
 
     def states(self) -> States:
         return States.read(self.folder / "states.json")
 
-    def _full_lexicon(self) -> Lexicon:
+    def _word_counts(self, sets: Iterable[str]) -> Counter[str]:
+        texts = (read_transcripts(self.experiment.data / name / "text") for name in sets)
+        return Counter(word for text in texts for words in text.values() for word in words)
+
+    @cached_property
+    def _pronouncer(self) -> Pronouncer:
         settings = self.experiment.config.targets
-        lexicon = Lexicon.read(self.lexicon_file, strip_stress=settings.strip_stress)
-        found = lexicon.for_words(settings.own_phones)
-        if missing := [word for word in settings.own_phones if word not in found]:
-            raise UserError(f"targets.own_phones: {self.lexicon_file} lacks {some(missing)}")
-        return lexicon.with_own_phones(settings.own_phones)
+        if path := self.lexicon_file:
+            lexicon = kaldi_lang.read_lexicon(path, strip_stress=settings.strip_stress)
+            return Pronouncer(lexicon, settings.guess_pronunciations)
+        return Pronouncer(
+            Lexicon({}), letters=set(letters.spell(self._word_counts([TRAIN])).phones)
+        )
+
+    @property
+    def _source(self) -> str:
+        return str(self.lexicon_file or "the alphabet of the training transcripts")
+
+    def _with_own_phones(self, lexicon: Lexicon) -> Lexicon:
+        return lexicon.with_own_phones(self.experiment.config.targets.own_phones)
+
+    def save_lexicon(self, model: Path) -> None:
+        """Put what `align` needs to pronounce words into a model's folder."""
+        if not (path := self.lexicon_file):
+            known = sorted(self._pronouncer.letters or ())
+            atomic.write_text(model / LETTERS_FILE, "".join(f"{each}\n" for each in known))
+        elif path.is_dir():
+            self._pronouncer.lexicon.write(model / "lexicon.txt")
+        else:
+            shutil.copyfile(path, model / "lexicon.txt")
 
     def flat_start(self, device: str) -> None:
         from pyspeech.tasks.hybrid.flat_start import INPUT, FlatStart
 
         settings = self.experiment.config.targets
-        if given := self.language_model.given:
-            NgramModel.read(given)  # A faulty file is found before the work.
+        self.language_model.check()
+        if not self.lexicon_file:
+            log.info("There is no lexicon, so words are pronounced as their letters")
+            settings = settings.model_copy(update={"states_per_phone": settings.states_per_letter})
         lexicon = self._lexicon_of_transcripts()
         lexicon.write(self.folder / "lexicon.txt")
         features = FeatureSet(self.experiment.features / TRAIN, INPUT)
@@ -83,23 +118,31 @@ class OwnTargets:
 
     def _lexicon_of_transcripts(self) -> Lexicon:
         """Keep the words that training and CV need, and report those that the lexicon lacks."""
-        unknown_word = self.experiment.config.targets.unknown_word
-        data = self.experiment.data
-        texts = (read_transcripts(data / name / "text") for name in self.experiment.labelled)
-        counts = Counter(word for text in texts for words in text.values() for word in words)
-        full = self._full_lexicon()
+        settings, pronouncer = self.experiment.config.targets, self._pronouncer
+        unknown_word, counts = settings.unknown_word, self._word_counts(self.experiment.labelled)
+        listed = pronouncer.lexicon.for_words(counts)
+        # A lexicon that lacks most of the text is the wrong one to learn from.
+        suits = 2 * sum(map(counts.__getitem__, listed.pronunciations)) >= counts.total()
+        guessed = pronouncer.missing(counts if suits or not self.lexicon_file else ())
+        pronouncer.list_guesses(guessed, self.folder, self.folder, "the transcripts")
+        full = self._with_own_phones(pronouncer.lexicon.updated(guessed))
+        found = full.for_words(settings.own_phones)
+        if absent := [word for word in settings.own_phones if word not in found]:
+            raise UserError(f"targets.own_phones: {self._source} lacks {some(absent)}")
         lexicon = full.for_words(counts)
         missing = [(word, count) for word, count in counts.most_common() if word not in lexicon]
         if not missing:
             return lexicon
         listing = self.folder / "unknown_words.txt"
         atomic.write_text(listing, "".join(f"{word} {count}\n" for word, count in missing))
+        verb = "lacks" if self.lexicon_file else "cannot spell"
         lacks = (
-            f"{self.lexicon_file} lacks {len(missing)} words of the transcripts: "
+            f"{self._source} {verb} {len(missing)} words of the transcripts: "
             f"{some(f'{word} ({count})' for word, count in missing)}"
         )
         if 2 * sum(count for _, count in missing) > counts.total():
-            raise UserError(f"{lacks}. That is most of the text; is it the right lexicon?")
+            advice = "is it the right lexicon?" if self.lexicon_file else "give a lexicon"
+            raise UserError(f"{lacks}. That is most of the text; {advice}")
         fate = f"They count as {unknown_word}" if unknown_word else "Their utterances are left out"
         log.warning("%s. %s; %s lists them", lacks, fate, listing)
         if unknown_word is None:
@@ -183,7 +226,14 @@ class OwnTargets:
             labels.join_parts(self.folder / name, self.states().count)
 
     def build_graph(self) -> None:
-        model = self.language_model.arpa()
-        with atomic.building(self.language_model.graph) as folder:
-            build_graph(self._full_lexicon(), self.states(), model, folder)
-            check_coverage(folder, model, self.experiment.data)
+        model, graph = self.language_model, self.language_model.graph
+        grammar, pronouncer = model.grammar(), self._pronouncer
+        added = model.added_lexicon(self.experiment.config.targets.strip_stress)
+        words = grammar.words | self._word_counts([TRAIN]).keys()
+        guessed = pronouncer.missing(words - added.for_words(words).pronunciations.keys())
+        lexicon = self._with_own_phones(pronouncer.lexicon.updated(guessed).updated(added))
+        with atomic.building(graph) as folder:
+            build_graph(lexicon, self.states(), grammar, folder)
+            pronouncer.list_guesses(guessed, folder, graph, "the graph")
+            write_added_lexicon(guessed.updated(added) if self.lexicon_file else added, folder)
+            check_coverage(folder, grammar.source, self.experiment.data)

@@ -30,7 +30,9 @@ class TargetSettings(Settings):
     """Where the frames' labels come from."""
 
     lexicon: InputPath | None = None
-    """By default, the one that stage 0 left in data/local/lexicon.txt."""
+    """A file, or Kaldi's dict folder. By default data/local's; without one, letters are used."""
+    guess_pronunciations: bool = False
+    """Pronounce words that the lexicon lacks by a model that is learned from it."""
     strip_stress: bool = False
     """Read CMUdict's AH0, AH1 and AH2 as one phone."""
     own_phones: tuple[str, ...] = ()
@@ -41,6 +43,8 @@ class TargetSettings(Settings):
     """Feature frames for each label."""
     states_per_phone: int = Field(3, ge=1, le=8)
     """The states of each phone but silence, which lasts at least so many labels."""
+    states_per_letter: int = Field(1, ge=1, le=8)
+    """The same for each letter, where there is no lexicon."""
     silence_states: int = Field(1, ge=1, le=8)
     """The states of silence."""
     max_states: int = Field(1000, ge=1)
@@ -142,11 +146,12 @@ class HybridConfig(RecogniserConfig):
                     "targets.alignments label a frame every 10 ms, but features.frame_shift is "
                     f"{self.features.frame_shift:g}"
                 )
-            if self.decode.language_model:
-                raise ValueError(
-                    "decode.language_model has no effect with targets.alignments: build a graph "
-                    "of it with Kaldi, and give that as decode.graph"
-                )
+            for name in ("language_model", "lexicon"):
+                if getattr(self.decode, name):
+                    raise ValueError(
+                        f"decode.{name} has no effect with targets.alignments: build a graph "
+                        "of it with Kaldi, and give that as decode.graph"
+                    )
         elif self.decode.graph or self.decode.decoder == "kaldi" or self.targets.dev_alignments:
             raise ValueError(
                 "decode.graph, decode.decoder=kaldi and targets.dev_alignments go with Kaldi's "

@@ -22,6 +22,7 @@ from pyspeech.storage import stamps
 from pyspeech.tasks.base import labels
 from pyspeech.tasks.base.inventories import find_beside
 from pyspeech.tasks.base.recognition.graph_files import GRAPH, install_graph
+from pyspeech.tasks.base.recognition.language_model import LanguageModel
 from pyspeech.tasks.base.recognition.system import Hypotheses, RecogniserSystem
 from pyspeech.tasks.hybrid import state_labels
 from pyspeech.tasks.hybrid.kaldi_targets import KaldiTargets
@@ -50,6 +51,10 @@ class HybridSystem(RecogniserSystem[HybridConfig]):
     def _kaldi(self) -> KaldiTargets | None:
         alignments = self.config.targets.alignments
         return KaldiTargets(self.experiment, self.targets, alignments) if alignments else None
+
+    @property
+    def language_model(self) -> LanguageModel:
+        return self._own.language_model
 
     @property
     def _graph(self) -> Path | None:
@@ -87,7 +92,7 @@ class HybridSystem(RecogniserSystem[HybridConfig]):
         )
         if self._kaldi:
             return {"alignments": stamps.digest_dates(self._kaldi.files)}
-        return {"lexicon": stamps.digest_files([self._own.lexicon_file])}
+        return {"lexicon": self._own.lexicon_fingerprint()}
 
     def make_targets(self, queue: Queue) -> list[Path]:
         if self._kaldi:
@@ -170,7 +175,7 @@ class HybridSystem(RecogniserSystem[HybridConfig]):
         model.save(folder / WEIGHTS_FILE, self._labels())
         if not self._kaldi:
             shutil.copyfile(self.targets / "states.json", folder / "states.json")
-            shutil.copyfile(self._own.lexicon_file, folder / "lexicon.txt")
+            self._own.save_lexicon(folder)
 
     # Stage 4
 

@@ -4,11 +4,24 @@ import shutil
 from pathlib import Path
 
 from pyspeech.graphs.graph import GRAPH_FILE, WORDS_FILE
+from pyspeech.graphs.lexicon import Lexicon
 from pyspeech.search.graph_search import TRANSITION_MODEL
 from pyspeech.storage import atomic
 
 GRAPH = "graph"
-_FILES = (GRAPH_FILE, WORDS_FILE, TRANSITION_MODEL)
+_ADDED_LEXICON = "added_lexicon.txt"
+_FILES = (GRAPH_FILE, WORDS_FILE, _ADDED_LEXICON, TRANSITION_MODEL)
+
+
+def write_added_lexicon(lexicon: Lexicon, graph: Path) -> None:
+    """Keep beside a graph the pronunciations that the lexicon of training does not have."""
+    if lexicon.pronunciations:
+        lexicon.write(graph / _ADDED_LEXICON)
+
+
+def read_added_lexicon(model: Path) -> Lexicon:
+    path = model / GRAPH / _ADDED_LEXICON
+    return Lexicon.read_stored(path) if path.exists() else Lexicon({})
 
 
 def install_graph(model: Path, graph: Path | None, transition_model: Path | None = None) -> None:
@@ -36,5 +49,7 @@ def install_graph(model: Path, graph: Path | None, transition_model: Path | None
                 shutil.copy2(path, folder, follow_symlinks=False)
         for name in (GRAPH_FILE, WORDS_FILE):
             shutil.copyfile(graph / name, folder / name)
+        if (graph / _ADDED_LEXICON).exists():
+            shutil.copyfile(graph / _ADDED_LEXICON, folder / _ADDED_LEXICON)
         if transition_model:
             shutil.copyfile(transition_model, folder / TRANSITION_MODEL)

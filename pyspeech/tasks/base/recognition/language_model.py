@@ -1,24 +1,43 @@
-"""The n-gram model of a decoding graph, and where that graph is kept."""
+"""The language model of a decoding graph, its new words, and where that graph is kept."""
 
 import logging
 from collections import Counter
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pyspeech.errors import UserError, some
 from pyspeech.experiment.layout import DEV, TRAIN, Experiment
-from pyspeech.graphs import ngram
-from pyspeech.graphs.graph import WORDS_FILE
+from pyspeech.graphs import kaldi_lang, ngram
+from pyspeech.graphs.grammar import Grammar, NgramGrammar
+from pyspeech.graphs.lexicon import Lexicon
+from pyspeech.graphs.lexicon_entries import read_entries
+from pyspeech.graphs.word_table import WORDS_FILE
 from pyspeech.kaldi.tables import read_transcripts
+from pyspeech.lm import new_words
+from pyspeech.lm.arpa import is_arpa
+from pyspeech.lm.from_text import build_model
+from pyspeech.lm.model import NgramModel
+from pyspeech.lm.text import Text
+from pyspeech.lm.vocabulary import as_spelled_in
 from pyspeech.search.graph_decoder import spoken_words
 from pyspeech.storage import stamps
 from pyspeech.tasks.base.recognition.settings import SearchSettings
 
 log = logging.getLogger(__name__)
 
+RESCORING_ORDER, RESCORING_NGRAMS = 4, 3_000_000
+MAX_WORDS = 200_000
+MAX_GUESSED_WORDS = 20_000
+"""Of a text's words that the lexicon lacks. The rarer ones are mostly names and misprints."""
+MAX_SPELLED_WORDS = 60_000
+"""Of a text's words, where there is no lexicon."""
 
-def check_coverage(graph: Path, arpa: Path, data: Path) -> None:
+_USUAL_NAMES = ("lm.arpa", "lm.arpa.gz", "lm.txt", "lm.txt.gz", f"lang/{kaldi_lang.GRAMMAR_FILE}")
+
+
+def check_coverage(graph: Path, source: Path, data: Path) -> None:
     """Warn of a graph that cannot give most of dev's words, as when their case differs."""
     known = set(spoken_words(graph / WORDS_FILE).values())
     spoken = [word for words in read_transcripts(data / DEV / "text").values() for word in words]
@@ -29,7 +48,7 @@ def check_coverage(graph: Path, arpa: Path, data: Path) -> None:
             "Its words come from %s, and include %s. The language model and any lexicon must "
             "have the words of the transcripts, and the language model must match their case",
             some((word for word, _ in missing.most_common()), 3),
-            arpa,
+            source,
             some(sorted(known), 3),
         )
 
@@ -38,6 +57,11 @@ def check_coverage(graph: Path, arpa: Path, data: Path) -> None:
 class LanguageModel:
     experiment: Experiment[Any]
     targets: Path
+    lexicon: Callable[[], Lexicon] | None = None
+    """Reads the lexicon of training. A model without one spells its words."""
+    guesses: bool = False
+    """Whether words that the lexicon lacks get a pronunciation."""
+    usual_ngrams: int = 1_000_000
 
     @property
     def settings(self) -> SearchSettings:
@@ -50,24 +74,122 @@ class LanguageModel:
 
     @property
     def given(self) -> Path | None:
-        """None if the model is to be estimated from the transcripts."""
-        local = self.experiment.local / "lm.arpa"
-        path = self.settings.language_model or (local if local.exists() else None)
+        """An ARPA file, plain text or a G.fst; None for a model of the transcripts alone."""
+        usual = (self.experiment.local / name for name in _USUAL_NAMES)
+        path = self.settings.language_model or next(filter(Path.exists, usual), None)
         if path and path.is_dir():
+            if (path / kaldi_lang.GRAMMAR_FILE).is_file():
+                return path / kaldi_lang.GRAMMAR_FILE
             raise UserError(
-                f"the language model {path} is a folder; give an ARPA file with "
-                "--set decode.language_model=FILE"
+                f"the language model {path} is a folder; give an ARPA file, plain text or Kaldi's "
+                "data/lang with a G.fst, with --set decode.language_model=PATH"
             )
         return path
 
     @property
+    def _lang(self) -> Path | None:
+        given = self.given
+        return given.parent if given and given.name == kaldi_lang.GRAMMAR_FILE else None
+
+    @property
+    def text(self) -> Path | None:
+        """What was given, if that is plain text."""
+        given = self.given
+        return given if given and not self._lang and not is_arpa(given) else None
+
+    def check(self) -> None:
+        """Read what was given, so that a faulty file is found before any long work."""
+        if self._lang:
+            kaldi_lang.CompiledGrammar.read(self._lang)
+        elif self.text:
+            Text.read([self.text])
+        elif self.given:
+            NgramModel.read(self.given)
+        self.added_lexicon(strip_stress=False)
+
+    @property
     def graph(self) -> Path:
-        """A folder named for the model's content, so that no graph is ever stale."""
-        order = None if self.given else self.settings.ngram_order
-        source = stamps.digest([stamps.digest_files([self.given or self._transcripts]), order])
-        return self.targets / f"graph-{source[:8]}"
+        """A folder named for the content of all that goes into it, so that no graph is stale."""
+
+        def folder(*sources: object) -> Path:
+            return self.targets / f"graph-{stamps.digest(sources)[:8]}"
+
+        settings = self.settings
+        files = (
+            kaldi_lang.lang_files(self._lang) if self._lang else [self.given or self._transcripts]
+        )
+        sources: list[object] = [
+            stamps.digest_files(files),
+            None if self.given else settings.ngram_order,
+        ]
+        if self.text:
+            sources.append(self._text_sources())
+        if settings.lexicon:
+            added = stamps.digest_files(kaldi_lang.lexicon_files(settings.lexicon))
+            sources += [added, settings.new_word_probability]
+        if self.given or not self.lexicon:
+            return folder(*sources)
+        # Release 0.1's graph has only the transcripts' words, and still serves its experiments.
+        if settings.cover_lexicon and folder(*sources).exists():
+            return folder(*sources)
+        return folder(*sources, settings.cover_lexicon)
+
+    # Words
+
+    def added_lexicon(self, strip_stress: bool) -> Lexicon:
+        """The pronunciations of a data/lang and of `decode.lexicon`."""
+        added = Lexicon({})
+        if self._lang and self.lexicon:
+            added = kaldi_lang.read_lang_lexicon(self._lang, strip_stress=strip_stress)
+        if path := self.settings.lexicon:
+            if kaldi_lang.lexicon_in(path):
+                return added.updated(kaldi_lang.read_lexicon(path, strip_stress=strip_stress))
+            if entries := [entry for entry in read_entries(path) if entry[2]]:
+                return added.updated(Lexicon.of_entries(path, entries, strip_stress))
+        return added
+
+    def _listed_words(self) -> list[str]:
+        """The words of `decode.lexicon`, with or without pronunciations."""
+        if not (path := self.settings.lexicon):
+            return []
+        if kaldi_lang.lexicon_in(path):
+            return kaldi_lang.read_lexicon(path).spoken_words()
+        if not (entries := read_entries(path)):
+            raise UserError(f"{path}: the lexicon is empty; each line takes a word and its phones")
+        return [word for _, word, _, _ in entries]
+
+    def grammar(self) -> Grammar:
+        """The graph's model, with the words that only a lexicon has."""
+        listed = self._listed_words()
+        if self._lang:
+            compiled = kaldi_lang.CompiledGrammar.read(self._lang)
+            if lacking := _lacking(compiled.words, listed):
+                log.warning("%s cannot give new words: %s", compiled.source, some(lacking))
+            return compiled
+        model = NgramModel.read(path := self.arpa())
+        # A model of text gives next to nothing to a word that only the lexicon has.
+        new = as_spelled_in(model.words, listed) if self.text else _lacking(model.words, listed)
+        if new:
+            probability = self.settings.new_word_probability
+            probability = probability or new_words.average_probability(model, len(new))
+            log.info("The probability of each new word, such as %s, is %.2g", new[0], probability)
+            model = new_words.with_words(model, new, probability)
+        if not self.given and self.lexicon and self.settings.cover_lexicon:
+            model = self._covering(model, self.lexicon().spoken_words())
+        return NgramGrammar(self.given or path, model)
+
+    def _covering(self, model: NgramModel, words: Iterable[str]) -> NgramModel:
+        if not (unseen := _lacking(model.words, words)):
+            return model
+        text = Text.of(read_transcripts(self._transcripts).values())
+        return new_words.with_words(model, unseen, new_words.unseen_probability(text, len(unseen)))
+
+    # ARPA files
 
     def arpa(self) -> Path:
+        """The graph's model before new words. It is estimated here, unless it was given."""
+        if text := self.text:
+            return self._of_text(text, self.settings.ngram_order, self._max_ngrams)
         if self.given:
             return self.given
         path = self.targets / f"{self.settings.ngram_order}-gram.arpa"
@@ -76,3 +198,52 @@ class LanguageModel:
         )
         log.info("Estimated %s from the training transcripts", path)
         return path
+
+    def rescoring_path(self, text: Path) -> Path:
+        """Where `rescoring_arpa` keeps its model."""
+        return self._path_of_text(text, RESCORING_ORDER, RESCORING_NGRAMS)
+
+    def rescoring_arpa(self, text: Path) -> Path:
+        """A larger model of a text, with the words that a graph of it has. Call it in a job."""
+        return self._of_text(text, RESCORING_ORDER, RESCORING_NGRAMS)
+
+    @property
+    def _max_ngrams(self) -> int:
+        return self.settings.max_ngrams or self.usual_ngrams
+
+    def _text_sources(self) -> list[object]:
+        """What a model of text depends on, beside that text and the targets."""
+        sets = (self.experiment.data / name / "text" for name in (TRAIN, DEV))
+        files = [stamps.digest_files([path]) for path in sets]
+        return [files, self.settings.ngram_order, self._max_ngrams, self.settings.cover_lexicon]
+
+    def _path_of_text(self, text: Path, order: int, max_ngrams: int) -> Path:
+        sources = [stamps.digest_files([text]), self._text_sources(), order, max_ngrams]
+        return self.targets / f"lm-{stamps.digest(sources)[:8]}.arpa.gz"
+
+    def _of_text(self, text: Path, order: int, max_ngrams: int) -> Path:
+        if (path := self._path_of_text(text, order, max_ngrams)).exists():
+            return path
+        log.info("Estimating a language model from %s and the training transcripts", text)
+        train, dev = (
+            read_transcripts(self.experiment.data / name / "text").values() for name in (TRAIN, DEV)
+        )
+        unlisted = MAX_GUESSED_WORDS * self.guesses if self.lexicon else MAX_SPELLED_WORDS
+        build_model(
+            [text],
+            train,
+            dev,
+            self.lexicon().spoken_words() if self.lexicon else (),
+            order=order,
+            max_ngrams=max_ngrams,
+            # Pruning keeps every 1-gram, so words must leave room for longer n-grams.
+            max_words=min(MAX_WORDS, self._max_ngrams // 2),
+            max_unlisted_words=unlisted,
+            cover_lexicon=self.settings.cover_lexicon,
+        ).write(path)
+        return path
+
+
+def _lacking(known: Collection[str], listed: Iterable[str]) -> list[str]:
+    """The listed words that are not known in any case, in the case of those that are."""
+    return [word for word in as_spelled_in(known, listed) if word not in known]

@@ -40,9 +40,17 @@ class SearchSettings(Settings):
     """Stage 4. Changing these retrains nothing."""
 
     language_model: InputPath | None = None
-    """An ARPA file. By default data/local/lm.arpa, or else a model of the transcripts."""
+    """An ARPA file, plain text or Kaldi's data/lang. By default data/local's, else transcripts."""
     ngram_order: int = Field(3, ge=1, le=5)
-    """The order of a model estimated from the training transcripts."""
+    """The order of a model estimated from plain text or the training transcripts."""
+    max_ngrams: int | None = Field(None, ge=2)
+    """A model of plain text is pruned to this: by default 1,000,000, or 300,000 for CTC."""
+    cover_lexicon: bool = True
+    """An estimated model has all the lexicon's words, even those that its text lacks."""
+    lexicon: InputPath | None = None
+    """More words for the graph, or other pronunciations."""
+    new_word_probability: float | None = Field(None, gt=0, le=1)
+    """The 1-gram probability of each word that `lexicon` adds. By default an average word's."""
     acoustic_scales: tuple[PositiveFloat, ...] = Field((0.1, 0.2, 0.4), min_length=1)
     """Factors on the network's log scores, to try on dev."""
     word_penalties: tuple[float, ...] = Field((0.0, 1.0, 2.0), min_length=1)
