@@ -67,7 +67,6 @@ schedule:
   data_fraction_angle: 0
 
 decode:
-  acoustic_scales: [0.2, 0.3, 0.45]
-  word_penalties: [0, 1.5]
-  beam: 13
-  max_active: 2000
+  acoustic_scales: [0.25, 0.3, 0.35, 0.4]
+  word_penalties: [0, 1, 2]
+  lattices: true
