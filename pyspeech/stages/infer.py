@@ -48,9 +48,9 @@ class InferStage(Stage):
         """If the output is missing or out of date, empty each set's folder and give True."""
         folder, final = self.experiment.folder, self.experiment.final
         model = self.earlier(TrainStage).finished()
-        self.limit_jobs(self.experiment.evaluated)
         prepare_inference(self)
         inputs = self._inputs(model)
+        self.limit_jobs(self.system.inferred_sets)
         if self.current_stamp(self.stamp_file, inputs) and not self._damaged():
             self.say("finished earlier")
             yield False

@@ -12,7 +12,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from operator import attrgetter
 from pathlib import Path
 from types import ModuleType
@@ -25,7 +24,6 @@ from pyspeech.experiment.state import State
 from pyspeech.experiment.system import Job
 from pyspeech.jobs.lifetime import die_with_parent
 from pyspeech.jobs.submit import JOB, JobFailed, submit
-from pyspeech.kaldi.tables import read_rows
 from pyspeech.stages import messages, scripts
 from pyspeech.stages.damage import changed_files
 from pyspeech.stages.options import Resources, stage_parser
@@ -184,10 +182,8 @@ class Stage:
 
     def limit_jobs(self, sets: Sequence[str]) -> None:
         """Ask for no more jobs than the largest of these sets has utterances."""
-        tables = (self.experiment.features / name / "utt2spk" for name in sets)
-        rows = (islice(read_rows(table), self.resources.nj) for table in tables if table.exists())
-        most = max((sum(1 for _ in each) for each in rows), default=self.resources.nj)
-        self.resources = replace(self.resources, nj=most)
+        if self.config.reads_audio:
+            self.resources = replace(self.resources, nj=self.system.count_jobs(self, sets))
 
     def name_work(self, work: Work) -> str:
         """The name by which a job finds a function."""
