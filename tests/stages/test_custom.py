@@ -73,8 +73,7 @@ def test_an_empty_set_is_refused(recipe, corpus):
 
 def test_a_missing_corpus_or_lexicon_is_refused(recipe, corpus):
     assert "needs --corpus DIR" in recipe.refuse()
-    (corpus / "lexicon.txt").unlink()
-    assert "targets.lexicon=FILE" in recipe.refuse("--corpus", corpus)
+    assert "absent.txt" in recipe.refuse("--corpus", corpus, "--set", "targets.lexicon=absent.txt")
 
 
 def test_a_failing_pipe_fails_the_stage_unless_skipping_is_asked_for(recipe, corpus):
@@ -168,5 +167,7 @@ def test_audio_transcripts_and_text_are_enough(recipe, corpus):
     words = read_table(final / "graph/words.txt")
     assert words.keys() == {"<eps>", "#0", "aigu", "grave", "guérie", "médium"}
     assert results(final.parent)["test"]["wer"] < 30
+    assert results(final.parent)["test"]["oov_rate"] == 0
+    assert "%OOV 0.00" in (final.parent / "report.html").read_text()
     aligned = Aligner(final).file(corpus / "my audio/test1.flac", "“D’àge!”")
     assert [phone.word for phone in aligned.phones] == ["d", "a", "g", "e"]

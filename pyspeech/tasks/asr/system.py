@@ -3,7 +3,7 @@
 import logging
 import shutil
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -204,6 +204,11 @@ class AsrSystem(RecogniserSystem[AsrConfig]):
         if self._gives_phones:
             return self._as_output(data, Vocabulary.read(self.targets))
         return super().references(data)
+
+    def known_words(self, words: set[str]) -> Collection[str] | None:
+        if self._graph:
+            return super().known_words(words)
+        return Vocabulary.read(self.experiment.final).spellings(words)
 
     def scorer(self) -> Scorer:
         scorer = super().scorer()

@@ -2,7 +2,7 @@
 
 import logging
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -11,11 +11,12 @@ from pyspeech.data.inputs import FeatureSet
 from pyspeech.errors import UserError
 from pyspeech.experiment.layout import DEV, TRAIN
 from pyspeech.experiment.system import Job, Queue, Result, System, take_parts
-from pyspeech.graphs.graph import GRAPH_FILE
+from pyspeech.graphs.graph import GRAPH_FILE, WORDS_FILE
 from pyspeech.inference.recogniser import RecognitionTask
 from pyspeech.inference.runner import Outputs, Runner
 from pyspeech.kaldi.tables import read_table, read_transcripts, write_table
 from pyspeech.search import pretrained, tuning
+from pyspeech.search.graph_decoder import spoken_words
 from pyspeech.search.hypothesis import Hypothesis
 from pyspeech.storage import atomic, stamps, textfile
 from pyspeech.storage.records import Format
@@ -25,6 +26,7 @@ from pyspeech.tasks.base.recognition.lattice_metrics import TABLES, with_lattice
 from pyspeech.tasks.base.recognition.rescoring_files import RescoringFiles
 from pyspeech.tasks.base.recognition.scoring import Scorer
 from pyspeech.tasks.base.recognition.settings import RANGES, RecogniserConfig, SearchSettings
+from pyspeech.tasks.base.recognition.unknown_words import with_unknown_words
 from pyspeech.tasks.base.spectrogram import with_spectrogram
 
 if TYPE_CHECKING:
@@ -80,6 +82,11 @@ class RecogniserSystem(System[R], RecognitionTask):
 
     def scorer(self) -> Scorer:
         return Scorer.of(self.config.score)
+
+    def known_words(self, words: set[str]) -> Collection[str] | None:
+        """The words that the final model can give, at least among these; None if unknown."""
+        table = self.experiment.final / GRAPH / WORDS_FILE
+        return spoken_words(table).values() if table.exists() else None
 
     @property
     def _rescoring(self) -> RescoringFiles:
@@ -242,6 +249,7 @@ class RecogniserSystem(System[R], RecognitionTask):
             return None
         references = self.references(data)
         result = self.scorer().report(references, hypotheses, read_table(data / "utt2spk"), folder)
+        result = with_unknown_words(result, self.scorer(), references, self.known_words)
         result = with_lattice_metrics(result, self.scorer(), references, hypotheses, folder)
         return with_spectrogram(result, self.experiment, name)
 
