@@ -24,6 +24,7 @@ def files(folder):
     return sorted(path.name for path in (folder / "checkpoints").iterdir())
 
 
+@pytest.mark.slow
 def test_killed_at_each_write_a_run_ends_as_an_unbroken_one(toy_corpus, tmp_path):
     whole = tmp_path / "whole"
     [writes] = workers.run(1, scenarios.train_until_killed, toy_corpus, whole)

@@ -16,7 +16,7 @@ import sys
 from pathlib import Path
 import torch
 import voices
-from pyspeech.engine.ranks import Ranks
+from pyspeech.engine.distributed.ranks import Ranks
 
 folder = Path(sys.argv[1])
 features = voices.write_features(folder)

@@ -20,6 +20,7 @@ decode: {acoustic_scales: [0.1], word_penalties: [0, 1], beam: 12}
 """
 
 
+@pytest.mark.slow
 def test_the_round_trip_from_kaldis_alignments_to_kaldis_decoder(
     tmp_path, an4, kaldi_an4, kaldi_bin
 ):

@@ -38,6 +38,7 @@ def recipe(tmp_path):
     return recipe
 
 
+@pytest.mark.slow
 def test_untidy_data_without_a_dev_set_trains_and_edits_are_noticed(recipe, corpus, tmp_path):
     recipe.run("--corpus", corpus.name, "--stop-stage", 2, cwd=tmp_path, LC_ALL="C")
     moved = corpus.rename(tmp_path / "elsewhere")  # Later stages need no corpus.

@@ -8,6 +8,7 @@ import sys
 from contextlib import suppress
 
 import psutil
+import pytest
 
 from recipes import eventually, history, is_alive, workers_of
 
@@ -23,6 +24,7 @@ def everything_under(shell):
     return psutil.Process(shell.pid).children(recursive=True)
 
 
+@pytest.mark.slow
 def test_after_sigterm_and_sigkill_a_run_ends_as_an_unbroken_one(demo):
     options = (*TRAINING, "--set", "train.steps=200")
     whole, broken = demo.folder / "exp/whole", demo.folder / "exp/broken"

@@ -77,8 +77,8 @@ def test_after_a_kill_in_stage_0_the_rerun_says_where_a_hand_edit_is(recipe, cor
 
 
 def test_a_run_that_skips_stages_warns_of_a_changed_corpus_and_audio(recipe, corpus):
-    write(recipe.folder / "local/2_nothing.py", "")
-    later = ("--stage", 2, "--stop-stage", 2)
+    write(recipe.folder / "local/5_nothing.py", "")
+    later = ("--stage", 5)
     recipe.run("--corpus", corpus, "--stop-stage", 1)
     assert recipe.run(*later) == ""
     write(corpus / "test/text", (corpus / "test/text").read_text().replace("grave", "aigu"))
@@ -140,6 +140,7 @@ def test_a_model_without_its_history_is_not_overwritten(demo, lose):
     assert {path: path.read_bytes() for path in experiment.rglob("*.pt")} == weights
 
 
+@pytest.mark.slow
 def test_a_history_cut_back_by_hand_keeps_the_later_models(demo):
     experiment = copy_of_the_experiment(demo, "cut-back")
     shutil.copyfile(*(experiment / f"checkpoints/iteration-00{n}.pt" for n in (3, 1)))

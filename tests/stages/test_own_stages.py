@@ -98,6 +98,7 @@ def test_an_edited_training_script_has_its_hook_its_rule_and_its_lines_run_once(
     assert "local/2_align.sh finished earlier" in output and "stage 3 changed since" in output
 
 
+@pytest.mark.slow
 def test_the_manuals_launch_by_torchrun_trains_on_own_features_and_alignments(aligned):
     aligned.run("--stop-stage", 2)
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "1"]
@@ -108,6 +109,7 @@ def test_the_manuals_launch_by_torchrun_trains_on_own_features_and_alignments(al
     assert "(train): finished earlier" in aligned.run("--stage", 3, "--stop-stage", 3)
 
 
+@pytest.mark.slow
 def test_kaldis_mfccs_as_stage_1_train_a_recogniser_and_changes_are_noticed(recipe, kaldi_bin):
     folder, kaldi = recipe.folder, {"PATH": f"{os.environ['PATH']}:{kaldi_bin}"}
     write_recipe_data(folder, train=8, dev=1, test=1)

@@ -78,6 +78,7 @@ def test_transcribe_names_a_missing_file_or_model(demo, capsys):
     assert "not readable as audio" in errors[2]
 
 
+@pytest.mark.slow
 def test_raising_max_iterations_continues_the_run(demo):
     experiment = copy_of_the_experiment(demo, "longer")
     before = history(experiment)

@@ -7,10 +7,10 @@ from dataclasses import asdict, dataclass
 import pytest
 import torch
 
-from pyspeech import tasks
 from pyspeech.api import UserError
 from pyspeech.api.models import Transcriber
 from pyspeech.engine.checkpoints import load_tensors, save_tensors
+from pyspeech.experiment import registry
 from pyspeech.experiment.config import SETTINGS
 from pyspeech.storage import records
 from pyspeech.storage.records import Damaged, Format, TooNew
@@ -144,18 +144,18 @@ def test_a_tensor_file_of_no_known_format_is_refused(record, error):
 @pytest.mark.parametrize("version", [{}, {"version": 1}])
 def test_settings_are_migrated_and_those_without_a_version_are_the_first(monkeypatch, version):
     second = Format("settings", 2, (lambda old: {"seed": old["random"]},))
-    monkeypatch.setattr(tasks, "SETTINGS", second)
-    assert tasks.make_config({"random": 7, **version}, "conf").seed == 7
+    monkeypatch.setattr(registry, "SETTINGS", second)
+    assert registry.make_config({"random": 7, **version}, "conf").seed == 7
 
 
 def test_settings_are_written_with_their_formats_version():
-    assert tasks.make_config({}, "conf").model_dump()["version"] == SETTINGS.version
+    assert registry.make_config({}, "conf").model_dump()["version"] == SETTINGS.version
 
 
 @pytest.mark.parametrize("version", [0, "one", None])
 def test_a_version_of_settings_that_is_no_count_is_refused(version):
     with pytest.raises(UserError, match="conf: version: should be a whole number"):
-        tasks.make_config({"version": version}, "conf")
+        registry.make_config({"version": version}, "conf")
 
 
 @pytest.mark.parametrize(

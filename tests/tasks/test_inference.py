@@ -267,6 +267,7 @@ def test_a_device_that_is_not_there_is_refused(device):
         Transcriber("exp/hybrid", device=device)
 
 
+@pytest.mark.slow
 def test_inference_gives_the_same_output_on_another_device():
     script = Path(__file__).parents[1] / "support/infer_on_device.py"
     done = subprocess.run([sys.executable, script, DATA], capture_output=True, text=True)

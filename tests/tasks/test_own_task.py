@@ -21,6 +21,7 @@ def test_the_example_is_under_100_lines():
     assert sum(len(path.read_text().splitlines()) for path in files) < 100
 
 
+@pytest.mark.slow
 def test_it_learns_on_two_processes_then_goes_on_with_one(tmp_path, monkeypatch, caplog):
     words = ["".join(w) for n in (2, 3, 4) for w in itertools.product(SOUNDS, repeat=n)]
     lines = (f"{word} {' '.join(SOUNDS[letter] for letter in word)}\n" for word in words)
