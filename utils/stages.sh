@@ -95,7 +95,10 @@ run_stage() {
   [[ -f ${scripts[0]} ]] || _die "stage $number needs a script, local/${number}_$name.py"
 
   # Kaldi's scripts refuse options that they do not know, so a shell script gets only variables.
-  local -x PYSPEECH_EXP=$exp PYSPEECH_NJ=$nj PYSPEECH_CMD=$queue
+  local -x PYSPEECH_EXP=$exp PYSPEECH_NJ=$nj PYSPEECH_CMD=$queue PYSPEECH_CORPUS=$corpus
+  if [[ -n $corpus && $corpus != /* && -e $PYSPEECH_CALLER/$corpus ]]; then
+    PYSPEECH_CORPUS=$PYSPEECH_CALLER/$corpus
+  fi
   command=("$PYSPEECH_PYTHON" "${scripts[0]}" "${_resources[@]}" "--cmd=$queue")
   [[ ${scripts[0]} != *.sh ]] || command=(bash "${scripts[0]}")
   if [[ ${scripts[0]} != local/[124]_* ]]; then
@@ -105,7 +108,11 @@ run_stage() {
   _stamp_own_stage before "$number" "${scripts[0]}" || status=$?
   ((status != 3)) || return 0 # It finished earlier.
   ((status == 0)) || return "$status"
-  _run_and_forward_signals "${command[@]}" || return
+  _run_and_forward_signals "${command[@]}" || {
+    status=$?
+    _stamp_own_stage failed "$number" "${scripts[0]}" || true
+    return "$status"
+  }
   _stamp_own_stage after "$number" "${scripts[0]}"
 }
 
@@ -116,10 +123,18 @@ _stamp_own_stage() {
 
 # bash holds a trap back until a foreground command ends, so the command runs in the background.
 _run_and_forward_signals() {
-  local pid status=0 interrupted=false without=''
-  "$@" <&0 &
-  pid=$!
-  trap 'interrupted=true; kill -TERM "$pid" 2>/dev/null || true' INT TERM USR1
+  local pid target status=0 interrupted=false without=''
+  if [[ $1 == bash ]]; then
+    # A shell script passes no signal on, so it gets a process group, which is signalled whole.
+    set -m
+    "$@" </dev/null &
+    pid=$! target=-$!
+    set +m
+  else
+    "$@" <&0 &
+    pid=$! target=$!
+  fi
+  trap 'interrupted=true; kill -TERM -- "$target" 2>/dev/null || true' INT TERM USR1
   while
     wait "$pid" && status=0 || status=$?
     kill -0 "$pid" 2>/dev/null

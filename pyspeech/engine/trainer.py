@@ -143,7 +143,12 @@ class Trainer:
         self._commit(decision, accepted=False)
 
     def load_final_model(self) -> nn.Module:
-        """Load the best model, or the mean of the `train.average_best` best."""
+        """End the training, and load the best model, or the mean of the `average_best` best."""
+        if not self.is_finished:  # The script left the loop by a stopping rule of its own.
+            *earlier, last = self.history.records
+            stopped = replace(last, next=replace(last.next, converged=True))
+            self.history = History((*earlier, stopped))
+            self.ranks.on_rank_zero(lambda: self.history.append_last(self.folder))
         best = self.history.best_iterations(self.settings.average_best, self.schedule.settings)
         final = self.ranks.on_rank_zero(lambda: self.checkpoints.average(self.history, best))
         self.learner.restore(final)

@@ -1,6 +1,7 @@
 """Stage 0: from a corpus to Kaldi data directories. Each recipe subclasses it."""
 
 import logging
+import os
 import sys
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
@@ -19,6 +20,7 @@ from pyspeech.settings import Settings
 from pyspeech.stages import data_folders
 from pyspeech.stages.data_folders import Made
 from pyspeech.stages.download import download
+from pyspeech.stages.scripts import needs_its_guard, plain_script
 from pyspeech.stages.sources import corpus_files
 from pyspeech.stages.stage import Stage
 from pyspeech.storage import locks, stamps
@@ -68,6 +70,8 @@ class DataStage(Stage):
     def main(cls) -> None:
         """Run the stage. Its one job imports the script, and calls `prepare`."""
         with super().open() as stage:
+            if needs_its_guard(Path(sys.argv[0])):
+                stage._caller = os.path.abspath(sys.argv[0])
             stage.run()
 
     @property
@@ -194,7 +198,7 @@ def check_skipped(experiment: Experiment[Any], corpus: str | None) -> None:
             f"stage 0 was interrupted, and left the earlier data in {places}. "
             "Run with --stage 0, which brings it back"
         )
-    if not (stamp := Stamp.read(data / stamps.FILE_NAME)):
+    if plain_script(0) or not (stamp := Stamp.read(data / stamps.FILE_NAME)):
         return
     asked = {"data": config.data, "corpus": corpus or stamp.facts["corpus"]}
     for name, before, now in differences({key: stamp.facts[key] for key in asked}, asked):

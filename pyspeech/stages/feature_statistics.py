@@ -22,7 +22,7 @@ from pyspeech.kaldi.tables import read_rows, read_table, write_table
 
 log = logging.getLogger(__name__)
 
-_FINDINGS, _SUMS = "survey", "sums.scp"
+_FINDINGS, _SUMS = "statistics", "sums.scp"
 
 
 def accumulate_statistics(

@@ -16,7 +16,7 @@ from pyspeech.kaldi.datadir import DataDir
 from pyspeech.kaldi.layout import is_perturbed
 from pyspeech.kaldi.tables import read_rows
 from pyspeech.stages.feature_sets import SPLIT, SetPart, UnfinishedSet, speeds_of
-from pyspeech.stages.scripts import local_script
+from pyspeech.stages.scripts import plain_script
 from pyspeech.stages.sources import named_files
 from pyspeech.stages.stage import OutOfDate, Stage
 from pyspeech.storage import backups, locks, stamps
@@ -76,7 +76,7 @@ class FeatureStage(Stage):
     def adopt(self) -> None:
         """For a later stage: check and stamp the features of the user's own script."""
         if (
-            not (script := local_script(self.number))
+            not (script := plain_script(self.number))
             or self.config.features.extractor != "existing"
         ):
             return
@@ -85,6 +85,8 @@ class FeatureStage(Stage):
                 self.finished(name)
         except OutOfDate:
             log.info("Checking the features that %s left in each set's feats.scp", script)
+            if self.config.features.speeds != (1.0,):
+                log.warning("features.speeds has no effect on the features of %s", script)
             self.run_shipped_script()
 
     def resolved(self) -> FeatureSettings:
@@ -117,7 +119,7 @@ class FeatureStage(Stage):
         data = DataDir.read(source)
         if self.config.features.extractor == "existing":
             if data.feats is None:
-                script = local_script(self.number)
+                script = plain_script(self.number)
                 reason = f"{script} must write" if script else "--feats existing reads"
                 raise UserError(f"{source} has no feats.scp, which {reason} for each set")
             return data

@@ -81,6 +81,14 @@ class InferStage(Stage):
             self.out_of_date(some(damaged), "is damaged")
         return stamp or self.out_of_date(self.experiment.folder / TEST)
 
+    def clear(self) -> None:
+        """Remove this stage's output, so that none is scored beside that of the user's script."""
+        if self.stamp_file.exists():
+            for name in self.system.inferred_sets:
+                with backups.remaking(self.experiment.folder / name, _USUAL_FILES):
+                    pass
+            self.stamp_file.unlink()
+
     def _back_up_edits(self) -> None:
         """This stage writes some files of `final/` again, and a person may have edited them."""
         final = self.experiment.final

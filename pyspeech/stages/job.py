@@ -5,7 +5,6 @@ python -m pyspeech.stages.job SCRIPT MODULE:CLASS --exp DIR --work FUNCTION
 
 import os
 import pkgutil
-import runpy
 import sys
 from pathlib import Path
 
@@ -23,11 +22,8 @@ def main() -> None:
     die_with_parent()
     module = import_script(Path(script))
     place, _, name = stage_class.partition(":")
-    kind = getattr(module, name, None) if place == "__main__" else pkgutil.resolve_name(stage_class)
-    if kind is None:  # The class is defined under the script's guard, so that part must run.
-        runpy.run_path(script, run_name="__main__")
-    else:
-        kind.run_job(module)
+    kind = getattr(module, name) if place == "__main__" else pkgutil.resolve_name(stage_class)
+    kind.run_job(module)
 
 
 if __name__ == "__main__":

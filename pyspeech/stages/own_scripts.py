@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import Any
 
 from pyspeech.errors import UserError
-from pyspeech.experiment.final import MODEL_FILE
-from pyspeech.experiment.layout import INFERENCE_STAMP, Experiment
+from pyspeech.experiment.layout import Experiment
 from pyspeech.experiment.registry import open_experiment
 from pyspeech.experiment.state import State
 from pyspeech.kaldi.tables import read_rows
+from pyspeech.stages.infer import InferStage
 from pyspeech.stages.options import Resources
-from pyspeech.stages.own_work import imports_alignments, own_alignments, own_stamp_file
-from pyspeech.stages.scripts import NAMES, local_script
+from pyspeech.stages.own_work import imports_alignments, own_alignments
+from pyspeech.stages.scripts import NAMES, plain_script, runs_shell_stages
 from pyspeech.stages.sources import named_files
 from pyspeech.stages.train import TrainStage
 from pyspeech.storage import stamps
@@ -30,6 +30,11 @@ log = logging.getLogger(__name__)
 STAGES = (1, 2, 4)
 SKIP_STATUS = 3
 """Tells utils/stages.sh that the script need not run."""
+
+
+def _stamp_file(experiment: Experiment[Any], number: int) -> Path:
+    folder = experiment.folder if number == 4 else experiment.data
+    return folder / f"{number}_own_script.json"
 
 
 def _script_digest(script: Path) -> str:
@@ -57,7 +62,7 @@ def _fingerprint(experiment: Experiment[Any], number: int, script: Path) -> dict
     """What a script reads and writes, as far as that can be known."""
     found: dict[str, Any] = {"script": _script_digest(script)}
     if number == 4:
-        return {**found, "model": stamps.digest_files([experiment.final / MODEL_FILE])}
+        return {**found, "model": stamps.digest_files(experiment.final.glob("model.*"))}
     groups = {"features"} if number == 1 else {"features", "targets"}
     found["settings"] = experiment.config.model_dump(
         mode="json", include=groups, exclude_defaults=True
@@ -77,11 +82,18 @@ def _has_known_output(experiment: Experiment[Any], number: int) -> bool:
 
 def check_skipped(experiment: Experiment[Any], first_stage: int) -> None:
     """Refuse to build on the output of an own script that has changed since it ran."""
+    if not runs_shell_stages() and (ignored := sorted(map(str, Path().glob("local/[0-5]_*.sh")))):
+        log.warning(
+            "%s is not run as a stage; for that, take utils/stages.sh from `pyspeech new`",
+            ignored[0],
+        )
     for number in (number for number in STAGES if number < first_stage):
-        script, stamp = local_script(number), Stamp.read(own_stamp_file(experiment, number))
+        script, stamp = plain_script(number), Stamp.read(_stamp_file(experiment, number))
         if not (script and stamp):
             continue
         again = f"run with --stage {number}"
+        if not stamp.inputs:
+            raise UserError(f"{script} did not finish when it last ran; {again}")
         if stamp.inputs["script"] != _script_digest(script):
             raise UserError(f"{script}, or a file that it reads, has changed since it ran; {again}")
         if number == 4 and stamp.inputs != _fingerprint(experiment, number, script):
@@ -90,30 +102,34 @@ def check_skipped(experiment: Experiment[Any], first_stage: int) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser()
-    parser.add_argument("when", choices=("before", "after"))
+    parser.add_argument("when", choices=("before", "after", "failed"))
     parser.add_argument("number", type=int, choices=STAGES)
     parser.add_argument("script", type=Path)
     parser.add_argument("--exp", type=Path, required=True)
     Resources.add_arguments(parser)
     arguments = parser.parse_args()
+    if not plain_script(arguments.number):
+        return 0  # It is built on pyspeech's stage, which has stamps and messages of its own.
     experiment, number, script = open_experiment(arguments.exp), arguments.number, arguments.script
-    path, title = own_stamp_file(experiment, number), f"stage {number} ({NAMES[number]})"
+    path, resources = _stamp_file(experiment, number), Resources.given(arguments)
+    state = State(f"stage {number} ({NAMES[number]})")
     if arguments.when == "before":
         stamp = Stamp.read(path) if _has_known_output(experiment, number) else None
         if stamp and stamp.inputs == _fingerprint(experiment, number, script):
-            log.info("%s: %s finished earlier", title.capitalize(), script)
-            _adopt(number, experiment, Resources.given(arguments))
+            log.info("%s: %s finished earlier", state.stage.capitalize(), script)
+            _adopt(number, experiment, resources)
             return SKIP_STATUS
-        path.unlink(missing_ok=True)
-        State(title).write(experiment.folder)
-    elif State.read(experiment.folder) != State(title, done=True):
-        # A script that is built on pyspeech's stages has said that it is done, and has own stamps.
         path.parent.mkdir(exist_ok=True)
-        Stamp(_fingerprint(experiment, number, script)).write(path)
+        Stamp({}).write(path)  # It marks the script's output as unfinished.
+        state.write(experiment.folder)
         if number == 4:
-            (experiment.folder / INFERENCE_STAMP).unlink(missing_ok=True)
-        with State(title).recorded(experiment.folder):
-            _adopt(number, experiment, Resources.given(arguments))
+            InferStage.of(experiment, resources).clear()
+        return 0
+    with state.recorded(experiment.folder):
+        if arguments.when == "failed":
+            raise UserError(f"{script} failed")
+        Stamp(_fingerprint(experiment, number, script)).write(path)
+        _adopt(number, experiment, resources)
     return 0
 
 

@@ -12,6 +12,7 @@ from pyspeech.experiment.system import Result
 from pyspeech.schedule import history
 from pyspeech.stages.damage import is_whole
 from pyspeech.stages.infer import InferStage
+from pyspeech.stages.scripts import plain_script
 from pyspeech.stages.stage import Stage
 from pyspeech.storage import atomic, manifest, stamps
 
@@ -27,7 +28,7 @@ class ScoreStage(Stage):
         """Give True if the results are missing or out of date, and then stamp the new ones."""
         folder, inference = self.experiment.folder, self.earlier(InferStage)
         # Output with no stamp at all came from a stage 4 of the user's own.
-        if inference.stamp_file.exists():
+        if inference.stamp_file.exists() and not plain_script(inference.number):
             inference.finished()
         stamp_file, inputs = folder / "5_score.json", self._inputs()
         if self.current_stamp(stamp_file, {**inputs, "texts": self._texts()}) and self._is_whole():

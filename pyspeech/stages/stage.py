@@ -146,9 +146,11 @@ class Stage:
         Stamp(inputs, {**facts, "script": script}, outputs).write(path)
 
     def has_new_script(self, stamp: Stamp) -> bool:
-        """A stamp of release 0.1 does not record the script, and so fits any."""
         script = scripts.script_fingerprint(self.number)
-        return bool(stamp.facts.get("script", script) != script)
+        if "script" in stamp.facts:
+            return bool(stamp.facts["script"] != script)
+        # Release 0.1 did not record the script, and had none that showed a stage's work.
+        return any(scripts.is_edited(Path(path), self.number) for path in script or ())
 
     def current_stamp(self, path: Path, inputs: Mapping[str, Any]) -> Stamp | None:
         """The stamp at `path`, if today's script made it from these inputs."""

@@ -10,8 +10,7 @@ from typing import Any
 from pyspeech.errors import UserError
 from pyspeech.stages.damage import changed_files
 from pyspeech.stages.features import FeatureStage
-from pyspeech.stages.own_work import imports_alignments, own_stamp_file
-from pyspeech.stages.scripts import local_script
+from pyspeech.stages.scripts import local_script, plain_script
 from pyspeech.stages.stage import Stage
 from pyspeech.storage import backups, locks, manifest, stamps
 from pyspeech.storage.stamps import Stamp
@@ -68,9 +67,8 @@ class TargetStage(Stage):
 
     def adopt(self) -> None:
         """For a later stage: make the targets from what the user's own script left."""
-        ran = own_stamp_file(self.experiment, self.number).exists()
-        own = (script := local_script(self.number)) and (ran or imports_alignments(self.experiment))
-        if own and not self.whole_stamp(self.system.targets, self._inputs()):
+        script = plain_script(self.number)
+        if script and not self.whole_stamp(self.system.targets, self._inputs()):
             log.info("Making the targets from what %s left", script)
             self.run_shipped_script()
 

@@ -22,7 +22,7 @@ from pyspeech.schedule.history import FILE_NAME, History
 from pyspeech.stages import final_model
 from pyspeech.stages.damage import damaged_files
 from pyspeech.stages.features import FeatureStage
-from pyspeech.stages.scripts import local_script
+from pyspeech.stages.scripts import plain_script
 from pyspeech.stages.stage import Stage, Work
 from pyspeech.stages.targets import TargetStage, prepare_inference
 from pyspeech.stages.trained import (
@@ -104,7 +104,7 @@ class TrainStage(Stage):
     def finished(self) -> dict[str, object]:
         """What identifies the final model, for later stages."""
         folder, final = self.experiment.folder, self.experiment.final
-        if local_script(self.number) and not (folder / _STAMP).exists():
+        if plain_script(self.number):
             # A script that is not built on this stage leaves only the model's folder.
             if not (final / MODEL_FILE).exists():
                 self.out_of_date(final)

@@ -10,6 +10,7 @@ import toy
 from inline import train_to_the_end
 from pyspeech.engine.task import Sum
 from pyspeech.errors import UserError
+from pyspeech.schedule.history import History
 from toy import with_accuracies
 
 
@@ -132,3 +133,14 @@ def test_the_loss_scale_of_fp16_survives_a_restart(toy_corpus, tmp_path):
         toy.make_task(toy_corpus), tmp_path, schedule={"max_iterations": 1}, precision="fp16"
     )
     assert second.learner.scaler.get_scale() == saved
+
+
+def test_leaving_the_loop_early_finishes_the_run(toy_corpus, tmp_path):
+    with toy.make_trainer(toy.make_task(toy_corpus), tmp_path) as trainer:
+        trainer.start()
+        trainer.train(state := trainer.state)
+        trainer.accept(trainer.schedule.after_acceptance(state, trainer.cross_validate()))
+        assert not trainer.is_finished
+        trainer.load_final_model()
+    stored = History.read(tmp_path)
+    assert len(stored.records) == 2 and stored.is_finished(max_iterations=3)

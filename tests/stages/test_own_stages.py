@@ -9,13 +9,15 @@ import textwrap
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 import soundfile
 
 import toy
 from pyspeech.kaldi.archive import ArchiveWriter, read_archive
 from pyspeech.kaldi.tables import read_table, write_table
-from recipes import Recipe, history, results
+from pyspeech.stages.scripts import needs_its_guard
+from recipes import Recipe, eventually, history, is_alive, results
 from tones import CTC, write_recipe_data
 
 MANUAL = (Path(__file__).parents[2] / "docs/stages.md").read_text(encoding="utf-8")
@@ -142,17 +144,22 @@ def test_own_hypotheses_are_scored_and_a_failing_script_fails_the_run(recipe):
         "done\n"
     )
     assert "[ 1 / 12, 1 ins, 0 del, 0 sub ]" in recipe.run("--stage", 4)
-    script.write_text("echo 'error: mine' >&2; exit 1\n")
+    script.write_text("exit 1\n")
     assert "run with --stage 4" in recipe.refuse("--stage", 5)
-    assert recipe.refuse("--stage", 4) == "error: mine\n"
+    assert recipe.refuse("--stage", 4) == "error: local/4_oracle.sh failed\n"
+    assert "did not finish when it last ran" in recipe.refuse("--stage", 5)
 
 
 def test_an_edited_feature_script_makes_the_features_again(recipe):
     write_recipe_data(recipe.folder, train=1, dev=1, test=1)
     (recipe.folder / "conf/hybrid.yaml").write_text(CTC)
     assert "frames of 12" in recipe.run("--stop-stage", 1)
+    # A feats.scp is taken only from a plain script, so a later stage never passes over an edit.
+    (recipe.folder / "data/train/feats.scp").write_text(
+        next(recipe.folder.glob("data/fbank-*/train/feats.scp")).read_text()
+    )
     edit(
-        recipe.folder / "stages/1_features.py",
+        Path(shutil.copy(recipe.folder / "stages/1_features.py", recipe.folder / "local")),
         "        part.accumulate_statistics()",
         "        from pyspeech.api.data import ArchiveWriter, read_archive\n"
         "        made = list(read_archive(f'scp:{part.scp}'))\n"
@@ -162,3 +169,35 @@ def test_an_edited_feature_script_makes_the_features_again(recipe):
     )
     assert "run with --stage 1" in recipe.refuse("--stage", 2)
     assert "frames of 5" in recipe.run("--stop-stage", 1)
+
+
+def test_a_signal_stops_the_programs_of_a_shell_stage(recipe):
+    (recipe.folder / "local/0_data.sh").write_text(
+        'sleep 600 & echo "$! $PYSPEECH_CORPUS" >sleeper; wait\n'
+    )
+    sleeper = recipe.folder / "sleeper"
+    with recipe.started("--corpus", "recipe", cwd=recipe.folder.parent) as shell:
+        pid, corpus = eventually(lambda: sleeper.exists() and sleeper.read_text().split())
+        process = psutil.Process(int(pid))
+        shell.terminate()
+        assert shell.wait(60) == 130
+    eventually(lambda: not is_alive(process), 20)
+    assert Path(corpus) == recipe.folder
+
+
+@pytest.mark.parametrize(
+    ("line", "needed"),
+    [
+        ("SOURCE = 'src'", True),
+        ("from paths import SOURCE", True),
+        ("Corpus.url = 'file:corpus.tar'", True),
+        ("name = print('before')", False),
+    ],
+)
+def test_stage_0_runs_its_guard_in_the_job_only_if_its_classes_need_that(tmp_path, line, needed):
+    script = tmp_path / "0_data.py"
+    script.write_text(
+        "class Corpus:\n    def prepare(self):\n        return [name for name in SOURCE]\n"
+        f"if __name__ == '__main__':\n    {line}\n    Corpus.main()\n"
+    )
+    assert needs_its_guard(script) == needed

@@ -132,11 +132,13 @@ class FlatStart:
         return Learner(task, _TRAINING, 0, self._device)
 
     def _train(self, learner: Learner[Frames]) -> None:
-        draw = Sampling(0, self._round, _TRAINING.batch_size, steps=self._settings.flat_start.steps)
+        sampling = Sampling(
+            0, self._round, _TRAINING.batch_size, steps=self._settings.flat_start.steps
+        )
         falling = TrainingPass(
             learner,
             Ranks(device=self._device),
-            draw,
+            sampling,
             lambda done: _TRAINING.learning_rate * (1 - 0.9 * done),
         )
         falling.progress = Progress(f"round {self._round}", falling.steps.count)
