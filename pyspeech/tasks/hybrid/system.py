@@ -54,7 +54,8 @@ class HybridSystem(RecogniserSystem[HybridConfig]):
 
     @property
     def language_model(self) -> LanguageModel:
-        return self._own.language_model
+        # No lexicon goes into imported targets, so none may go into a model that is kept with them.
+        return super().language_model if self._kaldi else self._own.language_model
 
     @property
     def _graph(self) -> Path | None:

@@ -18,6 +18,7 @@ from pyspeech.graphs.word_table import read_words
 from pyspeech.lm.model import NgramModel
 from pyspeech.search.graph_decoder import Decoder
 from pyspeech.tasks.base.recognition.graph_files import install_graph
+from pyspeech.tasks.base.recognition.rescoring_files import RescoringFiles
 from pyspeech.tasks.base.recognition.scoring import Scorer
 from pyspeech.tasks.base.recognition.unknown_words import with_unknown_words
 from pyspeech.tasks.hybrid.aligner import HybridAligner
@@ -145,6 +146,28 @@ def test_a_model_of_text_is_kept_by_content_and_has_a_larger_one_for_rescoring(p
     assert (larger.order, larger.words) == (4, {"AB", "BA", "CA"})
     model.text.write_text("ab ba ab bc\n")
     assert model.graph != graph and "BC" in NgramModel.read(model.arpa()).words
+
+
+@pytest.mark.parametrize("content", [ARPA, "ab ba ab\n"])
+def test_a_new_word_keeps_its_probability_in_the_rescoring_model(prepare, content):
+    files = {"data/local/lexicon.txt": LEXICON, "big": content, "new": "zed C B C\n"}
+    for probability in (0.01, 0.001):
+        decode = {"lexicon": "new", "new_word_probability": probability, "rescore_ngram": "big"}
+        model = prepare(files, decode=decode).language_model
+        rescoring = RescoringFiles(model, Path("cache"))
+        assert not rescoring.ngram.exists()
+        model.rescoring_arpa(Path("big"))
+        rescoring.install(Path())
+        installed = NgramModel.read(Path("rescoring/lm.arpa"))
+        found = installed.levels[0].probabilities[installed.ids["ZED"]]
+        assert found == pytest.approx(math.log10(probability), abs=1e-4)
+
+
+def test_rescoring_by_text_needs_the_training_transcripts(prepare):
+    model = prepare({"data/local/lexicon.txt": LEXICON, "big": "ab ba\n"}).language_model
+    Path("data/train/text").unlink()
+    with pytest.raises(UserError, match="needs the training transcripts"):
+        model.rescoring_arpa(Path("big"))
 
 
 def test_kaldis_dictionary_gives_probabilities_silence_and_noises(prepare):

@@ -124,9 +124,7 @@ class LanguageModel:
         ]
         if self.text:
             sources.append(self._text_sources())
-        if settings.lexicon:
-            added = stamps.digest_files(kaldi_lang.lexicon_files(settings.lexicon))
-            sources += [added, settings.new_word_probability]
+        sources += self._listed_sources()
         if self.given or not self.lexicon:
             return folder(*sources)
         # Release 0.1's graph has only the transcripts' words, and still serves its experiments.
@@ -160,23 +158,32 @@ class LanguageModel:
 
     def grammar(self) -> Grammar:
         """The graph's model, with the words that only a lexicon has."""
-        listed = self._listed_words()
         if self._lang:
             compiled = kaldi_lang.CompiledGrammar.read(self._lang)
-            if lacking := _lacking(compiled.words, listed):
+            if lacking := _lacking(compiled.words, self._listed_words()):
                 log.warning("%s cannot give new words: %s", compiled.source, some(lacking))
             return compiled
-        model = NgramModel.read(path := self.arpa())
-        # A model of text gives next to nothing to a word that only the lexicon has.
-        new = as_spelled_in(model.words, listed) if self.text else _lacking(model.words, listed)
-        if new:
-            probability = self.settings.new_word_probability
-            probability = probability or new_words.average_probability(model, len(new))
-            log.info("The probability of each new word, such as %s, is %.2g", new[0], probability)
-            model = new_words.with_words(model, new, probability)
+        model = self._with_listed_words(NgramModel.read(path := self.arpa()), bool(self.text))
         if not self.given and self.lexicon and self.settings.cover_lexicon:
             model = self._covering(model, self.lexicon().spoken_words())
         return NgramGrammar(self.given or path, model)
+
+    def _with_listed_words(self, model: NgramModel, is_of_text: bool) -> NgramModel:
+        # A model of text gives next to nothing to a word that only the lexicon has.
+        new = (as_spelled_in if is_of_text else _lacking)(model.words, self._listed_words())
+        if not new:
+            return model
+        probability = self.settings.new_word_probability
+        probability = probability or new_words.average_probability(model, len(new))
+        log.info("The probability of each new word, such as %s, is %.2g", new[0], probability)
+        return new_words.with_words(model, new, probability)
+
+    def _listed_sources(self) -> list[object]:
+        """What `decode.lexicon`'s part in a model depends on."""
+        if not (path := self.settings.lexicon):
+            return []
+        files = kaldi_lang.lexicon_files(path)
+        return [stamps.digest_files(files), self.settings.new_word_probability]
 
     def _covering(self, model: NgramModel, words: Iterable[str]) -> NgramModel:
         if not (unseen := _lacking(model.words, words)):
@@ -199,13 +206,21 @@ class LanguageModel:
         log.info("Estimated %s from the training transcripts", path)
         return path
 
-    def rescoring_path(self, text: Path) -> Path:
-        """Where `rescoring_arpa` keeps its model."""
-        return self._path_of_text(text, RESCORING_ORDER, RESCORING_NGRAMS)
+    def rescoring_path(self, source: Path) -> Path:
+        """Where `rescoring_arpa` finds or keeps its model."""
+        size = RESCORING_ORDER, RESCORING_NGRAMS
+        path = source if is_arpa(source) else self._path_of_text(source, *size)
+        if not (listed := self._listed_sources()):
+            return path
+        return self._kept_model([stamps.digest_files([source]), path.name, listed])
 
-    def rescoring_arpa(self, text: Path) -> Path:
-        """A larger model of a text, with the words that a graph of it has. Call it in a job."""
-        return self._of_text(text, RESCORING_ORDER, RESCORING_NGRAMS)
+    def rescoring_arpa(self, source: Path) -> Path:
+        """An ARPA file, or a larger model of a text, with the new words. Call it in a job."""
+        is_text = not is_arpa(source)
+        plain = self._of_text(source, RESCORING_ORDER, RESCORING_NGRAMS) if is_text else source
+        if not (path := self.rescoring_path(source)).exists():
+            self._with_listed_words(NgramModel.read(plain), is_text).write(path)
+        return path
 
     @property
     def _max_ngrams(self) -> int:
@@ -219,11 +234,19 @@ class LanguageModel:
 
     def _path_of_text(self, text: Path, order: int, max_ngrams: int) -> Path:
         sources = [stamps.digest_files([text]), self._text_sources(), order, max_ngrams]
+        return self._kept_model(sources)
+
+    def _kept_model(self, sources: object) -> Path:
         return self.targets / f"lm-{stamps.digest(sources)[:8]}.arpa.gz"
 
     def _of_text(self, text: Path, order: int, max_ngrams: int) -> Path:
         if (path := self._path_of_text(text, order, max_ngrams)).exists():
             return path
+        if not self._transcripts.exists():
+            raise UserError(
+                f"a language model of {text} needs the training transcripts, {self._transcripts}; "
+                "make an ARPA file with `pyspeech lm estimate`, and give that"
+            )
         log.info("Estimating a language model from %s and the training transcripts", text)
         train, dev = (
             read_transcripts(self.experiment.data / name / "text").values() for name in (TRAIN, DEV)

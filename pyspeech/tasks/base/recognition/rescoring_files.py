@@ -5,13 +5,6 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from pyspeech.errors import UserError
-from pyspeech.kaldi.tables import read_transcripts
-from pyspeech.lm.arpa import is_arpa
-from pyspeech.lm.kneser_ney import estimate
-from pyspeech.lm.mix import best_weights, mix
-from pyspeech.lm.text import Text
-from pyspeech.lm.vocabulary import casing_of
 from pyspeech.search import pretrained, tuning
 from pyspeech.search.second_pass import (
     NEURAL_MODEL,
@@ -22,31 +15,27 @@ from pyspeech.search.second_pass import (
     Weights,
 )
 from pyspeech.storage import atomic, locks, stamps
+from pyspeech.tasks.base.recognition.language_model import LanguageModel
 from pyspeech.tasks.base.recognition.settings import SearchSettings
 
 log = logging.getLogger(__name__)
 
-TEXT_ORDER = 4
-"""The order of a rescoring model that is estimated from plain text."""
-
 
 @dataclass(frozen=True)
 class RescoringFiles:
-    settings: SearchSettings
-    train: Path
-    dev: Path
-    """The two sets' `text`."""
+    language_model: LanguageModel
     cache: Path
-    """A folder that experiments share."""
+    """A folder that experiments share, for neural models."""
+
+    @property
+    def settings(self) -> SearchSettings:
+        return self.language_model.settings
 
     @property
     def ngram(self) -> Path | None:
-        """The ARPA file that was given, or where the model of a plain text belongs."""
+        """The ARPA file that was given, or where the one that is made of it belongs."""
         given = self.settings.rescore_ngram
-        if not given or is_arpa(given):
-            return given
-        key = stamps.digest([stamps.digest_files([each]) for each in (given, self.train, self.dev)])
-        return self.cache / f"ngram-{key[:8]}" / "lm.arpa"
+        return given and self.language_model.rescoring_path(given)
 
     @property
     def neural(self) -> Path | None:
@@ -69,24 +58,6 @@ class RescoringFiles:
                     log.info("Fetching %s into %s", name, copy)
                     with atomic.building(copy) as folder:
                         pretrained.fetch(name, folder)
-
-    def estimate_ngram(self) -> None:
-        """Mix a model of the text with one of the training transcripts, by weights from dev."""
-        path = self.ngram
-        assert self.settings.rescore_ngram and path
-        if not (self.train.exists() and self.dev.exists()):
-            raise UserError(
-                "decode.rescore_ngram: plain text needs the train and dev sets' transcripts; "
-                "make an ARPA file with `pyspeech lm estimate`, and give that"
-            )
-        train, dev = (Text.of(read_transcripts(text).values()) for text in (self.train, self.dev))
-        text = Text.read([self.settings.rescore_ngram])
-        text = text.respelled(map(casing_of(train.words), text.words[2:]))
-        models = [estimate(source, TEXT_ORDER) for source in (train, text)]
-        model = mix(models, best_weights(models, dev))
-        log.info("The rescoring model has %s", model.describe())
-        with atomic.building(path.parent) as folder:
-            model.write(folder / path.name)
 
     def install(self, model: Path) -> None:
         """Copy the models, with the weights in the middle of their lists until dev has chosen."""

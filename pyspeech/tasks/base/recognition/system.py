@@ -22,6 +22,7 @@ from pyspeech.storage import atomic, stamps, textfile
 from pyspeech.storage.records import Format
 from pyspeech.tasks.base.job_inputs import read_share
 from pyspeech.tasks.base.recognition.graph_files import GRAPH
+from pyspeech.tasks.base.recognition.language_model import LanguageModel
 from pyspeech.tasks.base.recognition.lattice_metrics import TABLES, with_lattice_metrics
 from pyspeech.tasks.base.recognition.rescoring_files import RescoringFiles
 from pyspeech.tasks.base.recognition.scoring import Scorer
@@ -65,6 +66,11 @@ class RecogniserSystem(System[R], RecognitionTask):
         options = search.graph_options
         return LatticeSearch(folder, folder / GRAPH, options, search.lattice_beam, device)
 
+    @property
+    def language_model(self) -> LanguageModel:
+        """By default, one that takes its words from text alone."""
+        return LanguageModel(self.experiment, self.targets)
+
     @abstractmethod
     def save_model(self, model: "nn.Module", folder: Path) -> None: ...
 
@@ -90,8 +96,7 @@ class RecogniserSystem(System[R], RecognitionTask):
 
     @property
     def _rescoring(self) -> RescoringFiles:
-        train, dev = (self.experiment.data / name / "text" for name in (TRAIN, DEV))
-        return RescoringFiles(self.config.decode, train, dev, self.experiment.data / "rescoring")
+        return RescoringFiles(self.language_model, self.experiment.data / "rescoring")
 
     def check(self) -> None:
         if self.config.decode.rescore_neural:
@@ -104,7 +109,8 @@ class RecogniserSystem(System[R], RecognitionTask):
             queue.submit(self.estimate_rescoring_model)
 
     def estimate_rescoring_model(self, job: Job) -> None:
-        self._rescoring.estimate_ngram()
+        assert self.config.decode.rescore_ngram
+        self.language_model.rescoring_arpa(self.config.decode.rescore_ngram)
 
     def export(self, model: "nn.Module", folder: Path) -> None:
         self.save_model(model, folder)
