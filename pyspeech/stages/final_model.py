@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 ENSEMBLE_FILES = r"\d+/model\.(json|pt)"
 _USUAL_FILES = (
     r"(model|search|second_pass|states|vocabulary|typical_speaker|verifier|decode)\.json",
-    r"model\.pt|(lexicon|tokens)\.txt|graph/(HCLG\.fst|words\.txt|final\.mdl)",
+    r"model\.pt|(lexicon|letters|tokens)\.txt",
+    r"graph/(HCLG\.fst|(words|added_lexicon)\.txt|final\.mdl)",
     r"rescoring/(lm\.arpa|neural/.*)",
     f"ensemble/{ENSEMBLE_FILES}",
 )

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from pyspeech.errors import UserError
+from pyspeech.errors import UserError, some
 from pyspeech.stages.damage import changed_files
 from pyspeech.stages.features import FeatureStage
 from pyspeech.stages.scripts import local_script, plain_script
@@ -18,10 +18,12 @@ from pyspeech.storage.stamps import Stamp
 log = logging.getLogger(__name__)
 
 _GRAPH = r"graph-[0-9a-f]{8}/(HCLG\.fst|words\.txt|added_lexicon\.txt)"
+_TEXT_MODEL = r"lm-[0-9a-f]{8}\.arpa\.gz"
 _USUAL_FILES = (
     _GRAPH,
+    r"graph-[0-9a-f]{8}/guessed_lexicon\.txt",
     r"\d-gram\.arpa",
-    r"lm-[0-9a-f]{8}\.arpa\.gz",
+    _TEXT_MODEL,
     r"[^/]+/(ali\.\d+\.ark|(ali\.scp|counts|utt2num_labels)\.\d+)",
 )
 
@@ -51,6 +53,7 @@ class TargetStage(Stage):
             with backups.remaking(folder, (*_USUAL_FILES, *Stamp.output_patterns(stamp_file))):
                 yield True
                 outputs = manifest.list_content(folder)
+            back_up_old_graphs(folder)
             if self._content:
                 self.write_stamp(stamp_file, inputs, outputs, content=self._content)
 
@@ -85,6 +88,19 @@ class TargetStage(Stage):
             **{name: facts[name]["content"] for name in self.experiment.labelled},
             **self.system.target_inputs(),
         }
+
+
+def back_up_old_graphs(folder: Path) -> None:
+    """Move away the graphs and language models that are left from a folder's earlier targets.
+
+    Copying a recipe changes the dates of large files, which are then kept as if a person had
+    edited them. Their names do not depend on the lexicon or the states, so they would be used.
+    """
+    written = manifest.Manifest.read(folder)
+    kept = set(manifest.list_content(folder)).difference(written.files if written else ())
+    if old := sorted(name for name in kept if re.fullmatch(f"{_GRAPH}|{_TEXT_MODEL}", name)):
+        backups.move(old, folder, backup := backups.new_backup(folder.parent))
+        log.warning("what was made for the earlier targets is now in %s: %s", backup, some(old))
 
 
 def prepare_inference(stage: Stage) -> None:

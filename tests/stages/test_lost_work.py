@@ -1,13 +1,15 @@
 """Rerunning a recipe loses nothing of a person's, and damage always leaves a way forward."""
 
 import json
+import os
 import shutil
 
 import pytest
 
 from pyspeech.kaldi.tables import read_table, write_table
 from pyspeech.stages.damage import damaged_files
-from pyspeech.storage import manifest
+from pyspeech.stages.targets import back_up_old_graphs
+from pyspeech.storage import backups, manifest
 from recipes import Recipe, eventually, history, results
 from tones import write_tones
 
@@ -195,3 +197,18 @@ def test_a_table_cut_in_mid_line_is_damaged_and_an_edited_one_is_not(tmp_path):
     write(tmp_path / "cut.txt", "u1 one two\nu2 th")
     write(tmp_path / "edited.txt", "u1 one\nu2 three\n")
     assert damaged_files(tmp_path) == ["cut.txt"]
+
+
+def test_new_targets_in_a_copied_recipe_do_not_take_over_the_old_graph(tmp_path):
+    folder = tmp_path / "hybrid"
+    old = ["graph-0123abcd/HCLG.fst", "graph-0123abcd/words.txt", "lm-0123abcd.arpa.gz"]
+    large = [write(folder / name, "old\n" * 2**19) for name in old]
+    manifest.record(folder)
+    write(folder / "notes.txt")
+    for path in large:
+        os.utime(path, (0, 0))
+    with backups.remaking(folder, ()):
+        write(folder / "graph-89abcdef/HCLG.fst")
+    back_up_old_graphs(folder)
+    assert manifest.list_content(folder) == ["graph-89abcdef/HCLG.fst", "notes.txt"]
+    assert manifest.list_content(tmp_path / "backup-1") == old
