@@ -4,13 +4,14 @@ import heapq
 from typing import Any
 
 import numpy as np
-from numba import njit
+
+from pyspeech.search.compiled import compiled
 
 # What Numba makes of a Python int. The items of a list must all have one type.
 _as_int: Any = np.int64
 
 
-@njit(cache=True)
+@compiled
 def _distances(arcs: np.ndarray, costs: np.ndarray, summed: bool) -> tuple[np.ndarray, np.ndarray]:
     """Each node's cost from the start and to the end: of the best path, or of all paths."""
     last = 0
@@ -36,7 +37,7 @@ def extra_costs(arcs: np.ndarray, costs: np.ndarray, summed: bool = False) -> np
     return np.asarray(behind[arcs["source"]] + costs + ahead[arcs["target"]] - ahead[0])
 
 
-@njit(cache=True)
+@compiled
 def best(arcs: np.ndarray, costs: np.ndarray) -> list[int]:
     """The numbers of the best path's arcs."""
     _, ahead = _distances(arcs, costs, False)
@@ -57,7 +58,7 @@ def nbest(arcs: np.ndarray, leaving: np.ndarray, costs: np.ndarray, count: int) 
     return list(_a_star(arcs, leaving, detours, count))
 
 
-@njit(cache=True)
+@compiled
 def _a_star(
     arcs: np.ndarray, leaving: np.ndarray, detours: np.ndarray, count: int
 ) -> list[list[int]]:
@@ -91,7 +92,7 @@ def _a_star(
     return paths
 
 
-@njit(cache=True)
+@compiled
 def oracle(arcs: np.ndarray, reference: np.ndarray) -> list[int]:
     """The numbers of the arcs of a path at the least edit distance from the reference."""
     size, last = len(reference), arcs[-1].target

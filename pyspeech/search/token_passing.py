@@ -8,7 +8,8 @@ the backward pass finds the links between tokens in the graph again.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
+
+from pyspeech.search.compiled import compiled
 
 # What Numba makes of a Python int. The items of a list must all have one type.
 _as_int: Any = np.int64
@@ -40,7 +41,7 @@ class Tokens(NamedTuple):
     offsets: np.ndarray  # (frames + 1,) the cost of each frame's best token
 
 
-@njit(cache=True)
+@compiled
 def forward(
     graph: Graph,
     scores: np.ndarray,
@@ -120,7 +121,7 @@ def forward(
     return Tokens(states[:kept], costs[:kept], firsts[: frame + 2], cutoffs, offsets)
 
 
-@njit(cache=True)
+@compiled
 def _cutoff(costs: np.ndarray, beam: float, max_active: int) -> tuple[float, float, float]:
     """The best cost, the highest that stays active, and the beam for the next frame."""
     best = np.float64(costs.min())
@@ -143,7 +144,7 @@ def _cutoff(costs: np.ndarray, beam: float, max_active: int) -> tuple[float, flo
     return best, best + beam, beam
 
 
-@njit(cache=True)
+@compiled
 def backward(
     graph: Graph,
     scores: np.ndarray,
@@ -213,7 +214,7 @@ def backward(
     return links
 
 
-@njit(cache=True)
+@compiled
 def join_words(
     leaving: np.ndarray,
     targets: np.ndarray,
