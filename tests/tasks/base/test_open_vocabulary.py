@@ -163,6 +163,12 @@ def test_a_new_word_keeps_its_probability_in_the_rescoring_model(prepare, conten
         assert found == pytest.approx(math.log10(probability), abs=1e-4)
 
 
+def test_the_installed_rescoring_model_can_itself_be_given(prepare):
+    targets = prepare({"rescoring/lm.arpa": ARPA}, decode={"rescore_ngram": "rescoring/lm.arpa"})
+    RescoringFiles(targets.language_model, Path("cache")).install(Path())
+    assert Path("rescoring/lm.arpa").read_text() == ARPA
+
+
 def test_rescoring_by_text_needs_the_training_transcripts(prepare):
     model = prepare({"data/local/lexicon.txt": LEXICON, "big": "ab ba\n"}).language_model
     Path("data/train/text").unlink()

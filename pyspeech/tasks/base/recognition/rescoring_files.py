@@ -63,7 +63,8 @@ class RescoringFiles:
         """Copy the models, with the weights in the middle of their lists until dev has chosen."""
         settings, ngram, neural = self.settings, self.ngram, self.neural
         (model / SECOND_PASS_FILE).unlink(missing_ok=True)
-        (model / NGRAM_MODEL).unlink(missing_ok=True)
+        if not ngram:
+            (model / NGRAM_MODEL).unlink(missing_ok=True)
         shutil.rmtree(model / NEURAL_MODEL, ignore_errors=True)
         if not (ngram or neural):
             if (model / RESCORING).is_dir() and not any((model / RESCORING).iterdir()):
@@ -71,7 +72,9 @@ class RescoringFiles:
             return
         (model / RESCORING).mkdir(exist_ok=True)
         if ngram:
-            shutil.copyfile(ngram, model / NGRAM_MODEL)
+            # The setting may name the very file that this replaces.
+            with ngram.open("rb") as source, atomic.writing(model / NGRAM_MODEL) as copy:
+                shutil.copyfileobj(source, copy)
         if neural:
             shutil.copytree(neural, model / NEURAL_MODEL)
         names = "acoustic_scales", "word_penalties", "ngram_weights", "neural_weights"
