@@ -208,6 +208,8 @@ class AsrSystem(RecogniserSystem[AsrConfig]):
     def known_words(self, words: set[str]) -> Collection[str] | None:
         if self._graph:
             return super().known_words(words)
+        if not (self.experiment.final / MODEL_FILE).exists():  # A user's own stage 4 needs none.
+            return None
         return Vocabulary.read(self.experiment.final).spellings(words)
 
     def scorer(self) -> Scorer:

@@ -34,6 +34,8 @@ def test_a_folder_is_neither_a_lexicon_nor_a_language_model(tmp_path):
     targets = OwnTargets(Experiment(Path("exp"), make_config(values, "conf", tmp_path)), tmp_path)
     with pytest.raises(UserError, match=r"the lexicon .*lang is a folder; give a file"):
         _ = targets.lexicon_file
+    del values["targets"]
+    targets = OwnTargets(Experiment(Path("exp"), make_config(values, "conf", tmp_path)), tmp_path)
     with pytest.raises(UserError, match=r"the language model .*lang is a folder; give an ARPA"):
         targets.language_model.arpa()
 
