@@ -13,7 +13,7 @@ from torch import Tensor
 from pyspeech.engine.distributed.ranks import Ranks
 from pyspeech.engine.inventory import LABELS_KEY
 from pyspeech.engine.optimizers import build_optimizer, build_plain_sgd, freeze
-from pyspeech.engine.precision import onednn_refuses, without_onednn
+from pyspeech.engine.precision import autocast_type, onednn_refuses, without_onednn
 from pyspeech.engine.prefetch import to_device
 from pyspeech.engine.settings import TrainSettings
 from pyspeech.engine.task import Batch, Task
@@ -21,7 +21,6 @@ from pyspeech.errors import UserError, some, suggest
 
 MAX_GRADIENT_NORM = 1e5
 _MAX_LOSSES = 16
-_AUTOCAST = {"bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ class Learner(Generic[Batch]):
         self.task, self.settings, self.device = task, settings, device
         torch.manual_seed(seed)
         self.model = task.build_model().to(device)
-        self._dtype = _AUTOCAST.get(settings.precision)
+        self._dtype = autocast_type(settings.precision, device)
         refused = self._dtype and device.type == "cpu" and onednn_refuses(self.model, self._dtype)
         self._kernels = without_onednn if refused else nullcontext
         if settings.compile:

@@ -1,9 +1,10 @@
 """Muon (Jordan et al., 2024): orthogonalised momentum for weight matrices.
 
-`torch.optim.Muon` takes only matrices, and works in bfloat16, which is very slow on most CPUs.
+`torch.optim.Muon` takes only matrices, and always works in bfloat16, which most CPUs emulate.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -20,25 +21,32 @@ _SECOND_BETA, _EPSILON = 0.999, 1e-8
 class Muon(optim.Optimizer):
     """Groups that are marked `linear` hold matrices. The others learn by AdamW."""
 
-    def __init__(self, groups: list[dict[str, Any]], momentum: float) -> None:
+    def __init__(
+        self, groups: list[dict[str, Any]], momentum: float, dtype: torch.dtype | None = None
+    ) -> None:
+        """`dtype` is the type to orthogonalise in, by default the weights' own."""
         super().__init__(groups, {"lr": 0.0, "momentum": momentum})
+        self._muon = partial(_muon, dtype=dtype)
 
     @torch.no_grad()
     def step(self, closure: Callable[[], float] | None = None) -> Any:
         for group in self.param_groups:
-            direction = _muon if group["linear"] else _adam
+            direction = self._muon if group["linear"] else _adam
             for weight in group["params"]:
                 update = direction(weight.grad, self.state[weight], group["momentum"])
                 weight.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=group["lr"])
 
 
-def _muon(gradient: Tensor, state: dict[str, Any], momentum: float) -> Tensor:
+def _muon(
+    gradient: Tensor, state: dict[str, Any], momentum: float, dtype: torch.dtype | None
+) -> Tensor:
     if not state:
         state.update(mean=torch.zeros_like(gradient))
-    prefetch = gradient.lerp(state["mean"].lerp_(gradient, 1 - momentum), momentum)
+    ahead = gradient.lerp(state["mean"].lerp_(gradient, 1 - momentum), momentum)
     # Do not update an unused matrix: its decaying momentum would be scaled up to full steps.
     used = gradient.abs().max() > 0
-    return orthogonalised(prefetch).mul_(used * (_UPDATE_SIZE * max(gradient.shape) ** 0.5))
+    update = orthogonalised(ahead.to(dtype or ahead.dtype)).to(ahead.dtype)
+    return update.mul_(used * (_UPDATE_SIZE * max(gradient.shape) ** 0.5))
 
 
 def _adam(gradient: Tensor, state: dict[str, Any], momentum: float) -> Tensor:

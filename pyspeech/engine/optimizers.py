@@ -7,6 +7,7 @@ from typing import Any
 from torch import nn, optim
 
 from pyspeech.engine.muon import Muon
+from pyspeech.engine.precision import autocast_type
 from pyspeech.engine.settings import TrainSettings
 from pyspeech.errors import UserError, suggest
 
@@ -37,7 +38,9 @@ def build_optimizer(model: nn.Module, settings: TrainSettings) -> optim.Optimize
         case "adamw":
             return optim.AdamW(groups, betas=(momentum, 0.999), fused=True)
         case "muon":
-            return Muon(groups, momentum)
+            device = next(model.parameters()).device
+            fast = autocast_type("auto", device) if settings.precision != "fp32" else None
+            return Muon(groups, momentum, fast)
         case "radam":
             return optim.RAdam(groups, betas=(momentum, 0.999))
         case "rmsprop":

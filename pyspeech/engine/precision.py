@@ -1,4 +1,4 @@
-"""Reduced precision on a CPU.
+"""Which reduced precision to use, and how to run it on a CPU.
 
 Under autocast, torch hands some layers to oneDNN without asking whether it has kernels of that type
 for this processor. With only AVX2 it has none for an LSTM. Torch's own kernels run anywhere.
@@ -11,6 +11,21 @@ import torch
 from torch import nn
 
 _CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.ConvTranspose1d, nn.ConvTranspose2d)
+_AUTOCAST = {"bf16": torch.bfloat16, "fp16": torch.float16}
+
+
+def autocast_type(precision: str, device: torch.device) -> torch.dtype | None:
+    """The type that `train.precision` asks for on this device; None for single precision."""
+    if precision == "auto":
+        return torch.bfloat16 if _has_bfloat16(device) else None
+    return _AUTOCAST.get(precision)
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """Whether the hardware multiplies in bfloat16. Emulation is slower than single precision."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device) >= (8, 0)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
 def onednn_refuses(model: nn.Module, dtype: torch.dtype) -> bool:

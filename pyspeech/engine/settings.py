@@ -69,8 +69,8 @@ class TrainSettings(Settings):
 
     parallel: Literal["sync", "async"] = "sync"
     """Synchronous data parallelism, or asynchronous SGD on a shared master model."""
-    precision: Literal["fp32", "bf16", "fp16"] = "fp32"
-    """The autocast type of the forward pass."""
+    precision: Literal["fp32", "bf16", "fp16", "auto"] = "fp32"
+    """The autocast type of the forward pass. `auto` is `bf16` if the device is fast at it."""
 
     compile: bool = False
     """Run the model through `torch.compile`."""

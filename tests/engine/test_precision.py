@@ -9,7 +9,7 @@ import pytest
 import torch
 from torch import nn
 
-from pyspeech.engine.precision import onednn_refuses
+from pyspeech.engine.precision import autocast_type, onednn_refuses
 
 TRAIN = """
 import sys
@@ -47,3 +47,10 @@ def test_onednn_is_given_up_only_for_a_layer_that_the_model_has(monkeypatch, lay
     before = torch.get_rng_state()
     assert onednn_refuses(layer, torch.bfloat16) == refused
     assert torch.get_rng_state().equal(before)
+
+
+@pytest.mark.parametrize(("capability", "chosen"), [((7, 5), None), ((8, 0), torch.bfloat16)])
+def test_auto_is_bfloat16_only_on_a_gpu_that_multiplies_in_it(monkeypatch, capability, chosen):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
+    assert autocast_type("auto", torch.device("cuda")) == chosen
+    assert autocast_type("fp32", torch.device("cuda")) is None
