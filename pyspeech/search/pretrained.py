@@ -1,26 +1,20 @@
 """Loading a causal language model with Transformers, which is an extra."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from pyspeech.errors import UserError
+from pyspeech.pretrained import sources
 
 
 def require_transformers() -> None:
-    if not find_spec("transformers"):
-        raise UserError(
-            "rescoring by a neural language model needs transformers: "
-            "pip install 'pyspeech[pretrained]'"
-        )
+    sources.require_transformers("rescoring by a neural language model")
 
 
 def fetch(name: str, folder: Path) -> None:
     """Save a model, from the hub or from a folder, where `NeuralLm` reads it with no network."""
     for part in load(name, local_files_only=False, dtype="auto"):
-        with _quiet():
+        with sources.quiet():
             part.save_pretrained(folder)
 
 
@@ -32,7 +26,7 @@ def load(name: str, *, local_files_only: bool, dtype: str) -> tuple[Any, Any]:
 
     options: dict[str, Any] = {"trust_remote_code": False, "local_files_only": local_files_only}
     try:
-        with _quiet():
+        with sources.quiet():
             model = AutoModelForCausalLM.from_pretrained(
                 name, use_safetensors=True, dtype=dtype, **options
             )
@@ -51,18 +45,3 @@ def load(name: str, *, local_files_only: bool, dtype: str) -> tuple[Any, Any]:
     if not torch.allclose(first, second, atol=1e-5):
         raise UserError(f"{name} looks ahead in the text; give a causal model, such as GPT-2")
     return tokenizer, model
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """Keep Transformers' progress bars out of logs and transcripts."""
-    from transformers.utils import logging as their_logging
-
-    switches: Any = their_logging
-    shown = switches.is_progress_bar_enabled()
-    switches.disable_progress_bar()
-    try:
-        yield
-    finally:
-        if shown:
-            switches.enable_progress_bar()

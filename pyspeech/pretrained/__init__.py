@@ -1,0 +1,1 @@
+"""Published models, through Transformers, which is the extra `pyspeech[pretrained]`."""
