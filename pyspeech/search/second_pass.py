@@ -10,7 +10,8 @@ from pyspeech.search.confidence import FEATURES, Calibration
 from pyspeech.storage.records import Format
 
 RESCORING = "rescoring"
-NGRAM_MODEL = f"{RESCORING}/lm.arpa"
+NGRAM_MODEL = f"{RESCORING}/ngram"
+"""An ARPA file, gzipped or not."""
 NEURAL_MODEL = f"{RESCORING}/neural"
 SECOND_PASS_FILE = "second_pass.json"
 _FORMAT = Format("second pass", 1)

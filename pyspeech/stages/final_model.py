@@ -19,7 +19,7 @@ _USUAL_FILES = (
     r"(model|search|second_pass|states|vocabulary|typical_speaker|verifier|decode)\.json",
     r"model\.pt|(lexicon|letters|tokens)\.txt",
     r"graph/(HCLG\.fst|(words|added_lexicon)\.txt|final\.mdl)",
-    r"rescoring/(lm\.arpa|neural/.*)",
+    r"rescoring/(ngram|neural/.*)",
     f"ensemble/{ENSEMBLE_FILES}",
 )
 

@@ -158,15 +158,22 @@ def test_a_new_word_keeps_its_probability_in_the_rescoring_model(prepare, conten
         assert not rescoring.ngram.exists()
         model.rescoring_arpa(Path("big"))
         rescoring.install(Path())
-        installed = NgramModel.read(Path("rescoring/lm.arpa"))
+        installed = NgramModel.read(Path("rescoring/ngram"))
         found = installed.levels[0].probabilities[installed.ids["ZED"]]
         assert found == pytest.approx(math.log10(probability), abs=1e-4)
 
 
 def test_the_installed_rescoring_model_can_itself_be_given(prepare):
-    targets = prepare({"rescoring/lm.arpa": ARPA}, decode={"rescore_ngram": "rescoring/lm.arpa"})
+    targets = prepare({"rescoring/ngram": ARPA}, decode={"rescore_ngram": "rescoring/ngram"})
     RescoringFiles(targets.language_model, Path("cache")).install(Path())
-    assert Path("rescoring/lm.arpa").read_text() == ARPA
+    assert Path("rescoring/ngram").read_text() == ARPA
+
+
+@pytest.mark.parametrize("setting", ["language_model", "rescore_ngram"])
+def test_a_model_that_was_cut_short_is_found_before_any_work(prepare, setting):
+    targets = prepare({"cut.arpa": ARPA[: ARPA.index("-0.15")]}, decode={setting: "cut.arpa"})
+    with pytest.raises(UserError, match=r"cut\.arpa"):
+        targets.language_model.check()
 
 
 def test_rescoring_by_text_needs_the_training_transcripts(prepare):

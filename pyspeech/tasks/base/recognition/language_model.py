@@ -101,10 +101,12 @@ class LanguageModel:
         """Read what was given, so that a faulty file is found before any long work."""
         if self._lang:
             kaldi_lang.CompiledGrammar.read(self._lang)
-        elif self.text:
-            Text.read([self.text])
-        elif self.given:
-            NgramModel.read(self.given)
+        given = None if self._lang else self.given
+        for source in filter(None, (given, self.settings.rescore_ngram)):
+            if is_arpa(source):
+                NgramModel.read(source)
+            else:
+                Text.read([source])
         self.added_lexicon(strip_stress=False)
 
     @property
