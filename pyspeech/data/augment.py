@@ -7,17 +7,35 @@ from pyspeech.data.plans import Integers
 from pyspeech.data.settings import AugmentSettings
 
 
-def keep_mask(
+def apply_masks(
+    batch: NDArray[np.float32],
+    fill: NDArray[np.float32],
+    settings: AugmentSettings,
+    seeds: Integers,
+    lengths: Integers,
+    bins: int,
+) -> None:
+    """Overwrite bands of a (batch, frames, features) array with a (features,) `fill`, in place.
+
+    The features may be several copies of the bins, from deltas, splicing and stacking.
+    """
+    kept_frames, kept_bins = _kept(settings, seeds, lengths, batch.shape[1], bins)
+    batch[~kept_frames] = fill
+    examples, columns = np.nonzero(np.tile(~kept_bins, len(fill) // bins))
+    batch[examples, :, columns] = fill[columns, None]
+
+
+def _kept(
     settings: AugmentSettings, seeds: Integers, lengths: Integers, frames: int, bins: int
-) -> NDArray[np.bool_]:
-    """Which values of a padded batch to keep: (batch, frames, bins)."""
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Which frames and bins of a padded batch to keep: (batch, frames) and (batch, bins)."""
     uniform = uniform_draws(seeds, 2 * (settings.frequency_masks + settings.time_masks))
     for_bins, for_frames = np.hsplit(uniform, [2 * settings.frequency_masks])
     widest = np.full(len(seeds), min(settings.max_mask_bins, bins // 2))
     longest = np.minimum(settings.max_mask_frames, settings.max_mask_share * lengths).astype(int)
     kept_bins = _outside_bands(for_bins, widest, np.full(len(seeds), bins), bins)
     kept_frames = _outside_bands(for_frames, longest, lengths, frames)
-    return kept_frames[:, :, None] & kept_bins[:, None, :]
+    return kept_frames, kept_bins
 
 
 def _outside_bands(
@@ -27,9 +45,8 @@ def _outside_bands(
     extents = extents[:, None]
     widths = np.floor(uniform[:, 0::2] * (max_widths[:, None] + 1))
     starts = np.floor(uniform[:, 1::2] * (extents - widths + 1))
-    places = np.arange(size)[None, :, None]
-    inside = (places >= starts[:, None]) & (places < (starts + widths)[:, None])
-    return np.asarray(~inside.any(axis=2))
+    places, firsts, ends = np.arange(size), starts[:, :, None], (starts + widths)[:, :, None]
+    return np.asarray(~((places >= firsts) & (places < ends)).any(axis=1))
 
 
 def uniform_draws(seeds: Integers, count: int) -> NDArray[np.float64]:

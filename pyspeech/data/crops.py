@@ -65,8 +65,12 @@ class Crops(Examples):
 
 def crop(matrix: Matrix, length: int, seed: int) -> Matrix:
     """Take `length` consecutive rows of (frames, features), wrapping if there are too few."""
-    places = len(matrix) - length + 1 if len(matrix) >= length else len(matrix)
-    return matrix.take(seed % places + np.arange(length), axis=0, mode="wrap")
+    first = crop_start(len(matrix), length, seed)
+    return matrix.take(first + np.arange(length), axis=0, mode="wrap")
+
+
+def crop_start(frames: int, length: int, seed: int) -> int:
+    return seed % (frames - length + 1 if frames >= length else frames)
 
 
 def _cropped(

@@ -13,6 +13,7 @@ from pyspeech.errors import UserError
 from pyspeech.features import cmvn
 from pyspeech.kaldi.archive import read_matrix
 from pyspeech.kaldi.indexed import IndexedTable
+from pyspeech.kaldi.rows import read_rows
 from pyspeech.kaldi.tables import read_lengths
 
 Matrix = NDArray[np.float32]
@@ -53,12 +54,24 @@ def network_input(
     features: Matrix, settings: InputSettings, speaker: NDArray[np.float64] | None
 ) -> Matrix:
     """Apply the `input` settings, given the speaker's CMVN statistics if they are needed."""
-    if settings.cmvn != "corpus":
-        by_speaker = speaker if settings.cmvn == "speaker" else None
-        statistics = cmvn.statistics(features) if by_speaker is None else by_speaker
-        features = cmvn.normalise(features, statistics, variance=settings.variance)
-    spliced = splice(add_deltas(features, settings.deltas), settings.splice)
+    return with_context(_normalised(features, settings, speaker), settings)
+
+
+def with_context(normalised: Matrix, settings: InputSettings) -> Matrix:
+    """Apply the `input` settings that follow CMVN."""
+    features = add_deltas(normalised, settings.deltas)
+    spliced = splice(features, settings.splice) if settings.splice else features
     return stack(spliced, settings.stack, settings.skip)
+
+
+def _normalised(
+    features: Matrix, settings: InputSettings, speaker: NDArray[np.float64] | None
+) -> Matrix:
+    if settings.cmvn == "corpus":
+        return features
+    by_speaker = speaker if settings.cmvn == "speaker" else None
+    statistics = cmvn.statistics(features) if by_speaker is None else by_speaker
+    return cmvn.normalise(features, statistics, variance=settings.variance)
 
 
 def _repeat_edges(features: Matrix, context: int) -> Matrix:
@@ -82,17 +95,30 @@ class FeatureSet:
 
     def read(self, utterance: str) -> Matrix:
         """An utterance's network input: (frames, features)."""
+        return network_input(self.read_stored(utterance), self.settings, self._speaker(utterance))
+
+    def read_unspliced(self, utterance: str) -> Matrix:
+        """An utterance with CMVN and deltas, but before splicing and stacking."""
+        features = _normalised(self.read_stored(utterance), self.settings, self._speaker(utterance))
+        return add_deltas(features, self.settings.deltas)
+
+    def read_stored(self, utterance: str, rows: NDArray[np.int64] | None = None) -> Matrix:
+        """An utterance's frames as stage 1 left them, or only some `rows`, in rising order."""
         if (location := self._locations.get(utterance)) is None:
             raise UserError(f"{self.folder}/feats.scp has lost {utterance}; run with --stage 1")
+        if (found := read_rows(location, rows, self.frames[utterance])) is not None:
+            return found.astype(np.float32, copy=False)
         features = read_matrix(utterance, location).astype(np.float32, copy=False)
         if len(features) != self.frames[utterance]:
             raise UserError(
                 f"{utterance}: {location} holds {len(features)} frames, but held "
                 f"{self.frames[utterance]} when stage 1 ran; run from --stage 1"
             )
+        return features if rows is None else features[rows]
+
+    def _speaker(self, utterance: str) -> NDArray[np.float64] | None:
         by_speaker = self.settings.cmvn == "speaker"
-        statistics = self._statistics(self.utt2spk[utterance]) if by_speaker else None
-        return network_input(features, self.settings, statistics)
+        return self._statistics(self.utt2spk[utterance]) if by_speaker else None
 
     def length(self, utterance: str) -> int:
         """The number of frames in an utterance's network input."""

@@ -5,7 +5,7 @@ takes its share of each, so the data and their order are the same on any number 
 """
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, Protocol, Self
 
@@ -52,6 +52,8 @@ class Examples:
 
     def share(self, rank: int, ranks: int) -> Self:
         """One rank's part. Parts differ by at most one group, and may be empty."""
+        if ranks == 1:
+            return self
         groups = len(self) // self.group
         first, last = groups * rank // ranks, groups * (rank + 1) // ranks
         return self[first * self.group : last * self.group]
@@ -139,12 +141,14 @@ class ShuffledChunks:
         count = max(1, int(chunks.sum()) // sampling.batch_size)
         edges = np.flatnonzero(np.diff((np.cumsum(lengths) - lengths) // self.buffer)) + 1
         parts = zip(np.split(items, edges), np.split(chunks, edges), strict=True)
+        if self.chunk == 1:
+            frames = _shuffled_frames(parts, sampling.batch_size, random)
+            return Steps(count, _cut(frames, sampling.batch_size, count, _grouped_by_item))
         buffers = (self._shuffle(*part, random) for part in parts)
         return Steps(count, _cut(buffers, sampling.batch_size, count))
 
     def _shuffle(self, items: Integers, chunks: Integers, random: np.random.Generator) -> Examples:
-        owners = np.repeat(items, chunks)
-        places = np.arange(len(owners)) - np.repeat(np.cumsum(chunks) - chunks, chunks)
+        owners, places = np.repeat(items, chunks), _places(chunks)
         lengths = np.minimum(self.lengths[owners], self.chunk)
         room = self.lengths[owners] - lengths + 1
         starts = (places * room + random.integers(room)) // np.repeat(chunks, chunks)
@@ -152,15 +156,62 @@ class ShuffledChunks:
         return Examples(owners, starts, lengths, seeds)[random.permutation(len(owners))]
 
 
-def _cut(buffers: Iterator[Examples], batch_size: int, count: int) -> Iterator[Examples]:
-    """Cut a stream into `count` steps, of which the last takes all that remains."""
-    waiting = next(buffers)
+def _places(counts: Integers) -> Integers:
+    """0, 1, ... up to each count in turn."""
+    return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+
+
+def _shuffled_frames(
+    buffers: Iterable[tuple[Integers, Integers]], batch_size: int, random: np.random.Generator
+) -> Iterator[Examples]:
+    """Each buffer's frames, with the steps that lie wholly within it `_grouped_by_item`."""
+    earlier = 0
+    for items, lengths in buffers:
+        # A single frame has no room to move, but stored runs resume on a stream with this draw.
+        random.integers(np.repeat(lengths, lengths))
+        size = int(lengths.sum())
+        seeds, order = random.integers(2**62, size=size), random.permutation(size)
+        rest = order[-earlier % batch_size :]
+        steps = rest[: len(rest) // batch_size * batch_size].reshape(-1, batch_size)
+        keys = _hashed(items).repeat(lengths)[steps]
+        steps[:] = np.take_along_axis(steps, np.argsort(keys, kind="stable"), axis=1)
+        owners, starts = items.repeat(lengths)[order], _places(lengths)[order]
+        yield Examples(owners, starts, np.ones(size, np.int64), seeds[order])
+        earlier += size
+
+
+def _grouped_by_item(step: Examples) -> Examples:
+    """Order a step by a hash of its items, which does not change its mean gradient.
+
+    A rank's shares then keep to the same few items of a buffer, and it need not read the others.
+    """
+    return step[np.argsort(_hashed(step.items), kind="stable")]
+
+
+def _hashed(items: Integers) -> NDArray[np.uint16]:
+    """Fibonacci hashing to 16 bits, which numpy sorts in linear time."""
+    return (items * 40503).astype(np.uint16)
+
+
+def _cut(
+    buffers: Iterator[Examples],
+    batch_size: int,
+    count: int,
+    arrange: Callable[[Examples], Examples] = lambda step: step,
+) -> Iterator[Examples]:
+    """Cut a stream into `count` steps, of which the last takes all that remains.
+
+    `arrange` is applied to the last step, and to those that span buffers.
+    """
+    buffer, first = next(buffers), 0
     for _ in range(count - 1):
-        while len(waiting) < batch_size:
-            waiting += next(buffers)
-        yield waiting[:batch_size]
-        waiting = waiting[batch_size:]
-    yield sum(buffers, waiting)
+        step, first = buffer[first : first + batch_size], first + batch_size
+        if len(step) < batch_size:
+            while (first := batch_size - len(step)) > len(buffer := next(buffers)):
+                step += buffer
+            step = arrange(step + buffer[:first])
+        yield step
+    yield arrange(sum(buffers, buffer[first:]))
 
 
 @dataclass(frozen=True)

@@ -9,24 +9,30 @@ import torch
 
 from pyspeech.engine.distributed.ranks import Ranks
 from pyspeech.engine.learner import Gradient, Learner
+from pyspeech.engine.loader import Loader, cores_per_rank
 from pyspeech.engine.plots import write_plots
 from pyspeech.engine.prefetch import to_device
 from pyspeech.engine.training_pass import RunningTotals
 from pyspeech.engine.validation import plan_validation
 from pyspeech.schedule.history import Record, listed
+from pyspeech.schedule.timings import Timing
 
 if TYPE_CHECKING:
     from torch.utils.tensorboard import SummaryWriter
 
 log = logging.getLogger(__name__)
 
+HIGH_WAIT_SHARE = 0.2
+_NOTICEABLE_WAIT_SECONDS = 10
+
 
 class Monitor:
     """Logs only values that a step has already copied to the host, so it adds no GPU sync."""
 
-    def __init__(self, learner: Learner[Any], folder: Path, ranks: Ranks) -> None:
+    def __init__(self, learner: Learner[Any], folder: Path, ranks: Ranks, loader: Loader) -> None:
         self.learner, self.settings, self.ranks = learner, learner.settings, ranks
         self._folder, self._since_line = folder, RunningTotals()
+        self._loader = loader
         self._previous_step: int | None = None
         self._board: SummaryWriter | None = None
         if self.settings.tensorboard and ranks.is_rank_zero:
@@ -51,6 +57,8 @@ class Monitor:
             "GPU" if self.ranks.device.type == "cuda" else "CPU",
             "es" if self.ranks.size > 1 else "",
         )
+        if self._loader.workers:
+            log.info("Loading workers for each process: %d", self._loader.workers)
 
     def note_step(
         self, step: int, rate: float, gradient: Gradient, counts: Mapping[str, int]
@@ -69,8 +77,10 @@ class Monitor:
                 "step", {**losses, "learning_rate": rate, "gradient_norm": norm}, step
             )
 
-    def note_iteration(self, record: Record, step: int, seconds: float) -> None:
-        log.info("%s", record.line(seconds))
+    def note_iteration(self, record: Record, step: int, timing: Timing) -> None:
+        log.info("%s", record.line(timing.seconds))
+        if record.iteration and self.ranks.is_rank_zero:
+            self._warn_of_waiting(timing)
         if record.iteration and record.iteration % self.settings.plots_every == 0:
             self.ranks.on_rank_zero(lambda: self._draw_plots(record.iteration, step))
         if not self._board:
@@ -83,6 +93,30 @@ class Monitor:
             if self.settings.histograms:
                 self._add_histograms(self._board, step)
         self._board.flush()
+
+    def _warn_of_waiting(self, timing: Timing) -> None:
+        share = timing.data_wait_share or 0
+        if share >= HIGH_WAIT_SHARE and share * timing.seconds >= _NOTICEABLE_WAIT_SECONDS:
+            log.warning(
+                "iteration %d spent %.0f%% of its time waiting for data. %s",
+                *(timing.iteration, 100 * share, self._remedy_for_waiting()),
+            )
+
+    def _remedy_for_waiting(self) -> str:
+        workers, cores = self._loader.workers, cores_per_rank()
+        disk = "If the cores are idle, the disk is slow: keep data/ on a faster one"
+        if self.settings.parallel == "async":
+            return "Asynchronous SGD cannot load ahead; set train.parallel to sync"
+        if self.settings.loading_workers is None and not self.learner.task.loads_in_workers:
+            return "If the task's load() is safe in a forked process, set train.loading_workers"
+        if workers < cores - 1 and self.ranks.device.type == "cuda":
+            return f"Raise train.loading_workers from {workers} to {cores - 1}. {disk}"
+        if workers < cores - 1:
+            return f"Set train.loading_workers to {workers + 1}, and lower OMP_NUM_THREADS. {disk}"
+        return (
+            f"Give the job more cores (--num-threads in --cmd) for more train.loading_workers: "
+            f"each process has {cores}, and {workers} workers. {disk}"
+        )
 
     def _add_scalars(self, group: str, metrics: Mapping[str, float], step: int) -> None:
         if self._board:

@@ -1,8 +1,9 @@
 """Getting batches to the device before they are needed."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+import threading
+from collections.abc import Callable, Generator
+from contextlib import closing
+from queue import SimpleQueue
 from typing import TypeVar
 
 import torch
@@ -11,27 +12,38 @@ from torch import Tensor
 from pyspeech.engine.task import Batch
 
 T = TypeVar("T")
-R = TypeVar("R")
 
 
-def prefetch(load: Callable[[T], R], requests: Iterable[T], depth: int) -> Iterator[R]:
-    """Like `map`, with a thread working up to `depth` requests ahead."""
-    if depth == 0:
-        yield from map(load, requests)
-        return
-    with ThreadPoolExecutor(1, "prefetch") as thread:
-        waiting: deque[Future[R]] = deque()
-        for request in requests:
-            waiting.append(thread.submit(load, request))
-            if len(waiting) > depth:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
+def prefetch(items: Generator[T, None, None], depth: int) -> Generator[T, None, None]:
+    """Run a generator in a thread, up to `depth` items ahead. Closing the result closes it too."""
+    ready: SimpleQueue[tuple[T] | BaseException | None] = SimpleQueue()
+    room, ended = threading.Semaphore(depth), threading.Event()
 
+    def produce() -> None:
+        try:
+            with closing(items):
+                for item in items:
+                    ready.put((item,))
+                    room.acquire()
+                    if ended.is_set():
+                        break
+        except BaseException as error:
+            ready.put(error)
+        else:
+            ready.put(None)
 
-def prefetch_depth(device: torch.device) -> int:
-    """On the CPU a loading thread would only take time from the computing ones."""
-    return 4 if device.type == "cuda" else 0
+    thread = threading.Thread(target=produce, name="prefetch", daemon=True)
+    thread.start()
+    try:
+        while (found := ready.get()) is not None:
+            if isinstance(found, BaseException):
+                raise found
+            room.release()
+            yield found[0]
+    finally:
+        ended.set()
+        room.release()
+        thread.join()
 
 
 def pin_memory(batch: Batch, device: torch.device) -> Batch:

@@ -76,6 +76,8 @@ class TrainSettings(Settings):
     """Run the model through `torch.compile`."""
     max_frames: int = Field(8192, ge=1)
     """The most padded frames in one forward pass. Larger batches use gradient accumulation."""
+    loading_workers: int | None = Field(None, ge=0, le=64)
+    """Processes that load data for each rank. By default, its spare cores on a GPU, else none."""
     checkpoint_steps: int | None = Field(None, ge=1)
     """The steps between checkpoints within an iteration."""
     checkpoint_seconds: float = Field(600.0, gt=0)
@@ -138,7 +140,7 @@ class TrainSettings(Settings):
 
 
 MAY_CHANGE = (
-    *("compile", "max_frames", "checkpoint_steps", "checkpoint_seconds"),
+    *("compile", "max_frames", "loading_workers", "checkpoint_steps", "checkpoint_seconds"),
     *("keep_checkpoints", "keep_best", "average_best"),
     *("expensive_metrics_from", "log_steps", "tensorboard", "histograms", "plots_every"),
 )

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from pyspeech.aliases import former_keywords, link_methods
+from pyspeech.data.frame_buffer import FrameBuffer
 from pyspeech.data.plans import Examples, Plan
 from pyspeech.engine.inventory import Inventory
 
@@ -56,6 +57,13 @@ class Task(ABC, Generic[Batch]):
     """The output labels. Without them, `init_from` matches tensors by name and shape only."""
     realign_before: Collection[int] = ()
     """The iterations before which the trainer calls `realign` on every item of every set."""
+    loads_in_workers: bool = False
+    """Whether the data sets' `load` is safe in forked processes, and its batches can be pickled.
+
+    It is not safe if it reads from a file that was opened earlier: the workers share its position.
+    """
+    shuffle_buffer: FrameBuffer | None = None
+    """What the training set gathers its batches from. Workers then fill it, and make no batches."""
 
     @abstractmethod
     def build_model(self) -> nn.Module: ...

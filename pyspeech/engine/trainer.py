@@ -2,7 +2,6 @@
 
 import logging
 import math
-import time
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -17,6 +16,7 @@ from pyspeech.engine.checkpoints import Checkpoint, Checkpoints
 from pyspeech.engine.distributed.asynchronous import AsynchronousPass
 from pyspeech.engine.distributed.ranks import Ranks
 from pyspeech.engine.learner import Learner
+from pyspeech.engine.loader import Loader
 from pyspeech.engine.monitor import Monitor
 from pyspeech.engine.realignment import load_alignments, realign, save_alignments
 from pyspeech.engine.settings import TrainSettings
@@ -30,7 +30,7 @@ from pyspeech.schedule.decision import Decision
 from pyspeech.schedule.history import History, Record, listed
 from pyspeech.schedule.rules import Schedule, State
 from pyspeech.schedule.settings import ScheduleSettings
-from pyspeech.schedule.timings import Timing
+from pyspeech.schedule.timings import Clocks, Timing
 
 log = logging.getLogger(__name__)
 
@@ -55,9 +55,10 @@ class Trainer:
         self.settings, self.schedule = settings, Schedule(schedule)
         self.seed, self.folder, self.ranks = seed, folder, ranks
         self.learner = Learner(task, settings, seed, ranks.device)
+        self.loader = Loader.for_task(task, settings, ranks.device)
         self.checkpoints = Checkpoints(folder)
         self.history = ranks.on_rank_zero(lambda: History.read(folder))
-        self.monitor = Monitor(self.learner, folder, ranks)
+        self.monitor = Monitor(self.learner, folder, ranks, self.loader)
         self.metrics: dict[str, float] = {}
         """All metrics of the latest cross-validation."""
         self._stop = stop or StopRequest()
@@ -158,7 +159,8 @@ class Trainer:
         return self.model
 
     def _begin(self, state: State) -> None:
-        self._state, self._began, self._length_before = state, _clocks(), self._running.length
+        self._state, self._length_before = state, self._running.length
+        self._began = Clocks.now(self.loader.waited)
         self.metrics, self._cv = {}, math.nan
 
     def _load_checkpoint(self) -> None:
@@ -212,7 +214,7 @@ class Trainer:
         rate_at = partial(self.schedule.learning_rate, state)
         curve = partial(rate_factor, self.schedule.settings, state.iteration)
         hooks = StepHooks(self.history.steps, curve, self.monitor.note_step)
-        return kind(self.learner, self.ranks, sampling, rate_at, hooks)
+        return kind(self.learner, self.ranks, sampling, rate_at, hooks, self.loader)
 
     @property
     def _is_out_of_steps(self) -> bool:
@@ -221,10 +223,10 @@ class Trainer:
     def _validate(self, iteration: int) -> dict[str, float]:
         try:
             if iteration < self.settings.expensive_metrics_from:
-                metrics = cross_validate(self.learner, self.ranks, False, self._stop)
+                metrics = cross_validate(self.learner, self.ranks, False, self._stop, self.loader)
                 if self.schedule.settings.metric in metrics:
                     return metrics
-            return cross_validate(self.learner, self.ranks, True, self._stop)
+            return cross_validate(self.learner, self.ranks, True, self._stop, self.loader)
         except Stopped:
             log.info("Stopping in a validation; the model is saved")
             raise
@@ -251,14 +253,13 @@ class Trainer:
         record = self._record(decision)
         if record.next.iteration in self.learner.task.realign_before and not record.next.converged:
             record = self._realign(record)
-        wall, cpu = (now - then for now, then in zip(_clocks(), self._began, strict=True))
-        length = self._running.length - self._length_before
-        timing = Timing(record.iteration, wall, length, sum(self.ranks.all_gather(cpu)))
+        spent = self.ranks.all_gather(Clocks.now(self.loader.waited) - self._began)
+        timing = Timing.of(record.iteration, self._running.length - self._length_before, spent)
         self.ranks.on_rank_zero(lambda: timing.add_to(self.folder))
         self.history = self.history.adding(record)
         self.ranks.on_rank_zero(lambda: self.history.append_last(self.folder))
         self.ranks.on_rank_zero(self._tidy)
-        self.monitor.note_iteration(record, self.history.steps, timing.seconds)
+        self.monitor.note_iteration(record, self.history.steps, timing)
         self._load_checkpoint()
 
     def _record(self, decision: Decision[State]) -> Record:
@@ -288,7 +289,3 @@ class Trainer:
         count = max(self.settings.keep_best, self.settings.average_best)
         best = self.history.best_iterations(count, self.schedule.settings)
         self.checkpoints.tidy(self.history, self.settings.keep_checkpoints, best)
-
-
-def _clocks() -> tuple[float, float]:
-    return time.monotonic(), time.process_time()

@@ -3,13 +3,14 @@
 import hashlib
 import itertools
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
 
 from pyspeech.data.plans import Examples, Sampling, plan_iteration
 from pyspeech.engine.distributed.ranks import Ranks
 from pyspeech.engine.learner import Gradient, Learner
-from pyspeech.engine.prefetch import pin_memory, prefetch, prefetch_depth
+from pyspeech.engine.loader import Loader
 from pyspeech.errors import UserError, some
 from pyspeech.progress import Progress
 
@@ -56,10 +57,12 @@ class TrainingPass:
         sampling: Sampling,
         rate_at: Callable[[float], float],
         hooks: StepHooks | None = None,
+        loader: Loader | None = None,
     ) -> None:
         """`rate_at` gives the learning rate from the fraction of the iteration that is done."""
         self.learner, self.task, self.ranks = learner, learner.task, ranks
         self.sampling, self.rate_at, self.hooks = sampling, rate_at, hooks or StepHooks()
+        self.loader = loader or Loader.for_task(self.task, learner.settings, ranks.device)
         items = self.task.training_set.names[: learner.settings.max_training_items]
         self.steps = plan_iteration(self.task.plan, len(items), sampling)
         self.last_step = self.steps.count
@@ -76,31 +79,30 @@ class TrainingPass:
         """
         self.learner.begin(self.sampling.iteration)
         remaining = itertools.islice(self.steps.examples, running.steps, self.last_step)
-        for examples, batches in prefetch(
-            self._load_share, remaining, prefetch_depth(self.ranks.device)
-        ):
-            number = running.steps + 1
-            counts = self.task.counts(examples)
-            with self.learner.weight_noise(self._seed(number, "noise")):
-                seed = self._seed(number, self.ranks.rank)
-                gradient = self.learner.compute_gradient(
-                    batches, counts, self.ranks, seed, wants_checkpoint(number)
-                )
-            self.learner.apply(gradient, self._rate(number))
-            self._count(running, gradient, examples, counts)
-            self._report(number, gradient, counts)
-            if gradient.checkpoint_due or number == self.last_step:
-                yield
+        rank, size = self.ranks.rank, self.ranks.size
+        steps = ((step, self._micro_batches(step.share(rank, size))) for step in remaining)
+        loading = self.loader.load(self.task.training_set, steps, self.task.shuffle_buffer)
+        with closing(loading):
+            for examples, batches in loading:
+                number = running.steps + 1
+                counts = self.task.counts(examples)
+                with self.learner.weight_noise(self._seed(number, "noise")):
+                    seed = self._seed(number, self.ranks.rank)
+                    gradient = self.learner.compute_gradient(
+                        batches, counts, self.ranks, seed, wants_checkpoint(number)
+                    )
+                self.learner.apply(gradient, self._rate(number))
+                self._count(running, gradient, examples, counts)
+                self._report(number, gradient, counts)
+                if gradient.checkpoint_due or number == self.last_step:
+                    yield
 
-    def _load_share(self, examples: Examples) -> tuple[Examples, Iterator[Any]]:
-        return examples, self._load(examples.share(self.ranks.rank, self.ranks.size))
+    def _micro_batches(self, examples: Examples) -> list[Examples]:
+        return examples.micro_batches(self.learner.settings.max_frames)
 
     def _load(self, examples: Examples) -> Iterator[Any]:
-        device = self.ranks.device
-        parts = examples.micro_batches(self.learner.settings.max_frames)
-        batches = (pin_memory(self.task.training_set.load(part), device) for part in parts)
-        # Without a loading thread, only one micro-batch at a time need be in memory.
-        return iter(list(batches)) if prefetch_depth(device) else batches
+        """For a pass that cannot know its next step, and so cannot load ahead."""
+        return self.loader.load_now(self.task.training_set, self._micro_batches(examples))
 
     def _rate(self, step: int) -> float:
         factor = self.hooks.rate_factor(self.hooks.steps_before + step)

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from typing import Any
 
 import torch
@@ -11,23 +12,29 @@ from pyspeech.data.plans import Examples, validation_batches
 from pyspeech.engine.checkpoint_triggers import Stopped, StopRequest
 from pyspeech.engine.distributed.ranks import Ranks
 from pyspeech.engine.learner import Learner
-from pyspeech.engine.prefetch import pin_memory, prefetch, prefetch_depth, to_device
+from pyspeech.engine.loader import Loader
+from pyspeech.engine.prefetch import to_device
 from pyspeech.engine.settings import TrainSettings
 from pyspeech.engine.task import Dataset, Sum
 
 
 def cross_validate(
-    learner: Learner[Any], ranks: Ranks, expensive: bool = True, stop: StopRequest | None = None
+    learner: Learner[Any],
+    ranks: Ranks,
+    expensive: bool = True,
+    stop: StopRequest | None = None,
+    loader: Loader | None = None,
 ) -> dict[str, float]:
     """The task's metrics on its CV set, then those on each further set as `SET/metric`."""
     task = learner.task
     sets = {"": task.cv_set, **{f"{name}/": data for name, data in task.more_cv_sets.items()}}
     stop = stop or StopRequest()
-    return {
-        prefix + name: value
-        for prefix, data in sets.items()
-        for name, value in task.combine(_metrics(learner, ranks, data, expensive, stop)).items()
-    }
+    loader = loader or Loader.for_task(task, learner.settings, ranks.device)
+    metrics = {}
+    for prefix, data in sets.items():
+        found = task.combine(_metrics(learner, ranks, data, expensive, stop, loader))
+        metrics |= {prefix + name: value for name, value in found.items()}
+    return metrics
 
 
 def plan_validation(data: Dataset[Any], settings: TrainSettings) -> list[Examples]:
@@ -37,20 +44,21 @@ def plan_validation(data: Dataset[Any], settings: TrainSettings) -> list[Example
 
 @torch.no_grad()
 def _metrics(
-    learner: Learner[Any], ranks: Ranks, data: Dataset[Any], expensive: bool, stop: StopRequest
+    learner: Learner[Any],
+    ranks: Ranks,
+    data: Dataset[Any],
+    expensive: bool,
+    stop: StopRequest,
+    loader: Loader,
 ) -> dict[str, float]:
     task, model, device = learner.task, learner.model.eval(), ranks.device
     # Ranks take whole batches, so each batch's sums are the same however many ranks there are.
     planned = plan_validation(data, learner.settings)
-    batches = prefetch(
-        lambda examples: pin_memory(data.load(examples), device),
-        planned[ranks.rank :: ranks.size],
-        prefetch_depth(device),
-    )
+    loading = loader.load(data, ((each, [each]) for each in planned[ranks.rank :: ranks.size]))
     measures = (task.validate, task.expensive_metrics) if expensive else (task.validate,)
     sums, outputs = [], []
-    with learner.autocast():
-        for batch in (to_device(batch, device) for batch in batches):
+    with learner.autocast(), closing(loading):
+        for batch in (to_device(batch, device) for _, [batch] in loading):
             if stop.is_made():
                 break
             sums += [measure(model, batch) for measure in measures]

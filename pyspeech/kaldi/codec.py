@@ -1,7 +1,6 @@
 """One matrix or vector in Kaldi's binary or text form.
 
-kaldiio unpickles some entries and misreads others, so it is given only the arithmetic of
-compressed matrices, whose type and size have been checked here.
+kaldiio unpickles some entries and misreads others, so it is used only to compress matrices.
 
 Errors say what was found; callers add the key and the place.
 """
@@ -15,7 +14,7 @@ import numpy as np
 from kaldiio import matio
 
 from pyspeech.errors import UserError
-from pyspeech.kaldi import streams
+from pyspeech.kaldi import compressed, streams
 
 BINARY = b"\0B"
 COMPRESSION_METHODS = range(1, 8)
@@ -131,6 +130,7 @@ def _read_integers(stream: io.BufferedReader) -> np.ndarray:
 
 def _read_compressed(stream: io.BufferedReader, kind: bytes) -> np.ndarray:
     header, (rows, columns) = _unpack(stream, "<8xii")
+    low, span = struct.unpack_from("<ff", header)
     per_column, per_value = _COMPRESSED[kind]
     size = columns * (per_column + rows * per_value)
     body = _take(stream, size, np.dtype(np.uint8), (rows, columns))
@@ -139,9 +139,10 @@ def _read_compressed(stream: io.BufferedReader, kind: bytes) -> np.ndarray:
         if stream.peek(1)[:1] == b"\0":
             stream.read(4)
         return np.empty((0, 0), np.float32)
-    checked = io.BytesIO(BINARY + kind + b" " + header + body.tobytes())
-    with np.errstate(all="ignore"):
-        return np.ascontiguousarray(matio.read_matrix_or_vector(checked), np.float32)
+    if per_column:
+        percentiles, codes = body[: per_column * columns], body[per_column * columns :]
+        return compressed.from_percentiles(codes.reshape(columns, rows), percentiles, low, span)
+    return compressed.from_range(body.view(f"<u{per_value}").reshape(rows, columns), low, span)
 
 
 def _read_text(stream: io.BufferedReader) -> np.ndarray:

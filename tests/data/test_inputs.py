@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import toy
-from pyspeech.data.augment import keep_mask
+from pyspeech.data.augment import apply_masks
 from pyspeech.data.inputs import FeatureSet, splice, stack
 from pyspeech.data.settings import AugmentSettings, InputSettings
 from pyspeech.errors import UserError
@@ -53,6 +53,21 @@ def test_an_archive_rewritten_with_other_lengths_is_noticed(tmp_path):
     toy.write_set(tmp_path, [20])
     with pytest.raises(UserError, match=r"u000: .* holds 20 frames, but held 30"):
         features.read("u000")
+
+
+def keep_mask(settings, seeds, lengths, frames, bins):
+    batch = np.ones((len(seeds), frames, bins), np.float32)
+    apply_masks(batch, np.zeros(bins, np.float32), settings, seeds, lengths, bins)
+    return batch == 1
+
+
+def test_every_copy_of_a_masked_bin_gets_its_own_fill():
+    settings = AugmentSettings(frequency_masks=1, max_mask_bins=2)
+    batch, fill = np.zeros((20, 3, 12), np.float32), np.arange(1, 13, dtype=np.float32)
+    apply_masks(batch, fill, settings, np.arange(20), np.full(20, 3), 4)
+    masked = ~keep_mask(settings, np.arange(20), np.full(20, 3), 3, 4)
+    assert masked.any()
+    assert (batch == np.tile(masked, 3) * fill).all()
 
 
 def test_masks_are_bounded_bands_that_depend_on_the_example_alone():

@@ -56,7 +56,8 @@ def test_chunks_lie_within_their_items_and_leave_none_out(lengths, chunk):
 def test_frames_are_shuffled_across_a_buffer_and_no_further():
     steps = steps_of([10] * 30, Sampling(0, 1, 50), buffer=50)
     assert [len(set(step.items)) for step in steps] == [5] * 6
-    assert np.count_nonzero(np.diff(steps[0].items)) > 20
+    smaller = steps_of([10] * 30, Sampling(0, 1, 25), buffer=50)
+    assert set(smaller[0].items) == set(smaller[1].items) == set(steps[0].items)
 
 
 def test_the_order_follows_from_seed_and_iteration():

@@ -6,7 +6,7 @@ from typing import Any, Generic
 import torch
 from torch import Tensor, nn
 
-from pyspeech.data.augment import keep_mask
+from pyspeech.data.augment import apply_masks
 from pyspeech.data.inputs import FeatureSet, Matrix
 from pyspeech.data.plans import Examples
 from pyspeech.data.settings import AugmentSettings
@@ -119,11 +119,10 @@ class Masked(Dataset[Batch], Generic[Batch]):
 
     def load(self, examples: Examples) -> Any:
         batch: Any = self.plain.load(examples)
-        _, frames, width = batch.features.shape
-        lengths = batch.lengths.numpy()
-        keep = keep_mask(self._settings, examples.seeds, lengths, frames, width // self._copies)
-        kept = torch.from_numpy(keep).repeat(1, 1, self._copies)
-        return batch._replace(features=torch.where(kept, batch.features, self._mean))
+        features, mean = batch.features.numpy(), self._mean.numpy()
+        bins = len(mean) // self._copies
+        apply_masks(features, mean, self._settings, examples.seeds, batch.lengths.numpy(), bins)
+        return batch
 
 
 def padded(matrices: Sequence[Matrix]) -> tuple[Tensor, Tensor]:

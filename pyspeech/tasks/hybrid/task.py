@@ -1,7 +1,7 @@
 """Cross-entropy and MMI on HMM states: the hybrid's task for the engine."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from pyspeech.data.frame_buffer import FrameBuffer
 from pyspeech.data.inputs import FeatureSet, Matrix
 from pyspeech.data.plans import Examples, Integers, ShuffledChunks
 from pyspeech.data.settings import AugmentSettings, ChunkSettings
@@ -18,7 +19,7 @@ from pyspeech.engine.task import Alignments, Dataset, Sum, Task
 from pyspeech.experiment.layout import DEV, TRAIN
 from pyspeech.nn.encoders.settings import EncoderSettings
 from pyspeech.tasks.base.labels import Labels
-from pyspeech.tasks.base.network import IGNORED, Normalisation, padded
+from pyspeech.tasks.base.network import IGNORED, Normalisation
 from pyspeech.tasks.hybrid import mmi
 from pyspeech.tasks.hybrid.model import AcousticModel
 from pyspeech.tasks.hybrid.settings import MmiSettings
@@ -52,57 +53,55 @@ class LabelledFrames(Dataset[Frames]):
         corpus: Corpus,
         frames_per_label: int,
         buffer: int,
-        surround: Callable[[Integers, Integers], tuple[Integers, Integers]] = lambda *ends: ends,
+        surround: Callable[[Integers, Integers], tuple[Integers, Integers]] | None = None,
     ) -> None:
         """`surround` widens ranges of labels to those that the network is to see."""
         self.names, self.lengths = list(corpus.labels.lengths), list(corpus.labels.lengths.values())
-        self._corpus, self._step, self._surround = corpus, frames_per_label, surround
-        # A step may span two buffers, and each may overrun by an utterance.
-        self._room = 2 * (buffer + max(self.lengths))
-        self._held: dict[int, tuple[Matrix, NDArray[np.int32]]] = {}
+        self._features, self._step, self._surround = corpus.features, frames_per_label, surround
+        self.buffer = FrameBuffer(
+            corpus.features, self.names, corpus.labels.read, buffer * frames_per_label
+        )
+        frames = [corpus.features.length(name) for name in self.names]
+        self._frames = np.minimum(frames, np.array(self.lengths) * frames_per_label)
 
     def utterance(self, item: int) -> tuple[Matrix, NDArray[np.int32]]:
-        if item not in self._held:
-            self._room -= self.lengths[item]
-            while self._room < 0:
-                oldest = next(iter(self._held))
-                del self._held[oldest]
-                self._room += self.lengths[oldest]
-            name = self.names[item]
-            features = self._corpus.features.read(name)[: self.lengths[item] * self._step]
-            self._held[item] = features, self._corpus.labels.read(name)
-        return self._held[item]
+        return self._features.read(self.names[item])[: self._frames[item]], self.labels(item)
 
     def labels(self, item: int) -> NDArray[np.int32]:
-        return self._corpus.labels.read(self.names[item])
+        return self.buffer.read_labels(self.names[item])
 
     def relabel(self, rows: Sequence[NDArray[np.int32]]) -> None:
         """Replace each item's labels by as many others."""
-        read = dict(zip(self.names, rows, strict=True)).__getitem__
-        self._corpus = replace(self._corpus, labels=replace(self._corpus.labels, read=read))
-        self._room += sum(self.lengths[item] for item in self._held)
-        self._held.clear()
+        self.buffer.read_labels = dict(zip(self.names, rows, strict=True)).__getitem__
+        self.buffer.clear()
 
     def load(self, examples: Examples) -> Frames:
-        starts, ends = examples.starts, examples.starts + examples.lengths
-        firsts, lasts = self._surround(starts, ends)
-        places = np.stack(
-            [examples.items, starts, ends, firsts * self._step, lasts * self._step], 1
-        )
-        inputs, labels = [], []
-        for item, start, end, first_frame, last_frame in places.tolist():
-            features, states = self.utterance(item)
-            inputs.append(features[first_frame:last_frame])
-            labels.append(states[start:end])
+        labelled = int(examples.lengths.sum())
+        if labelled * self._step == len(examples) and not self._surround:
+            inputs, labels = self.buffer.gather_frames(examples.items, examples.starts)
+            arrays = inputs, np.ones(labelled, np.int64), labels.astype(np.int64)
+        else:
+            arrays = self._chunks(examples)
+        features, lengths, targets = map(torch.from_numpy, arrays)
+        return Frames(features, lengths, targets, labelled)
 
-        batch, lengths = padded(inputs)
-        columns = firsts[:, None] + np.arange(-(-batch.shape[1] // self._step))
-        targets = np.full(columns.shape, IGNORED)
-        targets[(columns >= starts[:, None]) & (columns < ends[:, None])] = np.concatenate(labels)
-        return Frames(batch, lengths, torch.from_numpy(targets), int(examples.lengths.sum()))
+    def _chunks(self, examples: Examples) -> tuple[Matrix, Integers, Integers]:
+        starts, ends = examples.starts, examples.starts + examples.lengths
+        firsts, lasts = self._surround(starts, ends) if self._surround else (starts, ends)
+        lengths = np.minimum(lasts * self._step, self._frames[examples.items]) - firsts * self._step
+        places = np.arange(lengths.max())
+        columns = firsts[:, None] + np.arange(-(-len(places) // self._step))
+        inputs, labels = self.buffer.gather(
+            examples.items, firsts[:, None] * self._step + places, columns
+        )
+        inputs[places >= lengths[:, None]] = 0
+        labelled = (columns >= starts[:, None]) & (columns < ends[:, None])
+        return inputs, lengths, np.where(labelled, labels, np.int64(IGNORED))
 
 
 class HybridTask(Task[Frames]):
+    loads_in_workers = True
+
     def __init__(
         self,
         train: Corpus,
@@ -120,6 +119,7 @@ class HybridTask(Task[Frames]):
         frames = LabelledFrames(train, frames_per_label, chunks.buffer)
         self._normalisation = Normalisation(train.features, frames.names)
         self.training_set = self._normalisation.masked(frames, augment)
+        self.shuffle_buffer = frames.buffer
         surround = self.build_model().surround
         self._sets = {TRAIN: frames} | {
             name: LabelledFrames(corpus, frames_per_label, 0, surround)
@@ -145,6 +145,7 @@ class HybridTask(Task[Frames]):
         return dict.fromkeys(self.loss_weights(), int(examples.lengths.sum()))
 
     def begin_iteration(self, model: nn.Module, iteration: int) -> None:
+        self._sets[TRAIN].buffer.clear()  # A flat start changes its labels in place.
         first = self._mmi.from_iteration
         self._uses_mmi = first is not None and iteration >= first
         if self._is_realigned:  # The checkpoint may be from before.

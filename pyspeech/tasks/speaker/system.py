@@ -20,7 +20,7 @@ from pyspeech.scoring.verification import ErrorCurve, Floats, summary
 from pyspeech.storage import stamps
 from pyspeech.tasks.base.inventories import find_beside, labelled
 from pyspeech.tasks.base.job_inputs import read_share
-from pyspeech.tasks.speaker import decision, error_analysis
+from pyspeech.tasks.speaker import decision, error_analysis, speech_index
 from pyspeech.tasks.speaker.protocol import Embeddings, Protocol, protocol_files
 from pyspeech.tasks.speaker.settings import MAX_FRAMES, SpeakerConfig
 from pyspeech.tasks.speaker.speech import SpeechSet
@@ -74,13 +74,24 @@ class SpeakerSystem(System[SpeakerConfig]):
         return [self.targets / SPEAKERS_FILE]
 
     def prepare_inference(self, queue: Queue) -> None:
-        """There is nothing to build, but what would stop stage 4 is found before training."""
+        """Find, before training, what would stop stage 4. Then index the training set."""
         trained = set(self._utt2spk(TRAIN).values())
         for name in self.experiment.evaluated:
             self._protocol(name)
             if heard := sorted(trained.intersection(self._utt2spk(name).values())):
                 log.warning("the EER of %s will flatter: train has %s too", name, some(heard))
         self.refuse_long_utterances(MAX_FRAMES, "embedding")
+        train = self._speech(TRAIN)
+        if not speech_index.SpeechIndex.open(self._index_path, train):
+            queue.submit(self.index_speech, jobs := self.count_jobs(queue, [TRAIN]))
+            speech_index.join_parts(self._index_path, jobs, train)
+
+    @property
+    def _index_path(self) -> Path:
+        return speech_index.index_path(self.targets, self.experiment.features / TRAIN, self.config)
+
+    def index_speech(self, job: Job) -> None:
+        speech_index.write_part(self._index_path, job, self._speech(TRAIN), self.config)
 
     # Stage 3
 
@@ -89,7 +100,8 @@ class SpeakerSystem(System[SpeakerConfig]):
         from pyspeech.tasks.speaker.task import SpeakerTask
 
         sets = {name: self._speech(name) for name in self.experiment.labelled}
-        task = SpeakerTask(self.config, sets.pop(TRAIN), sets.pop(DEV), sets)
+        index = speech_index.SpeechIndex.open(self._index_path, sets[TRAIN])
+        task = SpeakerTask(self.config, sets.pop(TRAIN), sets.pop(DEV), sets, index)
         labels = _labels(self.targets / SPEAKERS_FILE)
         recover = partial(_recover_labels, data=self.experiment.data)
         task.output_inventory = Inventory(labels, task.model_for, recover)

@@ -21,6 +21,7 @@ from pyspeech.tasks.base.network import Normalisation, padded
 from pyspeech.tasks.speaker.model import Embedded, SpeakerModel
 from pyspeech.tasks.speaker.settings import SpeakerConfig
 from pyspeech.tasks.speaker.speech import SpeechSet
+from pyspeech.tasks.speaker.speech_index import SpeechIndex
 
 _CV_PAIRS = 200_000
 
@@ -40,20 +41,29 @@ class Output(NamedTuple):
 class Utterances(Dataset[Batch]):
     """Whole utterances, or in training crops of them. Speakers are numbered in sorted order."""
 
-    def __init__(self, features: SpeechSet) -> None:
-        self.names, self.features = list(features.frames), features
+    def __init__(self, features: SpeechSet, index: SpeechIndex | None = None) -> None:
+        self.names, self.features, self._index = list(features.frames), features, index
         self.lengths = [features.length(name) for name in self.names]
         _, self.owners = np.unique([features.utt2spk[n] for n in self.names], return_inverse=True)
+        if index:  # Any decoding loop is compiled now, and not again in each worker.
+            index.read_crop(0, 1, 0)
 
     def load(self, examples: Examples) -> Batch:
-        matrices = [self.features.read(self.names[item]) for item in examples.items]
         if isinstance(examples, Crops):
-            matrices = list(map(crop, matrices, examples.lengths.tolist(), examples.seeds.tolist()))
+            crops = examples.items.tolist(), examples.lengths.tolist(), examples.seeds.tolist()
+            matrices = list(map(self._index.read_crop if self._index else self._crop, *crops))
+        else:
+            matrices = [self.features.read(self.names[item]) for item in examples.items]
         return Batch(*padded(matrices), torch.from_numpy(self.owners[examples.items]), examples)
+
+    def _crop(self, item: int, length: int, seed: int) -> Matrix:
+        return crop(self.features.read(self.names[item]), length, seed)
 
 
 class SpeakerTask(Task[Batch]):
     """Each loss is a mean over crops, but for the segment loss on all windows."""
+
+    loads_in_workers = True
 
     def __init__(
         self,
@@ -61,8 +71,10 @@ class SpeakerTask(Task[Batch]):
         train: SpeechSet,
         dev: SpeechSet,
         more_dev: Mapping[str, SpeechSet],
+        index: SpeechIndex | None = None,
     ) -> None:
-        self._config, utterances = config, Utterances(train)
+        """Without the training set's `index`, each crop reads its whole utterance."""
+        self._config, utterances = config, Utterances(train, index)
         self._speakers = int(utterances.owners.max()) + 1
         self._normalisation = Normalisation(train, utterances.names)
         self.training_set = self._normalisation.masked(utterances, config.augment)

@@ -45,6 +45,8 @@ class SpokenSentences(Dataset[Batch]):
 class TtsTask(Task[Batch]):
     """The mel losses are means over frames, and the other two over the decoder's steps."""
 
+    loads_in_workers = True
+
     def __init__(
         self,
         config: TtsConfig,

@@ -22,6 +22,8 @@ from pyspeech.tokens.vocabulary import Vocabulary
 class CtcTask(Task[Batch]):
     """From utterances to tokens. A loss is a mean over the tokens and each utterance's end."""
 
+    loads_in_workers = True
+
     def __init__(
         self,
         config: NetworkConfig,
