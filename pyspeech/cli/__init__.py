@@ -21,6 +21,7 @@ COMMANDS = {
     "verify": "say whether two recordings are of the same speaker",
     "detect": "print the events in audio files, with their times",
     "synthesize": "turn text into speech",
+    "check-gpus": "check that training on this machine's GPUs is right, and time it",
     "data": "validate, fix, subset, split or combine Kaldi data directories",
     "feats": "copy features between archives",
     "lm": "estimate, prune, mix or test n-gram language models",
@@ -35,7 +36,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)
         if words[:1] == [name]:
-            module = importlib.import_module(f"{__name__}.{name}")
+            module = importlib.import_module(f"{__name__}.{name.replace('-', '_')}")
             module.add_arguments(command)
             chosen = command
     arguments, stray = parser.parse_known_args(words)

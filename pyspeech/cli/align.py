@@ -27,7 +27,12 @@ def run(arguments: argparse.Namespace) -> None:
     transcripts.check_destination(arguments, [(key, path)], arguments.transcript, arguments.lexicon)
     from pyspeech.inference.aligner import Aligner
 
-    aligner = Aligner(arguments.model, lexicon=arguments.lexicon, channel=arguments.channel)
+    aligner = Aligner(
+        arguments.model,
+        lexicon=arguments.lexicon,
+        channel=arguments.channel,
+        device=arguments.device,
+    )
     found = aligner.directory(path) if text is None else [aligner.file(path, text, key)]
     transcripts.write(arguments, found)
 

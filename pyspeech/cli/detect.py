@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from pyspeech.cli.files import add_channel, add_model, keyed
+from pyspeech.cli.files import add_channel, add_device, add_model, keyed
 from pyspeech.kaldi.ctm import format_ctm, track_of
 
 
@@ -19,13 +19,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="text (the default) is a line `key start end event confidence`, in seconds",
     )
     add_channel(parser)
+    add_device(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
     files = keyed(arguments.files)
     from pyspeech.tasks.events.detector import Detector
 
-    detector = Detector(arguments.model, channel=arguments.channel)
+    detector = Detector(arguments.model, channel=arguments.channel, device=arguments.device)
     if arguments.format == "ctm":
         files = sorted(dict(files).items())
     for (key, _), events in zip(files, detector.files(path for _, path in files), strict=True):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pyspeech.cli.files import (
     add_channel,
+    add_device,
     add_model,
     archive_files,
     keyed,
@@ -24,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="such as ark,scp:a.ark,a.scp (default: text on standard output)",
     )
     add_channel(parser)
+    add_device(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -32,7 +34,7 @@ def run(arguments: argparse.Namespace) -> None:
     refuse_replacing(archive_files(arguments.output), inputs)
     from pyspeech.tasks.speaker.embedder import Embedder
 
-    embedder = Embedder(arguments.model, channel=arguments.channel)
+    embedder = Embedder(arguments.model, channel=arguments.channel, device=arguments.device)
     with writer:
-        for key, path in files.items():
-            writer.write(key, embedder.embed(path))
+        for key, vector in zip(files, embedder.files(files.values()), strict=True):
+            writer.write(key, vector)

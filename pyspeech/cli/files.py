@@ -18,6 +18,12 @@ def add_channel(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_device(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--device", default="cpu", help="where the network runs: cpu (the default), cuda or cuda:N"
+    )
+
+
 def require_files(files: Sequence[Path]) -> None:
     if absent := [str(path) for path in files if not path.exists()]:
         raise UserError(f"no such file: {some(absent)}")

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from pyspeech.cli.files import add_model
+from pyspeech.cli.files import add_device, add_model
 from pyspeech.errors import UserError
 
 
@@ -11,6 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
     parser.add_argument("text", nargs="+", help="one sentence, with numbers written out")
     parser.add_argument("-o", "--output", type=Path, required=True, help="the WAV file to write")
+    add_device(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -22,6 +23,6 @@ def run(arguments: argparse.Namespace) -> None:
         raise UserError(f"{output}: the output is WAV, so its name must end in .wav")
     from pyspeech.tasks.tts.voice import Voice
 
-    voice = Voice(arguments.model)
+    voice = Voice(arguments.model, device=arguments.device)
     # A link stays a link.
     voice.write_wav(voice.synthesize(" ".join(arguments.text)), output.resolve())

@@ -72,7 +72,9 @@ def run(arguments: argparse.Namespace) -> None:
     options = _search_options(arguments)
     from pyspeech.inference.transcriber import Transcriber
 
-    transcriber = Transcriber(arguments.model, channel=arguments.channel, **options)
+    transcriber = Transcriber(
+        arguments.model, channel=arguments.channel, device=arguments.device, **options
+    )
     if arguments.confidence and not transcriber.has_confidences:
         raise UserError(
             f"{arguments.model} has no calibrated confidences; they need a graph, and stage 4 "

@@ -8,7 +8,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pyspeech.cli.files import add_channel, model_files, refuse_replacing
+from pyspeech.cli.files import add_channel, add_device, model_files, refuse_replacing
 from pyspeech.errors import UserError, some
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ def add_options(parser: argparse.ArgumentParser, formats: Sequence[str]) -> None
     )
     parser.add_argument("--overwrite", action="store_true", help="replace files in --output-dir")
     add_channel(parser)
+    add_device(parser)
 
 
 def check_destination(

@@ -1,8 +1,9 @@
 """A model with its optimiser, and one step of training."""
 
+import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Generic
 
@@ -10,10 +11,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pyspeech.engine.compilation import compile_blocks
+from pyspeech.engine.distributed.buckets import GradientBuckets, overlaps
 from pyspeech.engine.distributed.ranks import Ranks
 from pyspeech.engine.inventory import LABELS_KEY
-from pyspeech.engine.optimizers import build_optimizer, build_plain_sgd, freeze
-from pyspeech.engine.precision import autocast_type, onednn_refuses, without_onednn
+from pyspeech.engine.optimizers import build_optimizer, build_plain_sgd, freeze, start_momentum
+from pyspeech.engine.precision import autocast_type, choose_kernels
 from pyspeech.engine.prefetch import to_device
 from pyspeech.engine.settings import TrainSettings
 from pyspeech.engine.task import Batch, Task
@@ -21,6 +24,8 @@ from pyspeech.errors import UserError, some, suggest
 
 MAX_GRADIENT_NORM = 1e5
 _MAX_LOSSES = 16
+_SCALARS = 64
+"""Room for each loss's total and count, and a flag. A round size keeps the gradients aligned."""
 
 
 @dataclass(frozen=True)
@@ -41,10 +46,8 @@ class Gradient:
 class Learner(Generic[Batch]):
     """Computes gradients and applies them.
 
-    One flat buffer holds the gradients, the losses and the checkpoint request, so a step costs one
-    all-reduce and one device-to-host copy. `DistributedDataParallel` is not used because it
-    regroups its buckets after the first step: sums would be rounded differently in a resumed run.
-    It also needs a forward pass from ranks that have no examples.
+    The losses and the checkpoint request are summed with the last bucket of gradients, so the host
+    waits for the device once a step.
     """
 
     def __init__(
@@ -52,36 +55,29 @@ class Learner(Generic[Batch]):
     ) -> None:
         self.task, self.settings, self.device = task, settings, device
         torch.manual_seed(seed)
-        self.model = task.build_model().to(device)
+        with self._enough_memory():
+            self.model = task.build_model().to(device)
         self._dtype = autocast_type(settings.precision, device)
-        refused = self._dtype and device.type == "cpu" and onednn_refuses(self.model, self._dtype)
-        self._kernels = without_onednn if refused else nullcontext
+        self._kernels = choose_kernels(self.model, settings.precision, device)
         if settings.compile:
-            self.model.compile()
+            compile_blocks(self.model)
         self._frozen_statistics = freeze(self.model, settings.frozen)
         self.parameters = [p for p in self.model.parameters() if p.requires_grad]
+        """All that are ever trained. A task may freeze and thaw them in `begin_iteration`."""
         self.optimizer = build_optimizer(self.model, settings)
         # Plain SGD has no state, so checkpoints have the same form before and after the switch.
         self._plain_sgd = build_plain_sgd(self.model, settings)
         self.scaler = torch.GradScaler(device.type, enabled=settings.precision == "fp16")
-
-        sizes = [parameter.numel() for parameter in self.parameters]
-        self._buffer = torch.zeros(sum(sizes) + 2 * _MAX_LOSSES + 1, device=device)
-        self._gradient, self._totals, self._counts, self._checkpoint_due = self._buffer.split(
-            [sum(sizes), _MAX_LOSSES, _MAX_LOSSES, 1]
-        )
-        parts = zip(self._gradient.split(sizes), self.parameters, strict=True)
-        self._gradient_views = [part.view_as(parameter) for part, parameter in parts]
-        self._collect()
-        self.scaler.scale(
-            self._checkpoint_due
-        )  # The scaler starts on first use; an idle rank has none.
+        self._buckets = GradientBuckets([], _SCALARS, device)
         self.begin(1)
+        # The scaler starts on first use, and an idle rank has none.
+        self.scaler.scale(self._checkpoint_due)
 
     def begin(self, iteration: int) -> None:
         """Get ready to train, with the loss weights, noise and optimiser of this iteration."""
         settings = self.settings
         self.task.begin_iteration(self.model, iteration)
+        self._choose_trained()
         self.model.train()
         for module in self._frozen_statistics:
             module.eval()
@@ -91,6 +87,40 @@ class Learner(Generic[Batch]):
         self._noise = settings.weight_noise if iteration >= settings.weight_noise_from else 0.0
         self._switched = settings.sgd_from is not None and iteration >= settings.sgd_from
 
+    def _choose_trained(self) -> None:
+        """Make buckets for the parameters that learn now. The optimiser passes over the others."""
+        freeze(self.model, self.settings.frozen)
+        known = set(self.parameters)
+        named = self.model.named_parameters()
+        if late := [name for name, each in named if each.requires_grad and each not in known]:
+            raise UserError(
+                f"the task thaws {some(late)}, which the optimiser lacks. To train a part from a "
+                "later iteration, freeze it in begin_iteration() and not in build_model()"
+            )
+        trained = [parameter for parameter in self.parameters if parameter.requires_grad]
+        start_momentum(self.optimizer, trained)
+        if set(trained) == set(self._buckets.parameters):
+            return
+        self.model.zero_grad()
+        with self._enough_memory():
+            self._buckets = GradientBuckets(trained, _SCALARS, self.device)
+        self._totals, self._counts, self._checkpoint_due, _ = self._buckets.scalars.tensor_split(
+            [_MAX_LOSSES, 2 * _MAX_LOSSES, 2 * _MAX_LOSSES + 1]
+        )
+
+    @contextmanager
+    def _enough_memory(self) -> Iterator[None]:
+        try:
+            yield
+        except torch.OutOfMemoryError:
+            frames, in_single = self.settings.max_frames, self.settings.precision == "fp32"
+            raise UserError(
+                f"the GPU {self.device} ran out of memory, with train.max_frames at {frames}. "
+                f"Run again with --set train.max_frames={max(1, frames // 2)}, which splits each "
+                "batch into more passes, and resumes. If one utterance is too much, cut the "
+                f"longest{', set train.precision=auto' if in_single else ''} or use a smaller model"
+            ) from None
+
     @contextmanager
     def weight_noise(self, seed: int) -> Iterator[None]:
         """Add this iteration's weight noise for a block, then restore the weights exactly."""
@@ -98,8 +128,9 @@ class Learner(Generic[Batch]):
             yield
             return
         random = torch.Generator(self.device).manual_seed(seed)
-        weights = [parameter.detach() for parameter in self.parameters]
-        clean = [weight.clone() for weight in weights]
+        weights = [parameter.detach() for parameter in self._buckets.parameters]
+        with self._enough_memory():
+            clean = [weight.clone() for weight in weights]
         for weight in weights:
             weight += torch.empty_like(weight).normal_(std=self._noise, generator=random)
         yield
@@ -109,7 +140,8 @@ class Learner(Generic[Batch]):
     @contextmanager
     def autocast(self) -> Iterator[None]:
         enabled = self._dtype is not None
-        with self._kernels(), torch.autocast(self.device.type, self._dtype, enabled=enabled):
+        autocast = torch.autocast(self.device.type, self._dtype, enabled=enabled)
+        with self._enough_memory(), self._kernels(), autocast:
             yield
 
     def compute_gradient(
@@ -127,16 +159,16 @@ class Learner(Generic[Batch]):
                     f"train.loss_weights: this task has no {name}; {suggest(name, counts)}"
                 )
         self._seed_dropout(seed)
-        self._buffer[len(self._gradient) :].zero_()
-        for parameter in self.parameters:
-            parameter.grad = None
-        for batch in batches:
-            self._accumulate(to_device(batch, self.device), counts)
-        # A single CPU process skips the buffer: it has nothing to send and no kernel launches to
-        # save.
-        self._collect(into_buffer=ranks.size > 1 or self.device.type != "cpu")
+        buckets = self._buckets
+        buckets.clear()
+        for batch, sends in _with_last_marked(batches, overlaps(ranks)):
+            self._accumulate(batch, counts, buckets.sending() if sends else nullcontext())
         self._checkpoint_due.fill_(checkpoint_due)
-        ranks.all_reduce(self._buffer)
+        if ranks.size > 1 or self.device.type != "cpu":
+            buckets.finish(ranks)
+            self._gradient_tensors = [buckets.gradient]
+        else:  # A single CPU process has nothing to send, and no kernel launches to save.
+            self._gradient_tensors = buckets.fill_gaps()
         self.scaler.unscale_(self.optimizer)
         flat = map(Tensor.flatten, self._gradient_tensors)
         squares = torch.stack([each.dot(each) for each in flat])  # faster than norm()
@@ -155,28 +187,33 @@ class Learner(Generic[Batch]):
             raise ValueError(f"the task's counts() gave {dict(counts)}, but its losses() {found}")
         return Gradient(dict(zip(counts, totals, strict=True)), size, checkpoint_requests > 0)
 
-    def _accumulate(self, batch: Batch, counts: Mapping[str, int]) -> None:
+    def _accumulate(
+        self, batch: Batch, counts: Mapping[str, int], around_backward: AbstractContextManager[None]
+    ) -> None:
         with self.autocast():
-            losses = self.task.losses(self.model, batch)
+            losses = self.task.losses(self.model, to_device(batch, self.device))
         means = []
         for index, (name, count) in enumerate(counts.items()):
             self._totals[index] += losses[name].total.detach()
             self._counts[index] += losses[name].count
             means.append(self._loss_weights.get(name, 1.0) * losses[name].total / max(count, 1))
-        with self._kernels():
+        with self._enough_memory(), self._kernels(), around_backward:
             self.scaler.scale(torch.stack(means).sum()).backward()
 
-    def _collect(self, into_buffer: bool = True) -> None:
-        """Give every parameter a dense gradient, and note the tensors that hold them all.
-
-        Copying into the buffer is cheaper than adding to zeros there.
-        """
-        gradients = []
-        for parameter, place in zip(self.parameters, self._gradient_views, strict=True):
-            found = place.zero_() if parameter.grad is None else parameter.grad.to_dense()
-            parameter.grad = place.copy_(found) if into_buffer else found
-            gradients.append(found)
-        self._gradient_tensors = [self._gradient] if into_buffer else gradients
+    def try_batch(self, batch: Batch, counts: Mapping[str, int]) -> None:
+        """See that a micro-batch fits into memory. The model is left as it was."""
+        with self._enough_memory():
+            statistics = {name: each.clone() for name, each in self.model.named_buffers()}
+            # In training there are also an earlier micro-batch's gradients, and the moments that
+            # the optimiser makes at its first step.
+            copies = 1 if self.optimizer.state else 3
+            reserved = [torch.empty_like(self._buckets.gradient) for _ in range(copies)]
+        self._buckets.clear()
+        self._accumulate(batch, counts, nullcontext())
+        self._buckets.clear()
+        del reserved
+        for name, before in statistics.items():
+            self.model.get_buffer(name).copy_(before)
 
     def _seed_dropout(self, seed: int) -> None:
         """Seed each step afresh, so that a checkpoint needs no generator state."""
@@ -202,24 +239,36 @@ class Learner(Generic[Batch]):
                 group["lr"] = learning_rate * group["rate_factor"]
                 if "nesterov" in group and group["momentum"]:
                     group["nesterov"] = stale or self.settings.optimizer == "nesterov"
-            optimizer.step()
+            with self._enough_memory():
+                optimizer.step()
         self.scaler.update()
 
     def state(self) -> dict[str, Any]:
-        state = {name: part.state_dict() for name, part in self._parts().items()}
+        parts: dict[str, Any] = {
+            "model": self.model,
+            "optimizer": self.optimizer,
+            "scaler": self.scaler,
+        }
+        state = {name: part.state_dict() for name, part in parts.items()}
         if inventory := self.task.output_inventory:
             state[LABELS_KEY] = list(inventory.labels)
         return state
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        for name, part in self._parts().items():
-            if name == "model":
-                load_weights(part, state[name])
-            else:
-                part.load_state_dict(state[name])
+        """The state may be from any device, and from a run in any precision."""
+        load_weights(self.model, state["model"])
+        with self._enough_memory():
+            self.optimizer.load_state_dict(state["optimizer"])
+        if state["scaler"]:
+            self.scaler.load_state_dict(state["scaler"])
 
-    def _parts(self) -> dict[str, Any]:
-        return {"model": self.model, "optimizer": self.optimizer, "scaler": self.scaler}
+
+def _with_last_marked(batches: Iterable[Batch], wanted: bool) -> Iterator[tuple[Batch, bool]]:
+    """Each batch, and whether it is the last. That takes a look ahead, so only if it is wanted."""
+    if not wanted:
+        return zip(batches, itertools.repeat(False))
+    pairs: Iterator[tuple[Any, Any]] = itertools.pairwise(itertools.chain(batches, [None]))
+    return ((batch, following is None) for batch, following in pairs)
 
 
 def load_weights(model: torch.nn.Module, weights: Mapping[str, Tensor]) -> None:

@@ -33,6 +33,8 @@ class Muon(optim.Optimizer):
         for group in self.param_groups:
             direction = self._muon if group["linear"] else _adam
             for weight in group["params"]:
+                if weight.grad is None:
+                    continue
                 update = direction(weight.grad, self.state[weight], group["momentum"])
                 weight.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=group["lr"])
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import Any
 
+import torch
 from torch import nn, optim
 
 from pyspeech.engine.muon import Muon
@@ -39,7 +40,11 @@ def build_optimizer(model: nn.Module, settings: TrainSettings) -> optim.Optimize
             return optim.AdamW(groups, betas=(momentum, 0.999), fused=True)
         case "muon":
             device = next(model.parameters()).device
-            fast = autocast_type("auto", device) if settings.precision != "fp32" else None
+            fast = (
+                autocast_type("auto", device)
+                if settings.precision not in ("fp32", "tf32")
+                else None
+            )
             return Muon(groups, momentum, fast)
         case "radam":
             return optim.RAdam(groups, betas=(momentum, 0.999))
@@ -49,6 +54,16 @@ def build_optimizer(model: nn.Module, settings: TrainSettings) -> optim.Optimize
 
 def build_plain_sgd(model: nn.Module, settings: TrainSettings) -> optim.Optimizer:
     return optim.SGD(_groups(model, settings), fused=True)
+
+
+def start_momentum(optimizer: optim.Optimizer, parameters: Iterable[nn.Parameter]) -> None:
+    """For parameters that have just thawed: fused SGD needs a momentum for all, or for none."""
+    if isinstance(optimizer, optim.SGD) and any(
+        "momentum_buffer" in state for state in optimizer.state.values()
+    ):
+        for parameter in parameters:
+            if "momentum_buffer" not in (state := optimizer.state[parameter]):
+                state["momentum_buffer"] = torch.zeros_like(parameter)
 
 
 def _groups(model: nn.Module, settings: TrainSettings) -> list[dict[str, Any]]:

@@ -18,24 +18,29 @@ from pyspeech.storage.records import Damaged, Format
 
 FORMAT = Format("realigned labels", 1)
 
+_ITEMS_AT_ONCE_ON_A_GPU = 256
+
 
 @torch.no_grad()
 def realign(learner: Learner[Any], ranks: Ranks, stop: StopRequest) -> Alignments:
-    """Each item is aligned alone, so its labels are the same on any number of ranks."""
+    """Ranks take whole groups of items, so the labels are the same on any number of ranks."""
     task, model = learner.task, learner.model.eval()
+    size = 1 if learner.device.type == "cpu" else _ITEMS_AT_ONCE_ON_A_GPU
     alignments = {}
     for name, data in {"train": task.training_set, "dev": task.cv_set, **task.more_cv_sets}.items():
-        count, own = len(data.names), []
-        progress = Progress(f"realigning {name}", count)
-        for item in range(ranks.rank, count, ranks.size):
+        items, own = range(len(data.names)), []
+        groups = [items[first : first + size] for first in items[::size]]
+        progress = Progress(f"realigning {name}", len(items))
+        for group in groups[ranks.rank :: ranks.size]:
             if stop.is_made():
                 break
-            own.append(task.realign(model, name, item))
-            progress.reach(item + 1)
+            own.append(task.realign_together(model, name, group))
+            progress.reach(group.stop)
         shares = ranks.all_gather(own)
-        if sum(map(len, shares)) < count:
+        if sum(map(len, shares)) < len(groups):
             raise Stopped
-        alignments[name] = [shares[item % ranks.size][item // ranks.size] for item in range(count)]
+        in_order = (shares[n % ranks.size][n // ranks.size] for n in range(len(groups)))
+        alignments[name] = [labels for group in in_order for labels in group]
     return alignments
 
 

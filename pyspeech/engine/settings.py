@@ -69,11 +69,11 @@ class TrainSettings(Settings):
 
     parallel: Literal["sync", "async"] = "sync"
     """Synchronous data parallelism, or asynchronous SGD on a shared master model."""
-    precision: Literal["fp32", "bf16", "fp16", "auto"] = "fp32"
-    """The autocast type of the forward pass. `auto` is `bf16` if the device is fast at it."""
+    precision: Literal["fp32", "tf32", "bf16", "fp16", "auto"] = "fp32"
+    """The type of the network's products. `auto` is `bf16` if the device is fast at it."""
 
     compile: bool = False
-    """Run the model through `torch.compile`."""
+    """Run the network's blocks through `torch.compile` in training."""
     max_frames: int = Field(8192, ge=1)
     """The most padded frames in one forward pass. Larger batches use gradient accumulation."""
     loading_workers: int | None = Field(None, ge=0, le=64)
@@ -143,5 +143,6 @@ MAY_CHANGE = (
     *("compile", "max_frames", "loading_workers", "checkpoint_steps", "checkpoint_seconds"),
     *("keep_checkpoints", "keep_best", "average_best"),
     *("expensive_metrics_from", "log_steps", "tensorboard", "histograms", "plots_every"),
+    "precision",
 )
-"""Settings that do not change what is learned, and may differ when a run resumes."""
+"""Settings that change what is learned by rounding at most, and may differ when a run resumes."""

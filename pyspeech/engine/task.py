@@ -87,6 +87,12 @@ class Task(ABC, Generic[Batch]):
         """New labels for one item of the named set, from the last accepted model."""
         raise NotImplementedError("a task with realign_before must have realign()")
 
+    def realign_together(
+        self, model: nn.Module, name: str, items: Sequence[int]
+    ) -> list[NDArray[np.int32]]:
+        """The same for several items. Override it to run them through a GPU in batches."""
+        return [self.realign(model, name, item) for item in items]
+
     def use_alignments(self, alignments: Alignments) -> None:
         """Train and validate on these labels from now on. A resumed run is given them again."""
         raise NotImplementedError("a task with realign_before must have use_alignments()")

@@ -17,6 +17,7 @@ from pyspeech.engine.distributed.asynchronous import AsynchronousPass
 from pyspeech.engine.distributed.ranks import Ranks
 from pyspeech.engine.learner import Learner
 from pyspeech.engine.loader import Loader
+from pyspeech.engine.memory import try_largest_batches
 from pyspeech.engine.monitor import Monitor
 from pyspeech.engine.realignment import load_alignments, realign, save_alignments
 from pyspeech.engine.settings import TrainSettings
@@ -210,6 +211,7 @@ class Trainer:
             self.settings.passes,
             self.settings.steps,
         )
+        try_largest_batches(self.learner, self.ranks, sampling)
         kind = AsynchronousPass if self.settings.parallel == "async" else TrainingPass
         rate_at = partial(self.schedule.learning_rate, state)
         curve = partial(rate_factor, self.schedule.settings, state.iteration)

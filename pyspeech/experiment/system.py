@@ -58,8 +58,11 @@ class Queue(Protocol):
         """The number of jobs that the user wants in an array."""
         ...
 
-    def submit(self, work: Callable[[Job], None], jobs: int = 1) -> None:
-        """Call a method of the system in each of so many jobs, and wait for them."""
+    def submit(self, work: Callable[[Job], None], jobs: int = 1, *, gpu: bool = False) -> None:
+        """Call a method of the system in each of so many jobs, and wait for them.
+
+        With `gpu`, each job gets a GPU as its `device`, if the run has any.
+        """
         ...
 
 

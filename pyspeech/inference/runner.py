@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyspeech.data.inputs import Matrix
+from pyspeech.errors import UserError
 
 CPU_BATCH_FRAMES = 1500
 """The most padded frames in a batch on a CPU. Beyond 2,000, a TDNN is slower than unbatched."""
@@ -25,6 +26,10 @@ Outputs = Mapping[str, Matrix]
 
 NO_INPUT: Matrix = np.empty((0, 0), np.float32)
 """It keeps a place in a stream, and gets no outputs."""
+
+
+class OutOfMemory(UserError):
+    """A session's device had too little memory for a batch."""
 
 
 class Session(Protocol):
@@ -88,8 +93,7 @@ class Runner:
         cuts = [(n, window) for n, matrix in enumerate(inputs) for window in self._cut(len(matrix))]
         rows = [inputs[n][window.inputs] for n, window in cuts]
         kept: dict[int, Outputs] = {}
-        for batch in batches_by_length([len(row) for row in rows], self.batch_frames):
-            outputs, lengths = self._session(*pad([rows[row] for row in batch]))
+        for batch, outputs, lengths in self._run_batches(rows, range(len(rows))):
             for place, row in enumerate(batch):
                 real, inner = slice(lengths[place]), cuts[row][1].outputs
                 kept[row] = {name: values[place, real][inner] for name, values in outputs.items()}
@@ -97,6 +101,27 @@ class Runner:
         for row, (n, _) in enumerate(cuts):
             found[n].append(kept[row])
         return found
+
+    def _run_batches(
+        self, rows: Sequence[Matrix], chosen: Sequence[int]
+    ) -> Iterator[tuple[list[int], Outputs, Lengths]]:
+        """If a batch does not fit into memory, it and all later ones are made half as large."""
+        waiting = batches_by_length([len(rows[row]) for row in chosen], self.batch_frames)
+        for number, places in enumerate(waiting):
+            batch = [chosen[place] for place in places]
+            try:
+                outputs, lengths = self._session(*pad([rows[row] for row in batch]))
+            except OutOfMemory:
+                if len(batch) == 1:
+                    raise
+            else:
+                yield batch, outputs, lengths
+                continue
+            # Outside the handler, whose traceback holds on to the failed batch's tensors.
+            self.batch_frames = len(batch) * len(rows[batch[0]]) // 2
+            left = [chosen[place] for places in waiting[number:] for place in places]
+            yield from self._run_batches(rows, left)
+            return
 
     def _cut(self, frames: int) -> Iterable[Window]:
         if self._windows:

@@ -1,13 +1,14 @@
 """A torch network behind the runner's interface, on any device."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor
 
 from pyspeech.data.inputs import Matrix
 from pyspeech.errors import UserError
-from pyspeech.inference.runner import Lengths, Outputs
+from pyspeech.inference.runner import Lengths, OutOfMemory, Outputs
 
 Infer = Callable[[Tensor, Tensor], tuple[Mapping[str, Tensor], Tensor]]
 """From padded inputs and their lengths to named outputs and their lengths."""
@@ -24,6 +25,19 @@ def find_device(name: str) -> torch.device:
         ) from None
 
 
+@contextmanager
+def enough_memory(work: str) -> Iterator[None]:
+    """Give a remedy if the GPU's memory runs out in a block. `work` says what it was needed for."""
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise OutOfMemory(
+            f"the GPU has too little free memory for {work}. Use one that nothing else is using, "
+            "cut long recordings with a `segments` file, or use the CPU: give run.sh --ngpu 0, or "
+            "a command --device cpu"
+        ) from None
+
+
 class TorchSession:
     def __init__(self, infer: Infer, device: torch.device) -> None:
         """`infer` belongs to a network that is on `device`, in evaluation mode."""
@@ -32,6 +46,7 @@ class TorchSession:
 
     @torch.no_grad()
     def __call__(self, inputs: Matrix, lengths: Lengths) -> tuple[Outputs, Lengths]:
-        given = (torch.from_numpy(array).to(self._device) for array in (inputs, lengths))
-        outputs, frames = self._infer(*given)
+        with enough_memory(f"an input of {inputs.shape[1]} frames"):
+            given = (torch.from_numpy(array).to(self._device) for array in (inputs, lengths))
+            outputs, frames = self._infer(*given)
         return {name: each.cpu().numpy() for name, each in outputs.items()}, frames.cpu().numpy()

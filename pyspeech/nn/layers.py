@@ -23,6 +23,10 @@ def rotate(hidden: Tensor) -> Tensor:
     Each pair of channels rotates with time, so a dot product depends on the relative position.
     """
     angles = _angles(hidden, 0)
+    if torch.compiler.is_compiling():  # The compiler fuses real arithmetic, but not complex.
+        x, y = hidden.float().unflatten(-1, (-1, 2)).unbind(-1)
+        cos, sin = angles.cos(), angles.sin()
+        return torch.stack([x * cos - y * sin, x * sin + y * cos], -1).flatten(-2).to(hidden.dtype)
     pairs = torch.view_as_complex(hidden.float().unflatten(-1, (-1, 2)))
     turned = pairs * torch.complex(angles.cos(), angles.sin())
     return torch.view_as_real(turned).flatten(-2).to(hidden.dtype)
@@ -38,7 +42,7 @@ class Dropout(nn.Dropout):
     """Dropout with four mask values per random number, since on a CPU the RNG is the main cost."""
 
     def forward(self, hidden: Tensor) -> Tensor:
-        if not (self.training and self.p and hidden.is_cpu):
+        if not (self.training and self.p and hidden.is_cpu) or torch.compiler.is_compiling():
             return F.dropout(hidden, self.p, self.training)
         words = torch.empty(-(-hidden.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
         samples = words.view(torch.int16)[: hidden.numel()].view(hidden.shape)

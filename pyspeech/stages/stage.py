@@ -9,7 +9,7 @@ import logging
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from operator import attrgetter
@@ -86,12 +86,15 @@ class Stage:
         with as_program():
             messages.report_to_submitter(arguments.exp, arguments.job)
             work = cls._for_script(arguments, script).find_work(arguments.work, script)
-            status = work(Job(arguments.job, arguments.jobs))
+            with _on_device(arguments.device):
+                status = work(Job(arguments.job, arguments.jobs, arguments.device))
         sys.exit(status if isinstance(status, int) else 0)
 
     @classmethod
     def command_line(cls) -> argparse.ArgumentParser:
-        return stage_parser(f"{cls.stage_title().capitalize()}.")
+        parser = stage_parser(f"{cls.stage_title().capitalize()}.")
+        parser.add_argument("--device", default="cpu", help="where a job runs its network")
+        return parser
 
     @classmethod
     def of(
@@ -217,9 +220,19 @@ class Stage:
         places = f"--exp={self.experiment.folder}", f"--data={self.experiment.data}"
         return [*program, *places, *(f"--set={each}" for each in self._overrides), "--work", work]
 
-    def submit(self, work: Work, jobs: int = 1) -> None:
-        """Call a function in each of an array of jobs, and show what they report until they end."""
-        self._submit(work, jobs)
+    def submit(self, work: Work, jobs: int = 1, *, gpu: bool = False) -> None:
+        """Call a function in each of an array of jobs, and show what they report until they end.
+
+        With `gpu`, in a run that was given `--ngpu`, each job asks for one GPU and finds it in
+        `job.device`. No more jobs then run at once than the run has GPUs.
+        """
+        if not (gpu and self.resources.ngpu):
+            self._submit(work, jobs)
+            return
+        options = ["--gpu", "1"]
+        if jobs > 1:
+            options += ["--max-jobs-run", str(self.resources.ngpu * self.resources.nodes)]
+        self._submit(work, jobs, ["--device=cuda"], options=options)
 
     def _submit(
         self,
@@ -255,3 +268,19 @@ class Stage:
                 if follower.error:
                     raise UserError(follower.error) from None
                 raise
+
+
+def _on_device(name: str) -> AbstractContextManager[None]:
+    """Refuse a job that did not get its GPU. A job on the CPU need not load torch."""
+    if name == "cpu":
+        return nullcontext()
+    import torch
+
+    from pyspeech.inference.torch_session import enough_memory
+
+    if name == "cuda" and not torch.cuda.is_available():
+        raise UserError(
+            f"--ngpu was given, but torch {torch.__version__} finds no GPU in this job. "
+            "Check what the queue does with --gpu 1, or give --ngpu 0"
+        )
+    return enough_memory("this job")

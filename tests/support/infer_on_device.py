@@ -57,5 +57,6 @@ def on_both(work):
 for work in EXACT:
     found, expected = on_both(work)
     assert found == expected, (found, expected)
-vectors = on_both(lambda device: Embedder("exp/speaker", device=device).embed(AUDIO))
+files = [AUDIO, AUDIO.replace("0", "1")]
+vectors = on_both(lambda device: list(Embedder("exp/speaker", device=device).files(files)))
 np.testing.assert_allclose(*vectors, atol=1e-4)

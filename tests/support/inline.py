@@ -16,7 +16,7 @@ from pyspeech.stages.options import Resources
 from pyspeech.stages.scripts import import_script, shipped_script
 
 
-def _submit(stage, work, jobs=1):
+def _submit(stage, work, jobs=1, *, gpu=False):
     # By name, as a job finds it.
     work = stage.find_work(stage.name_work(work), import_script(shipped_script(stage.number)))
     for number in range(1, jobs + 1):

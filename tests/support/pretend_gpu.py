@@ -1,6 +1,6 @@
 """A pretend GPU for a CPU build of torch 2.13: real values, CUDA's device and autocast rules.
 
-    with pretend_gpu.active() as counts:   # counts.ops, counts.waits
+    with pretend_gpu.active() as counts:   # counts.ops, counts.names, counts.waits
         train(..., Ranks(device=pretend_gpu.DEVICE))
 
 Importing it registers a PrivateUse1 backend for good, so use a process of its own.
@@ -29,15 +29,17 @@ class _Backend(registration._DummyBackendModule):
 
 registration._setup_privateuseone_for_python_backend("pretend", _Backend())
 DEVICE = torch.device("pretend", 0)
-counts = SimpleNamespace(ops=0, waits=Counter(), quiet=False)
+counts = SimpleNamespace(ops=0, names=Counter(), waits=Counter(), quiet=False)
 
 
 class OnDevice(torch.Tensor):
     __torch_function__ = torch._C._disabled_torch_function_impl
 
     def __new__(cls, host):
+        # A sparse tensor passes for a dense one, until an operation unwraps it.
+        layout = (host.stride(), host.storage_offset()) if host.layout == torch.strided else ()
         self = torch.Tensor._make_wrapper_subclass(
-            cls, host.shape, host.stride(), host.storage_offset(), dtype=host.dtype, device=DEVICE
+            cls, host.shape, *layout, dtype=host.dtype, device=DEVICE
         )
         self.host = host
         return self
@@ -65,10 +67,9 @@ _WAITING = {aten._local_scalar_dense, aten.nonzero, aten.masked_select, aten.equ
 
 def _wait(op):
     if not counts.quiet:
-        frames = [f for f in traceback.extract_stack() if "/pyspeech/" in f.filename]
-        where = (
-            f"{frames[-1].filename.split('/pyspeech/')[-1]}:{frames[-1].lineno}" if frames else "?"
-        )
+        stack = ((frame.f_code.co_filename, line) for frame, line in traceback.walk_stack(None))
+        ours = (f"{file.split('/pyspeech/')[-1]}:{n}" for file, n in stack if "/pyspeech/" in file)
+        where = next(ours, "?")
         counts.waits[f"{where} {op.__name__}"] += 1
 
 
@@ -104,6 +105,7 @@ def _run(op, args, kwargs):
         _wait(op)
     if not (op.is_view or counts.quiet or "empty" in op.__name__):
         counts.ops += 1
+        counts.names[packet.__name__] += 1
     if target is not None:
         kwargs = {**kwargs, "device": torch.device("cpu")}
     same = {id(x.host): x for x in ours} if op._schema.is_mutable else {}
@@ -214,7 +216,7 @@ for _op in _RECURRENT:
 
 @contextmanager
 def active():
-    counts.ops, counts.waits = 0, Counter()
+    counts.ops, counts.names, counts.waits = 0, Counter(), Counter()
     torch.__future__.set_overwrite_module_params_on_conversion(True)
     torch._C._set_only_lift_cpu_tensors(
         True

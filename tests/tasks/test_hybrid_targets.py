@@ -19,7 +19,7 @@ from pyspeech.tasks.hybrid.system import HybridSystem
 class InThisProcess:
     jobs = 2
 
-    def submit(self, work, jobs=1):
+    def submit(self, work, jobs=1, gpu=False):
         for number in range(1, jobs + 1):
             work(Job(number, jobs))
 

@@ -16,6 +16,7 @@ from inline import run_inline
 from pyspeech.api.models import Aligner, Detector, Transcriber
 from pyspeech.api.tasks import EncoderSettings, FeatureSet
 from pyspeech.api.training import Encoder
+from pyspeech.cli import main
 from pyspeech.errors import UserError
 from pyspeech.experiment.registry import find_system, open_experiment
 from pyspeech.experiment.system import Job
@@ -28,7 +29,7 @@ from pyspeech.tasks.base.ctc.model import CtcModel
 from pyspeech.tasks.speaker.model import SpeakerModel
 from recipes import results
 
-DATA = Path("elsewhere")
+DATA, AUDIO = Path("elsewhere"), "corpus/my audio/test0.flac"
 SHARED = """
 features: {num_mel_bins: 12, sample_rate: 8000, window_type: rectangular}
 schedule: {name: constant, max_iterations: 1}
@@ -197,7 +198,7 @@ def test_dev_decides_before_the_test_set_is_run_and_no_job_is_idle(name, choice,
     for each in system.inferred_sets:
         (folder / each).mkdir()
 
-    def submit(work, jobs=1):
+    def submit(work, jobs=1, gpu=False):
         asked.append(jobs)
         for number in range(1, jobs + 1):
             work(Job(number, jobs))
@@ -217,7 +218,7 @@ def test_a_word_with_a_no_break_space_counts_in_tuning_as_in_scoring():
     system = system_of("spaced")
     references = read_transcripts(DATA / "dev/text")
 
-    def submit(work, jobs=1):
+    def submit(work, jobs=1, gpu=False):
         for number in range(3):
             joined = "\xa0" if number == 2 else "_"
             lines = (f"{key} {joined.join(words)}\n" for key, words in references.items())
@@ -265,6 +266,23 @@ def test_outputs_are_as_long_as_a_users_encoder_says(kind, frames):
 def test_a_device_that_is_not_there_is_refused(device):
     with pytest.raises(UserError, match=f"cannot use the device {device}: .*Give cpu"):
         Transcriber("exp/hybrid", device=device)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["transcribe", "exp/hybrid", AUDIO],
+        ["align", "exp/hybrid", AUDIO, "--text", "grave"],
+        ["embed", "exp/speaker", AUDIO],
+        ["verify", "exp/speaker", AUDIO, AUDIO],
+        ["detect", "exp/events", AUDIO],
+        ["synthesize", "exp/tts", "grave", "-o", "grave.wav"],
+    ],
+    ids=lambda command: command[0],
+)
+def test_each_command_opens_its_model_on_the_device_that_it_is_given(command, caplog):
+    assert main([*command, "--device", "cuda:99"]) == 1
+    assert "cannot use the device cuda:99" in caplog.text
 
 
 @pytest.mark.slow

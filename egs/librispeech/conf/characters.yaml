@@ -28,6 +28,7 @@ model:
   dropout: 0.1
 
 train:
+  precision: auto
   optimizer: adamw
   learning_rate: 4  # scales the Noam curve, which then peaks at 0.002
   weight_decay: 0.01

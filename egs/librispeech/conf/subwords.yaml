@@ -30,6 +30,7 @@ decoder: {name: transformer, layers: 6, width: 256, heads: 4, inner_width: 2048,
 loss: {ctc_weight: 0.3, label_smoothing: 0.1}
 
 train:
+  precision: auto
   optimizer: adamw
   learning_rate: 4  # scales the Noam curve, which then peaks at 0.002
   weight_decay: 0.01

@@ -28,6 +28,7 @@ model:
   dropout: 0.1
 
 train:
+  precision: auto
   optimizer: adamw
   init_from: exp/characters
   learning_rate: 1  # scales the Noam curve, which then peaks at 0.001

@@ -23,6 +23,7 @@ model:
   attention_width: 128
 
 train:
+  precision: auto
   optimizer: adam
   learning_rate: 1e-3
   weight_decay: 1e-6

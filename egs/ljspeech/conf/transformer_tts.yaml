@@ -27,6 +27,7 @@ model:
 loss: {guide_weight: 4}
 
 train:
+  precision: auto
   optimizer: adam
   learning_rate: 1  # scales the Noam curve, which then peaks at 0.0007
   clip_norm: 1

@@ -14,6 +14,7 @@ augment: {frequency_masks: 2, max_mask_bins: 6, time_masks: 2, max_mask_frames: 
 model: {name: blstm, subsampling: 2, layers: 5, width: 256, dropout: 0.3}
 
 train:
+  precision: auto
   optimizer: adamw
   learning_rate: 1e-3
   weight_decay: 0.01

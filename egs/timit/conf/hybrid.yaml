@@ -15,6 +15,7 @@ augment: {frequency_masks: 2, max_mask_bins: 6, time_masks: 2, max_mask_frames: 
 model: {name: blstm, layers: 4, width: 320, dropout: 0.2}
 
 train:
+  precision: auto
   optimizer: adamw
   learning_rate: 1e-3
   weight_decay: 0.01

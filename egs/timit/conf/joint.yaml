@@ -23,6 +23,7 @@ decoder:
 loss: {ctc_weight: 0.5, label_smoothing: 0.1}
 
 train:
+  precision: auto
   optimizer: adamw
   learning_rate: 1e-3
   weight_decay: 0.01

@@ -12,6 +12,7 @@ embedding_size: 192
 loss: {name: arcface, scale: 32, margin: 0.2, warmup_iterations: 4}
 
 train:
+  precision: auto
   optimizer: adamw
   learning_rate: 1e-3
   weight_decay: 0.1

@@ -13,6 +13,7 @@ embedding_size: 512
 loss: {name: softmax, hidden_width: 512, label_smoothing: 0.1}
 
 train:
+  precision: auto
   optimizer: adamw
   learning_rate: 1e-3
   weight_decay: 0.1

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from pyspeech.engine.checkpoints import load_tensors, save_tensors
 from pyspeech.engine.learner import load_weights
-from pyspeech.inference.torch_session import find_device
+from pyspeech.inference.torch_session import enough_memory, find_device
 from pyspeech.storage.records import Format
 
 M = TypeVar("M", bound=nn.Module)
@@ -41,4 +41,5 @@ class Weights:
     def fill(self, model: M, device: str = "cpu") -> M:
         """Make a newly built model the trained one, ready for inference."""
         load_weights(model, self.tensors)
-        return model.to(find_device(device)).eval()
+        with enough_memory("the model"):
+            return model.to(find_device(device)).eval()

@@ -141,7 +141,7 @@ class EventsSystem(System[EventsConfig]):
 
     def infer(self, queue: Queue) -> list[Path]:
         sets = self.experiment.evaluated
-        queue.submit(self.detect, jobs := self.count_jobs(queue, sets))
+        queue.submit(self.detect, jobs := self.count_jobs(queue, sets), gpu=True)
         return [path for name in sets for path in self._gather(name, jobs)]
 
     def detect(self, job: Job) -> None:

@@ -109,10 +109,10 @@ def in_chunks(scores: Tensor, labels: Tensor, length: int) -> tuple[Tensor, Tens
 
     The numerator's size grows with the square of a row's length.
     """
-    places = torch.arange(labels.numel(), device=labels.device).view_as(labels)
-    rows = zip(places, labels >= 0, strict=True)
+    # On the host, since each row's length would otherwise be a wait for the device.
+    rows = zip(torch.arange(labels.numel()).view(labels.shape), labels.cpu() >= 0, strict=True)
     chunks = [chunk for row, real in rows for chunk in row[real].split(length)]
-    chosen = pad_sequence(chunks, batch_first=True, padding_value=-1)
+    chosen = pad_sequence(chunks, batch_first=True, padding_value=-1).to(labels.device)
     return scores.flatten(0, 1)[chosen], labels.flatten()[chosen].masked_fill(chosen < 0, -1)
 
 

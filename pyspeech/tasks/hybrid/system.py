@@ -99,8 +99,8 @@ class HybridSystem(RecogniserSystem[HybridConfig]):
         if self._kaldi:
             queue.submit(self.import_alignments)
         else:
-            queue.submit(self.flat_start)
-            queue.submit(self.align, self.count_jobs(queue, self.experiment.labelled))
+            queue.submit(self.flat_start, gpu=True)
+            queue.submit(self.align, self.count_jobs(queue, self.experiment.labelled), gpu=True)
             self._own.join_alignments()
         return [self.targets / name / "counts.json" for name in self.experiment.labelled]
 

@@ -194,12 +194,21 @@ class HybridTask(Task[Frames]):
         self._align, self.realign_before = align, before
 
     def realign(self, model: nn.Module, name: str, item: int) -> NDArray[np.int32]:
+        return self.realign_together(model, name, [item])[0]
+
+    def realign_together(
+        self, model: nn.Module, name: str, items: Sequence[int]
+    ) -> list[NDArray[np.int32]]:
         """An utterance that cannot be aligned keeps its labels."""
         assert isinstance(model, AcousticModel)
-        features, labels = self._sets[name].utterance(item)
-        scores = model.runner().run_one(features)["log_likelihoods"]
-        states = self._align(name, self._sets[name].names[item], scores)
-        return states if states is not None and len(states) == len(labels) else labels
+        data, found = self._sets[name], []
+        inputs = ((item, data.utterance(item)[0]) for item in items)
+        for item, outputs in model.runner().run(inputs):
+            states = self._align(name, data.names[item], outputs["log_likelihoods"])
+            if states is None or len(states) != data.lengths[item]:
+                states = data.labels(item)
+            found.append(states)
+        return found
 
     def use_alignments(self, alignments: Alignments) -> None:
         for name, rows in alignments.items():

@@ -1,5 +1,6 @@
 """A trained speaker model, from audio files to embeddings."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import torch
@@ -25,14 +26,23 @@ class Embedder:
 
     def embed(self, audio: str | Path) -> Matrix:
         """A file's vector, before the back end."""
-        features = self._audio.features(Path(audio))
-        if features is None:
-            raise UserError(f"{audio}: silent, or shorter than a frame; give a recording of speech")
         # On one thread, as in stage 4, sums are rounded alike on any number of cores.
         threads = torch.get_num_threads()
         torch.set_num_threads(1)
         try:
-            [(_, vector)] = self._model.embed([(audio, speech_input(features, self._config))])
+            [(_, vector)] = self._model.embed([(audio, self._input(audio))])
         finally:
             torch.set_num_threads(threads)
         return vector
+
+    def files(self, files: Iterable[str | Path]) -> Iterator[Matrix]:
+        """The same for several files. A GPU takes them in batches."""
+        if self._model.mean.is_cpu:
+            return map(self.embed, files)
+        return (vector for _, vector in self._model.embed((x, self._input(x)) for x in files))
+
+    def _input(self, audio: str | Path) -> Matrix:
+        features = self._audio.features(Path(audio))
+        if features is None:
+            raise UserError(f"{audio}: silent, or shorter than a frame; give a recording of speech")
+        return speech_input(features, self._config)

@@ -148,7 +148,7 @@ class SpeakerSystem(System[SpeakerConfig]):
     def _submit_embedding(
         self, queue: Queue, work: Callable[[Job], None], sets: Sequence[str]
     ) -> None:
-        queue.submit(work, self.count_jobs(queue, sets))
+        queue.submit(work, self.count_jobs(queue, sets), gpu=True)
         for folder in (self.experiment.folder / name for name in sets):
             write_table(folder / EMBEDDINGS_FILE, dict(take_parts(folder, "embeddings.*.scp")))
 

@@ -35,5 +35,5 @@ class Verifier:
         known = [enrolment] if isinstance(enrolment, str | Path) else enrolment
         if not known:
             raise UserError(f"nothing to compare {test} with; give a recording of the speaker")
-        embeddings = np.array([self._embedder.embed(audio) for audio in (*known, test)], float)
+        embeddings = np.array(list(self._embedder.files([*known, test])), float)
         return Verdict(self._rule.score(embeddings[:-1], embeddings[-1]), self._rule.threshold)

@@ -98,7 +98,7 @@ class TtsSystem(System[TtsConfig]):
 
     def infer(self, queue: Queue) -> list[Path]:
         self.config.decode.write(self.experiment.final)
-        queue.submit(self.synthesise, self.count_jobs(queue, self.experiment.evaluated))
+        queue.submit(self.synthesise, self.count_jobs(queue, self.experiment.evaluated), gpu=True)
         folders = (self.experiment.folder / name for name in self.experiment.evaluated)
         return [path for folder in folders for path in sorted(folder.iterdir())]
 
@@ -116,8 +116,8 @@ class TtsSystem(System[TtsConfig]):
                 EXAMPLE.write(folder / EXAMPLE_FILE, self._example(utterance, sentences, speech))
             endings = {}
             with ArchiveWriter(folder / f"feats.{job.number}.ark") as writer:
-                for utterance in job.work_through(list(sentences.tokens), f"synthesising {name}"):
-                    speech = voice.speak(sentences.tokens[utterance])
+                share = job.work_through(list(sentences.tokens), f"synthesising {name}")
+                for utterance, speech in voice.speak_all((x, sentences.tokens[x]) for x in share):
                     writer.write(utterance, speech.frames)
                     endings[utterance] = "stopped" if speech.stopped else "cut"
             write_table(folder / f"endings.{job.number}.txt", endings)

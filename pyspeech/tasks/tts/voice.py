@@ -1,7 +1,9 @@
 """A trained synthesiser, from text to sound."""
 
 import io
+import itertools
 import logging
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,11 +12,13 @@ import soundfile
 import torch
 from numpy.typing import NDArray
 from torch import nn
+from torch.nn.utils.rnn import pad_sequence
 
 from pyspeech.data.inputs import Matrix
 from pyspeech.errors import UserError
 from pyspeech.experiment.final import WEIGHTS_FILE, open_final_of
 from pyspeech.features.inversion import invert
+from pyspeech.inference.torch_session import enough_memory
 from pyspeech.storage import atomic
 from pyspeech.storage.records import Format
 from pyspeech.tasks.base.weights import Weights
@@ -25,6 +29,7 @@ from pyspeech.tokens.vocabulary import Vocabulary
 log = logging.getLogger(__name__)
 
 _FORMAT = Format("synthesiser", 1)
+_SENTENCES_ON_A_GPU = 32
 
 
 @dataclass(frozen=True)
@@ -69,14 +74,31 @@ class Voice:
         return spell(text, self._vocabulary)
 
     def speak(self, tokens: list[int]) -> Speech:
-        device = self._model.mean.device
-        text, counts = (torch.tensor([each], device=device) for each in (tokens, len(tokens)))
+        return self._speak_batch([tokens])[0]
+
+    def speak_all(self, texts: Iterable[tuple[str, list[int]]]) -> Iterator[tuple[str, Speech]]:
+        """Each key's speech, in order. A GPU takes several sentences at once."""
+        waiting, size = iter(texts), 1 if self._model.mean.is_cpu else _SENTENCES_ON_A_GPU
+        while batch := list(itertools.islice(waiting, size)):
+            spoken = self._speak_batch([tokens for _, tokens in batch])
+            yield from zip((key for key, _ in batch), spoken, strict=True)
+
+    def _speak_batch(self, texts: Sequence[list[int]]) -> list[Speech]:
+        device, per_step = self._model.mean.device, self._model.frames_per_step
+        text = pad_sequence(list(map(torch.tensor, texts)), batch_first=True).to(device)
+        counts = torch.tensor(list(map(len, texts)), device=device)
         limits, threshold = self._decode.max_frames_per_token * counts, self._decode.stop_threshold
-        made, stopped = self._model.generate(text, counts, limits, threshold)
-        frames = made.frames[0].cpu().numpy()
-        if not np.isfinite(frames).all():
+        with enough_memory("synthesis"):
+            made, stopped = self._model.generate(text, counts, limits, threshold)
+        frames, attention = made.frames.cpu().numpy(), made.attention.cpu().numpy()
+        ends = zip(texts, made.lengths.tolist(), stopped.tolist(), strict=True)
+        spoken = [
+            Speech(frames[n, :length], attention[n, : -(-length // per_step), : len(tokens)], ended)
+            for n, (tokens, length, ended) in enumerate(ends)
+        ]
+        if not all(np.isfinite(speech.frames).all() for speech in spoken):
             raise UserError("the model gives NaN or infinite frames; train it again")
-        return Speech(frames, made.attention[0].cpu().numpy(), bool(stopped))
+        return spoken
 
     def samples(self, speech: Speech) -> NDArray[np.int16]:
         return invert(speech.frames, self._features, self._decode.griffin_lim_iterations)

@@ -47,7 +47,7 @@ class LatticeStage:
             tuner.ngram_pass(found := load())
             search.second_pass.write(final)
         if settings.rescore_neural:
-            queue.submit(system.rescore_neural, jobs)
+            queue.submit(system.rescore_neural, jobs, gpu=True)
             tuner.neural_pass(found := load())
         tuner.calibrate(found)
         search.second_pass.write(final)

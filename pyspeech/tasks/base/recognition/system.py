@@ -154,7 +154,7 @@ class RecogniserSystem(System[R], RecognitionTask):
 
     def infer(self, queue: Queue) -> list[Path]:
         others = self.experiment.evaluated[1:]
-        queue.submit(self.decode, jobs := self.count_jobs(queue, others))
+        queue.submit(self.decode, jobs := self.count_jobs(queue, others), gpu=True)
         return [path for name in others for path in self._gather(name, jobs)]
 
     def submit_tuning(self, queue: Queue, jobs: int, searches: Sequence[SearchSettings]) -> None:
@@ -162,7 +162,7 @@ class RecogniserSystem(System[R], RecognitionTask):
         points = [{name: getattr(each, name)[0] for name in each.tuned} for each in searches]
         _POINTS.write(path := self.experiment.folder / DEV / _POINTS_FILE, {"points": points})
         try:
-            queue.submit(self.tune, jobs)
+            queue.submit(self.tune, jobs, gpu=True)
         finally:
             path.unlink()
 

@@ -1,0 +1,1 @@
+"""`pyspeech check-gpus`: real tasks on random data, to check the GPUs of a machine."""
