@@ -30,7 +30,7 @@ _SCRIPT = """\
 {name_directive}
 exec >>{queue_log} 2>&1
 cd {folder} || exit 1
-export PATH={path}
+export PATH={path} {gpu_count}
 if [ -f path.sh ]; then . ./path.sh; fi
 exec {program} {task} {arguments}
 """
@@ -80,6 +80,7 @@ def _script(scheduler: Scheduler, queue_log: Path, statuses: Path) -> str:
         folder=shlex.quote(os.getcwd()),
         # Grid Engine starts a login shell, whose profile resets PATH.
         path=shlex.quote(os.environ.get("PATH", os.defpath)),
+        gpu_count=f"{node.GPU_COUNT_VARIABLE}={scheduler.gpu_count}",
         program=shlex.join([*python_command(node.__name__), "task", str(statuses.absolute())]),
         task=f'"${scheduler.task_variable}"' if request.variable else request.tasks[0],
         arguments=shlex.join(request.arguments),
@@ -138,9 +139,12 @@ class _Watch:
             return
         now = self._answered_at = time.monotonic()
         self._ended_at = {task: self._ended_at.get(task, now) for task in endings}
+        if self._open & endings.keys():
+            node.refresh(self._statuses)
         statuses = self._read()
         for task in sorted(self._open & endings.keys()):
-            if task in statuses or now - self._ended_at[task] >= endings[task].status_delay:
+            overdue = now - self._ended_at[task] >= self._scheduler.status_seconds
+            if task in statuses or overdue or not endings[task].needs_status:
                 self._settle(task, statuses.get(task), endings[task])
 
     def _settle(self, task: int, status: int | None, ending: Ending) -> None:

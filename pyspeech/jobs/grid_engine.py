@@ -49,11 +49,15 @@ class GridEngine(Scheduler):
             if "E" in row.findtext("state", ""):
                 broken.append(task)
         if broken:
-            endings |= dict.fromkeys(broken, Ending(self._error(), status_delay=0.0))
+            endings |= dict.fromkeys(broken, Ending(self._error(), needs_status=False))
         return endings
 
     def cancel(self) -> None:
         call(["qdel", self.job])
+
+    def node_sizes(self) -> list[int]:
+        queues = call(["qstat", "-f", "-xml"])
+        return [int(slots) for slots in re.findall(r"<slots_total>(\d+)<", queues)]
 
     def _error(self) -> str:
         reason = re.search(r"^error reason[^:]*:\s*(.*)", call(["qstat", "-j", self.job]), re.M)

@@ -1,11 +1,12 @@
 """The back end of run.py: jobs on this machine, a few at a time."""
 
 import os
-import subprocess
 import time
 from collections import deque
+from contextlib import ExitStack
 
 from pyspeech.errors import UserError
+from pyspeech.jobs import gpus
 from pyspeech.jobs.lifetime import Interrupts, ProcessGroup
 from pyspeech.jobs.logs import Log, explain, failure_report
 from pyspeech.jobs.request import Request
@@ -19,20 +20,21 @@ def run(request: Request, interrupts: Interrupts) -> None:
         raise UserError("--nodes needs slurm.py")
     limit = concurrency(request)
     waiting = deque(request.tasks)
-    running: dict[int, tuple[ProcessGroup, Log]] = {}
+    running: dict[int, tuple[ProcessGroup, Log, ExitStack]] = {}
     failures = {}
     while running or (waiting and not interrupts):
         while waiting and len(running) < limit and not interrupts:
             task = waiting.popleft()
-            log = Log(request, task)
-            running[task] = ProcessGroup([*BASH, request.command(task)], log.stream), log
+            log, claims = Log(request, task), ExitStack()
+            running[task] = _start(request, task, log, claims), log, claims
         time.sleep(0.05)
-        for task, (group, log) in list(running.items()):
+        for task, (group, log, claims) in list(running.items()):
             if interrupts:
                 group.terminate()
             if interrupts.urgent or not group.running():
                 del running[task]
                 status = group.close()
+                claims.close()
                 log.close(status)
                 if status:
                     failures[task] = explain(status)
@@ -44,23 +46,25 @@ def concurrency(request: Request) -> int:
     """Count the jobs that may run at once: as asked, or as many as have GPUs or cores."""
     if "max_jobs_run" in request.options:
         return request.count("max_jobs_run", 1)
-    if gpus := request.count("gpu", 0, least=0):
-        return max(1, _gpu_count() // gpus)
+    if each := request.count("gpu", 0, least=0):
+        return max(1, len(gpus.available()) // each)
     return max(1, core_count() // request.threads)
 
 
 def core_count() -> int:
+    """Count the cores that this process may use. A scheduler need not bind a job to its share."""
     if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+        cores = len(os.sched_getaffinity(0))
+    else:
+        cores = os.cpu_count() or 1
+    shares = (os.environ.get(name, "") for name in ("SLURM_CPUS_ON_NODE", "NSLOTS"))
+    return max(1, min([cores, *(int(share) for share in shares if share.isdecimal())]))
 
 
-def _gpu_count() -> int:
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    if visible is not None:
-        return len(visible.split(","))
-    try:
-        listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, check=False).stdout
-    except OSError:
-        return 0
-    return sum(line.startswith(b"GPU ") for line in listing.splitlines())
+def _start(request: Request, task: int, log: Log, claims: ExitStack) -> ProcessGroup:
+    """Start a task. Without --gpu it sees the GPUs that the wrapper sees, as under run.pl."""
+    environment = dict(os.environ)
+    if "gpu" in request.options:
+        count = request.count("gpu", 0, least=0)
+        environment |= claims.enter_context(gpus.taking(count)) if count else gpus.HIDDEN
+    return ProcessGroup([*BASH, request.command(task)], log.stream, environment=environment)

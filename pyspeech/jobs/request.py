@@ -14,6 +14,7 @@ MAX_COUNT = 1_000_000
 MAX_DIGITS = 18
 """The length of any other number. Schedulers hold none larger than 64 bits."""
 
+_DAY_SECONDS = 86_400
 _RANGE = re.compile(r"(\w+)=(\d+)(?::(\d+))?", re.ASCII)
 _VALUE_COUNTS = {"-V": 0, "-pe": 2}
 _NUMERIC = ("--mem", "--time", "-t", "-pe")
@@ -134,6 +135,17 @@ def _count(name: str, text: str, least: int) -> int:
     # A huge --max-jobs-run is how scripts say that there is no limit.
     if int(text) > MAX_COUNT and name != "max_jobs_run":
         raise UserError(f"{switch} {text} is over the limit of {MAX_COUNT:,}")
+    return int(text)
+
+
+def seconds_from_environment(variable: str, default: int, least: int) -> int:
+    """Read a variable that sets a wait, of at most a day."""
+    text = os.environ.get(variable) or str(default)
+    if not (re.fullmatch(r"[0-9]{1,5}", text) and least <= int(text) <= _DAY_SECONDS):
+        raise UserError(
+            f"{variable} must be a whole number of seconds from {least} to {_DAY_SECONDS:,}, "
+            f"not '{text}'"
+        )
     return int(text)
 
 

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import ClassVar
 
 from pyspeech.errors import UserError
-from pyspeech.jobs import config
-from pyspeech.jobs.request import Request
+from pyspeech.jobs import config, gpus
+from pyspeech.jobs.request import Request, seconds_from_environment
 
 
 class SchedulerError(UserError):
@@ -28,8 +28,8 @@ class Ending:
     """A phrase that follows "The job", if the scheduler reports more than the exit status."""
     resumable: bool = False
     """Whether the task may be requeued, which a cancelled one may not."""
-    status_delay: float = 3.0
-    """The seconds that its status file may take to show on a network file system."""
+    needs_status: bool = True
+    """Whether its status file could change the outcome, and so is worth waiting for."""
 
 
 class Scheduler(ABC):
@@ -47,7 +47,7 @@ class Scheduler(ABC):
 
     def __init__(self, request: Request) -> None:
         site = config.load(request.options.get("config"), self.usual_config, self.built_in_config)
-        self.request = request
+        self.site, self.request = site, request
         if request.options.get("gpu", "").isdecimal():  # A site may also take a type, as in a100:2.
             request.count("gpu", 0, least=0)
         self.options = {**site.defaults, **request.options}
@@ -57,6 +57,9 @@ class Scheduler(ABC):
             if name not in self.own_options
         }
         self.command = [*site.submit_command(described), *request.flags]
+        self.gpu_count = gpus.requested([f"--gpu={self.options.get('gpu', 0)}", *self.command])
+        # By default, an NFS client trusts what it has cached of a folder for up to 60 s.
+        self.status_seconds = seconds_from_environment("PYSPEECH_NFS_SECONDS", 90, least=0)
         self.job = ""
         for program in (self.command[0], *self.programs):
             if not shutil.which(program):
@@ -77,6 +80,10 @@ class Scheduler(ABC):
     def cancel(self) -> None:
         """Cancel whatever is left of the job."""
 
+    @abstractmethod
+    def node_sizes(self) -> list[int]:
+        """Ask how many cores a GPU job could get on each kind of node."""
+
     def requeue(self, task: int) -> None:
         """Run a task again. Only a scheduler that reports resumable endings is asked to."""
         raise NotImplementedError
@@ -84,9 +91,16 @@ class Scheduler(ABC):
 
 def call(command: Sequence[str]) -> str:
     """Run one of a scheduler's programs, and return its output."""
+    # A job inherits this environment, but this machine's choice of GPUs means nothing on a node.
+    environment = {name: value for name, value in os.environ.items() if name != gpus.VISIBLE}
     # Its own process group keeps Ctrl-C from killing a submission before we have the job's id.
     result = subprocess.run(
-        command, stdin=subprocess.DEVNULL, capture_output=True, check=False, process_group=0
+        command,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        check=False,
+        env=environment,
+        process_group=0,
     )
     if result.returncode:
         said = os.fsdecode(result.stderr or result.stdout).strip()

@@ -4,8 +4,11 @@ import math
 import operator
 import os
 import re
+from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from pyspeech.errors import UserError
@@ -13,23 +16,23 @@ from pyspeech.jobs.request import Request
 from pyspeech.jobs.scheduler import Ending, Scheduler, SchedulerError, call, job_id
 
 _ENDINGS = {
-    "COMPLETED": Ending(status_delay=60.0),
+    "COMPLETED": Ending(),
     "FAILED": Ending(resumable=True),
     "TIMEOUT": Ending("reached its time limit", resumable=True),
     "PREEMPTED": Ending("was pre-empted", resumable=True),
-    "CANCELLED": Ending("was cancelled"),
-    "OUT_OF_MEMORY": Ending("was killed for using too much memory"),
-    "NODE_FAIL": Ending("lost its node"),
-    "BOOT_FAIL": Ending("could not boot its node"),
-    "DEADLINE": Ending("missed its deadline"),
+    "CANCELLED": Ending("was cancelled", needs_status=False),
+    "OUT_OF_MEMORY": Ending("was killed for using too much memory", needs_status=False),
+    "NODE_FAIL": Ending("lost its node", needs_status=False),
+    "BOOT_FAIL": Ending("could not boot its node", needs_status=False),
+    "DEADLINE": Ending("missed its deadline", needs_status=False),
 }
 _HOPELESS_REASONS = (
     "BadConstraints",
     "DependencyNeverSatisfied",
-    "PartitionNodeLimit",
     "PartitionTimeLimit",
-    "launch failed requeued held",
 )
+_LAUNCH_FAILED = "launch failed requeued held"
+_MAX_RELEASES = 3
 
 
 class Slurm(Scheduler):
@@ -59,6 +62,7 @@ class Slurm(Scheduler):
         if requeue not in ("true", "false"):
             raise UserError(f"--requeue takes true or false, not '{requeue}'")
         self._requeues = requeue == "true"
+        self._releases: Counter[int] = Counter()
         if self._requeues:
             warning = request.count("warn_seconds", 120, least=0)
             if limit_seconds := time_limit(self.command):
@@ -84,9 +88,11 @@ class Slurm(Scheduler):
             task = int(index) if index.isdecimal() else self.request.tasks[0]
             if state in _ENDINGS:
                 ending = _ENDINGS[state]
-                endings[task] = ending if self._requeues else replace(ending, resumable=False)
-            elif state == "PENDING" and reason in _HOPELESS_REASONS:
-                endings[task] = Ending(f"cannot start ({reason})", status_delay=0.0)
+                if ending.resumable and not self._requeues:
+                    ending = replace(ending, resumable=False, needs_status=not ending.reason)
+                endings[task] = ending
+            elif state == "PENDING" and not self._may_yet_start(task, reason):
+                endings[task] = Ending(f"cannot start ({reason})", needs_status=False)
             else:
                 endings.pop(task, None)
         return endings
@@ -94,8 +100,48 @@ class Slurm(Scheduler):
     def cancel(self) -> None:
         call(["scancel", self.job])
 
+    def node_sizes(self) -> list[int]:
+        table = call(["sinfo", "--noheader", "--exact", "-o", "%c %G"])
+        return [int(cores) for cores in re.findall(r"^(\d+) .*gpu", table, re.MULTILINE)]
+
     def requeue(self, task: int) -> None:
-        call(["scontrol", "requeue", f"{self.job}_{task}" if self.request.variable else self.job])
+        call(["scontrol", "requeue", self._id_of(task)])
+
+    def _id_of(self, task: int) -> str:
+        return f"{self.job}_{task}" if self.request.variable else self.job
+
+    def _may_yet_start(self, task: int, reason: str) -> bool:
+        if reason == "PartitionNodeLimit":  # Slurm says this also while nodes are drained or down.
+            return self._fits_a_partition
+        if reason == _LAUNCH_FAILED:
+            return self._release(task)
+        return reason not in _HOPELESS_REASONS
+
+    def _release(self, task: int) -> bool:
+        """Let a task try another node: Slurm holds it, and drains the one that failed it."""
+        self._releases[task] += 1
+        if self._releases[task] <= _MAX_RELEASES:
+            with suppress(SchedulerError, OSError):
+                call(["scontrol", "release", self._id_of(task)])
+                return True
+        return False
+
+    @cached_property
+    def _fits_a_partition(self) -> bool:
+        """Whether the job could run if all nodes were up. If Slurm does not say, it could."""
+        try:
+            names = call(["squeue", "-h", f"--jobs={self.job}", "-o", "%P"]).replace(",", " ")
+            shown = [call(["scontrol", "show", "partition", name]) for name in set(names.split())]
+        except (SchedulerError, OSError):
+            return True
+        nodes = self.request.count("nodes", 1)
+        return not shown or any(_allows(partition, nodes) for partition in shown)
+
+
+def _allows(partition: str, nodes: int) -> bool:
+    """Whether a partition, as scontrol shows it, takes jobs of that many nodes."""
+    limits = re.findall(r"\b(Min|Max|Total)Nodes=(\d+)", partition)
+    return all(nodes >= int(n) if kind == "Min" else nodes <= int(n) for kind, n in limits)
 
 
 def time_limit(command: Sequence[str]) -> int | None:

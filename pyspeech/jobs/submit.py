@@ -23,6 +23,7 @@ JOB = "JOB"
 
 _POLL_SECONDS = 0.2
 _SPECIAL = re.compile(r"[^\w@%+=:,./-]")
+_CORES_OPTION = re.compile(r"--num[-_]threads(=.*)?|-pe|-c")
 
 _log = logging.getLogger(__name__)
 
@@ -47,6 +48,17 @@ def check_wrapper(cmd: str, nodes: int = 1) -> None:
     wrapper = _find(cmd, nodes)
     if wrapper.ours:
         wrappers.check(wrapper.name, wrapper.options)
+
+
+def ask_for_cores(cmd: str, least: int, wanted: int) -> list[str]:
+    """Give the options that ask for cores, unless the user's queue command has its own."""
+    wrapper = _find(cmd, 1)
+    if any(map(_CORES_OPTION.fullmatch, wrapper.options)):
+        return []
+    if wrapper.ours and wanted > least:
+        wanted = wrappers.cores_to_be_had(wrapper.name, wrapper.options, wanted)
+    cores = max(least, wanted)
+    return ["--num-threads", str(cores)] if cores > 1 else []
 
 
 def submit(

@@ -7,7 +7,7 @@ from pyspeech.jobs import cluster, local
 from pyspeech.jobs.grid_engine import GridEngine
 from pyspeech.jobs.lifetime import catching_interrupts
 from pyspeech.jobs.request import parse, parse_options
-from pyspeech.jobs.scheduler import Scheduler
+from pyspeech.jobs.scheduler import Scheduler, SchedulerError
 from pyspeech.jobs.slurm import Slurm
 
 _SCHEDULERS: dict[str, type[Scheduler]] = {"slurm.py": Slurm, "queue.py": GridEngine}
@@ -20,7 +20,7 @@ Run COMMAND with bash, its output going to LOG, and wait for it. With a range, r
 once for each number, which replaces JOB in LOG and in COMMAND.
 
   --num-threads N    cores for each job
-  --gpu N            GPUs for each job
+  --gpu N            GPUs for each job, which sees no others
   --max-jobs-run N   the most jobs to run at once
 slurm.py and queue.py:
   --mem SIZE         memory, such as 4G
@@ -54,6 +54,19 @@ def main(name: str, *arguments: str) -> int:
         print(f"{name}: interrupted, so the jobs were cancelled", file=sys.stderr)
         return 2
     return 0
+
+
+def cores_to_be_had(name: str, options: list[str], wanted: int) -> int:
+    """Lower a request for cores to what a wrapper's config file and largest node allow."""
+    if name not in _SCHEDULERS:
+        return wanted
+    scheduler = _SCHEDULERS[name](parse_options(options))
+    if "num_threads" not in scheduler.site.flags:
+        return 1
+    try:
+        return min(wanted, max(scheduler.node_sizes(), default=wanted))
+    except (SchedulerError, OSError):
+        return wanted
 
 
 def check(name: str, options: list[str]) -> None:

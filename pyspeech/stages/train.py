@@ -1,6 +1,7 @@
 """Stage 3: whether to train, launching the workers, and writing the final model."""
 
 import logging
+import os
 import shlex
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -9,13 +10,16 @@ from typing import TYPE_CHECKING, Any
 from pyspeech.engine import plots
 from pyspeech.engine.checkpoint_files import saved_checkpoints
 from pyspeech.engine.checkpoint_triggers import StopRequest
+from pyspeech.engine.distributed import watchdog
 from pyspeech.engine.distributed.launch import launch
 from pyspeech.errors import UserError, some
 from pyspeech.experiment.final import MODEL_FILE
 from pyspeech.experiment.layout import DEV, TRAIN
 from pyspeech.experiment.registry import own_code
 from pyspeech.experiment.system import Job
-from pyspeech.jobs import REQUEUE_STATUS
+from pyspeech.jobs import REQUEUE_STATUS, gpus
+from pyspeech.jobs.node import refresh
+from pyspeech.jobs.submit import ask_for_cores
 from pyspeech.kaldi.tables import read_rows, read_table
 from pyspeech.report.refresher import Refresher
 from pyspeech.schedule.history import FILE_NAME, History
@@ -43,6 +47,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _STAMP = "3_train.json"
+_CORES_PER_GPU = 4
+"""One for the training process, and the rest for its loading workers."""
 
 
 class TrainStage(Stage):
@@ -88,17 +94,20 @@ class TrainStage(Stage):
         """Submit a job on each node, whose training processes each call `worker`, and wait."""
         resources, refresher = self.resources, Refresher(self.experiment)
         options = ["--gpu", str(resources.ngpu)] if resources.ngpu else []
-        if self._processes > 1 and "--num-threads" not in shlex.split(resources.cmd):
-            options += ["--num-threads", str(self._processes)]
+        wanted = _CORES_PER_GPU * min(self._gpu_count, self._processes)
+        options += ask_for_cores(resources.cmd, self._processes, wanted)
+        if resources.nodes > 1:
+            watchdog.patience()  # A bad value is refused before the wait in the queue.
         widths = f"--nproc={self._processes}", f"--ngpu={resources.ngpu}"
         self._submit(
             self.train,
             meanwhile=refresher.poll,
-            arguments=[*widths, f"--worker={self.name_work(worker)}"],
+            arguments=[*widths, f"--cmd={resources.cmd}", f"--worker={self.name_work(worker)}"],
             options=options,
             requeue=True,
             nodes=resources.nodes,
         )
+        refresh(self.experiment.folder)  # The next stage must see what another host wrote there.
         refresher.refresh()
 
     def finished(self) -> dict[str, object]:
@@ -168,12 +177,22 @@ class TrainStage(Stage):
     def _processes(self) -> int:
         return self.resources.ngpu or self.resources.nproc
 
+    @property
+    def _gpu_count(self) -> int:
+        """The GPUs asked for on each node: by --ngpu or, as in Kaldi, in the queue command."""
+        return self.resources.ngpu or gpus.requested(shlex.split(self.resources.cmd))
+
     # In the job on each node
 
     def train(self, job: Job) -> int:
         worker = self.command_line().parse_args().worker
         command = [*self.command(worker), f"--ngpu={self.resources.ngpu}"]
-        return 0 if launch(command, self._processes) else REQUEUE_STATUS
+        if not (self._gpu_count or gpus.granted()) and gpus.installed():
+            log.warning("training on the CPU, though this machine has a GPU; --ngpu 1 asks for it")
+        # Our wrappers have chosen the GPUs already, but a site's own has not.
+        with gpus.taking(self._gpu_count) as chosen:
+            os.environ.update(chosen)
+            return 0 if launch(command, self._processes) else REQUEUE_STATUS
 
     # In each training process
 

@@ -2,10 +2,12 @@
 
 import errno
 import fcntl
+import functools
 import logging
+import tempfile
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from pyspeech.errors import UserError
@@ -14,6 +16,15 @@ log = logging.getLogger(__name__)
 
 # How long the processes of a run that was just killed may take to exit.
 _PATIENCE_SECONDS = 3.0
+_KERNEL_ENOTSUPP = 524  # Cray's DVS passes this on, though the C library has no name for it.
+_NO_LOCKS = {
+    errno.ENOLCK,
+    errno.ENOSYS,
+    errno.EOPNOTSUPP,
+    errno.ENOTSUP,
+    errno.EINVAL,
+    _KERNEL_ENOTSUPP,
+}
 
 
 def _acquire(descriptor: int, kind: int = fcntl.LOCK_EX) -> bool:
@@ -22,10 +33,24 @@ def _acquire(descriptor: int, kind: int = fcntl.LOCK_EX) -> bool:
     except BlockingIOError:
         return False
     except OSError as error:
-        if error.errno not in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP):
+        if error.errno not in _NO_LOCKS:
             raise
-        log.warning("this file system has no locks, so a second run cannot be detected")
+        _warn_once()
     return True
+
+
+@functools.cache
+def _warn_once() -> None:
+    log.warning("this file system has no locks, so a second run cannot be detected")
+
+
+def temporary_folder() -> str:
+    """The folder for temporary files that must be locked: TMPDIR, unless it has no locks."""
+    for folder in (tempfile.gettempdir(), "/tmp", "/dev/shm"):
+        with suppress(OSError), tempfile.TemporaryFile(dir=folder) as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return folder
+    return tempfile.gettempdir()
 
 
 def is_held(path: Path, probe: int = fcntl.LOCK_SH) -> bool:

@@ -84,21 +84,22 @@ class GridEngine(Scheduler):
         subprocess.run(["qdel", job], capture_output=True)
 
 
-def _serve(scheduler):
+def _serve(scheduler, monkeypatch):
     _require_schedulers()
+    monkeypatch.setenv("PYSPEECH_NFS_SECONDS", "3")  # A killed job leaves no status to wait for.
     yield scheduler
     for job in scheduler.jobs():
         scheduler.cancel(job)
 
 
 @pytest.fixture
-def slurm(tmp_path):
-    yield from _serve(Slurm(tmp_path))
+def slurm(tmp_path, monkeypatch):
+    yield from _serve(Slurm(tmp_path), monkeypatch)
 
 
 @pytest.fixture
-def sge(tmp_path):
-    yield from _serve(GridEngine(tmp_path))
+def sge(tmp_path, monkeypatch):
+    yield from _serve(GridEngine(tmp_path), monkeypatch)
 
 
 @pytest.fixture(params=["slurm", "sge"])

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from pyspeech.jobs.submit import JOB, JobFailed, submit
+from pyspeech.jobs.submit import JOB, JobFailed, ask_for_cores, submit
 
 pytestmark = pytest.mark.cluster
 
@@ -106,6 +106,24 @@ def test_a_config_file_and_path_sh_are_used(scheduler):
     assert "\nhere mine\n" in LOG.read_text()
 
 
+def test_a_job_sees_the_gpu_that_it_asked_for_and_else_none(scheduler, tmp_path, monkeypatch):
+    # Slurm names the GPU itself. This Grid Engine only counts, so the job takes the emptier one.
+    fake = tmp_path / "nvidia-smi"
+    fake.write_text("#!/bin/sh\nprintf 'GPU 0: a\\nGPU 1: a\\n0, 9000\\n1, 0\\n'")
+    fake.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "7")
+    given = {"slurm.py": "[01]", "queue.py": "1"}[scheduler.wrapper]
+    for options, seen in (("--gpu 1", given), ("", "")):
+        command = ["sh", "-c", "echo sees=${CUDA_VISIBLE_DEVICES-all}"]
+        submit(f"{scheduler.wrapper} {options}", LOG, command)
+        assert re.search(f"^sees={seen}$", LOG.read_text(), re.MULTILINE)
+
+
+def test_no_more_cores_are_asked_for_than_a_node_has(scheduler):
+    assert ask_for_cores(scheduler.wrapper, 2, 8) == ["--num-threads", "4"]
+
+
 def test_a_refused_submission_shows_the_schedulers_words(scheduler):
     cmd = {"slurm.py": "slurm.py -p absent", "queue.py": "queue.py -q absent"}[scheduler.wrapper]
     with pytest.raises(JobFailed, match=r"invalid partition|unknown queue"):
@@ -191,6 +209,12 @@ def test_a_cancelled_job_saves_but_is_not_requeued(slurm, train):
     assert "The job was cancelled" in stderr
     assert Path("saved.1").exists()
     assert not slurm.jobs()
+
+
+def test_a_job_larger_than_its_partition_fails(slurm):
+    subprocess.run(["scontrol", "create", "PartitionName=small", "Nodes=ALL", "MaxNodes=1"])
+    with pytest.raises(JobFailed, match=r"cannot start \(PartitionNodeLimit\)"):
+        submit("slurm.py -p small", LOG, ["true"], nodes=2)
 
 
 def test_status_75_is_a_failure_without_requeue(slurm):

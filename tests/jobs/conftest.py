@@ -20,6 +20,12 @@ def folder(tmp_path, monkeypatch):
     return path
 
 
+@pytest.fixture(autouse=True)
+def outside_any_job(monkeypatch):
+    for name in ("CUDA_VISIBLE_DEVICES", "SGE_HGR_gpu", "SLURM_CPUS_ON_NODE", "NSLOTS"):
+        monkeypatch.delenv(name, raising=False)
+
+
 @pytest.fixture
 def utils():
     return UTILS

@@ -68,9 +68,16 @@ def test_no_more_jobs_run_than_allowed(wrapper):
 )
 def test_concurrency_on_8_cores_and_4_gpus(options, expected, program, monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8), raising=False)
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     program("nvidia-smi", "printf 'GPU %s: a card\\n' 0 1 2 3")
     assert local.concurrency(parse([*options.split(), "x.log", "true"])) == expected
+
+
+@pytest.mark.parametrize("variable", ["SLURM_CPUS_ON_NODE", "NSLOTS"])
+@pytest.mark.parametrize(("share", "cores"), [("3", 3), ("64", 8), ("", 8)])
+def test_a_job_counts_only_its_share_of_a_nodes_cores(variable, share, cores, monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8), raising=False)
+    monkeypatch.setenv(variable, share)
+    assert local.core_count() == cores
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

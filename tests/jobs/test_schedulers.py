@@ -1,5 +1,7 @@
 """Config files, and answers that are hard to get from the real schedulers of tests/cluster."""
 
+import time
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -10,6 +12,7 @@ from pyspeech.jobs.grid_engine import GridEngine
 from pyspeech.jobs.lifetime import Interrupts
 from pyspeech.jobs.request import parse
 from pyspeech.jobs.slurm import Slurm, time_limit
+from pyspeech.jobs.submit import ask_for_cores
 
 SITE = """\ufeff# Our site\r
 command sbatch --export=PATH --account $ACCOUNT\r
@@ -127,7 +130,9 @@ def test_the_job_script_lies_where_kaldis_does(log, script):
 def impatient(monkeypatch):
     for name in ("_LOOK_SECONDS", "_FIRST_QUERY_SECONDS"):
         monkeypatch.setattr(cluster, name, 0.01)
-    return lambda: cluster.run(Slurm(parse(["x.log", "true"])), Interrupts())
+    return lambda *options, kind=Slurm: cluster.run(
+        kind(parse([*options, "x.log", "true"])), Interrupts()
+    )
 
 
 def test_a_job_that_can_never_start_is_cancelled(program, impatient):
@@ -154,3 +159,123 @@ def test_a_long_outage_is_a_failure(program, impatient, monkeypatch):
     program("squeue", "echo no controller >&2; exit 1")
     with pytest.raises(UserError, match="no controller"):
         impatient()
+
+
+def answers(program, name, *replies):
+    """Make a program run each of these lines of shell in turn, and then the last one always."""
+    cases = "".join(f"{number}) {reply};; " for number, reply in enumerate(replies[:-1], 1))
+    program(name, f"echo >>asked; case $(($(wc -l <asked))) in {cases}*) {replies[-1]};; esac")
+
+
+def status(value):
+    return f"(cd q/x.*/ && echo {value} >1)"
+
+
+@pytest.fixture
+def slow_minutes(monkeypatch):
+    """Make each question to the scheduler take ten seconds on the wrapper's clock."""
+
+    class Clock:
+        sleep = staticmethod(time.sleep)
+
+        def monotonic(self):
+            asked = Path("asked")
+            return time.monotonic() + (10 * len(asked.read_text()) if asked.exists() else 0)
+
+    monkeypatch.delenv("PYSPEECH_NFS_SECONDS", raising=False)
+    monkeypatch.setattr(cluster, "time", Clock())
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "ended"),
+    [(GridEngine, "qstat", "echo '<job_info/>'"), (Slurm, "squeue", "true")],
+)
+def test_a_status_that_nfs_hides_for_70_s_is_waited_for(
+    kind, name, ended, program, impatient, slow_minutes
+):
+    answers(program, name, *[ended] * 7, f"{ended}; {status(0)}")
+    impatient(kind=kind)
+    assert len(Path("asked").read_text()) == 8
+
+
+@pytest.mark.parametrize("state", ["FAILED", "TIMEOUT", "PREEMPTED"])
+def test_a_saved_job_is_requeued_though_its_status_is_late(state, program, impatient, slow_minutes):
+    ended = f"echo N/A {state} None"
+    answers(program, "squeue", *[ended] * 7, f"{ended}; {status(75)}", status(0))
+    program("scontrol", 'echo "$@" >>scontrol.calls')
+    impatient("--requeue", "true")
+    assert Path("scontrol.calls").read_text() == "requeue 7\n"
+
+
+@pytest.mark.parametrize(
+    ("state", "message", "waits"),
+    [("COMPLETED", "left no status", True), ("CANCELLED", "was cancelled", False)],
+)
+def test_a_status_that_never_comes_is_a_failure(
+    state, message, waits, program, impatient, slow_minutes
+):
+    answers(program, "squeue", f"echo N/A {state} None")
+    with pytest.raises(UserError, match=message):
+        impatient()
+    assert len(Path("asked").read_text()) in ((9, 10) if waits else (1,))
+
+
+def test_a_status_that_is_still_empty_is_read_again(program, impatient):
+    answers(program, "squeue", status("''"), status(0))
+    impatient()
+    assert not Path("scancel.calls").exists()
+
+
+@pytest.mark.parametrize("text", ["soon", "-1", "1.5", "86401", "9" * 30])
+def test_a_bad_wait_is_refused(text, monkeypatch):
+    monkeypatch.setenv("PYSPEECH_NFS_SECONDS", text)
+    with pytest.raises(UserError, match="PYSPEECH_NFS_SECONDS must be a whole number of seconds"):
+        command(Slurm, "")
+
+
+@pytest.mark.parametrize(
+    ("limits", "starts"),
+    [
+        ("MaxNodes=UNLIMITED MinNodes=0 TotalNodes=2", True),
+        ("MaxNodes=1 MinNodes=0 TotalNodes=9", False),
+        ("MaxNodes=UNLIMITED MinNodes=4 TotalNodes=9", False),
+    ],
+)
+def test_a_job_waits_for_drained_nodes_if_its_partition_could_hold_it(
+    limits, starts, program, impatient
+):
+    pending = "echo N/A PENDING PartitionNodeLimit"
+    answers(program, "squeue", pending, "echo gpu", pending, status(0))
+    program("scontrol", f'test "$*" = "show partition gpu" && echo PartitionName=gpu {limits}')
+    with nullcontext() if starts else pytest.raises(UserError, match="PartitionNodeLimit"):
+        impatient("--nodes", "2")
+    assert Path("scancel.calls").exists() != starts
+
+
+@pytest.mark.parametrize("bad_nodes", [3, 4])
+def test_a_job_that_a_node_failed_to_launch_is_released_three_times(bad_nodes, program, impatient):
+    held = "echo N/A PENDING launch failed requeued held"
+    answers(program, "squeue", *[held] * bad_nodes, status(0))
+    program("scontrol", 'echo "$@" >>scontrol.calls')
+    with nullcontext() if bad_nodes == 3 else pytest.raises(UserError, match="launch failed"):
+        impatient()
+    assert Path("scontrol.calls").read_text() == "release 7\n" * 3
+
+
+@pytest.mark.parametrize(
+    ("cmd", "least", "wanted", "cores"),
+    [
+        ("run.py", 1, 0, None),
+        ("run.py", 3, 0, 3),
+        ("slurm.py", 2, 8, 8),
+        ("slurm.py", 8, 32, 24),
+        ("queue.py", 2, 8, 8),
+        ("slurm.py --num-threads=16", 2, 8, None),
+        ("queue.py -pe threads 2", 2, 8, None),
+        ("slurm.py --config no-threads.conf", 1, 4, None),
+    ],
+)
+def test_cores_are_asked_for_where_the_site_has_them(cmd, least, wanted, cores, program):
+    program("sinfo", "echo '128 (null)'; echo 24 gpu:v100:8; echo 12 gpu:2")
+    Path("no-threads.conf").write_text(SITE, encoding="utf-8")
+    assert ask_for_cores(cmd, least, wanted) == (["--num-threads", str(cores)] if cores else [])

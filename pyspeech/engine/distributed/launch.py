@@ -12,6 +12,7 @@ from pathlib import Path
 from pyspeech.engine.checkpoint_triggers import STOP_VARIABLE, StopRequest
 from pyspeech.errors import UserError
 from pyspeech.jobs.local import core_count
+from pyspeech.storage import locks
 
 STORE_VARIABLE = "PYSPEECH_STORE"
 SCRATCH_VARIABLE = "PYSPEECH_SCRATCH"
@@ -35,7 +36,7 @@ def launch(script: Sequence[str], processes: int) -> bool:
 
     A queue wrapper that spreads a job over several nodes says so in the environment.
     """
-    with tempfile.TemporaryDirectory(prefix="pyspeech-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="pyspeech-", dir=locks.temporary_folder()) as scratch:
         stop = StopRequest.listen(Path(scratch, "stop"))
         environment = {
             "OMP_NUM_THREADS": str(max(1, core_count() // processes)),
@@ -44,16 +45,13 @@ def launch(script: Sequence[str], processes: int) -> bool:
             STOP_VARIABLE: str(stop.file),
             SCRATCH_VARIABLE: scratch,
         }
-        if int(os.environ.get("PYSPEECH_NODES", 1)) > 1:
-            workers = [subprocess.Popen(_torchrun(script, processes), env=environment)]
-        else:
-            workers = [
-                subprocess.Popen(
-                    [sys.executable, *script],
-                    env={**environment, **environment_on_one_machine(rank, processes, scratch)},
-                )
-                for rank in range(processes)
-            ]
+        workers = [
+            subprocess.Popen(
+                [sys.executable, *script],
+                env={**environment, **_environment_of(rank, processes, scratch)},
+            )
+            for rank in range(processes)
+        ]
         try:
             _wait_for(workers)
         except (WorkerKilled, WorkerFailed):
@@ -68,29 +66,31 @@ def launch(script: Sequence[str], processes: int) -> bool:
 
 
 def environment_on_one_machine(rank: int, processes: int, scratch: str) -> Mapping[str, str]:
-    """Rendezvous through a file and use loopback, since torchrun listens on every address."""
+    """Rendezvous through a file and use loopback, since a TCP store listens on every address."""
     loopback = "lo" if sys.platform == "linux" else "lo0"
     return {
-        "RANK": str(rank),
-        "LOCAL_RANK": str(rank),
-        "WORLD_SIZE": str(processes),
-        "LOCAL_WORLD_SIZE": str(processes),
+        **_place(rank, processes),
         STORE_VARIABLE: Path(scratch, "store").as_uri(),
         "GLOO_SOCKET_IFNAME": loopback,
         "NCCL_SOCKET_IFNAME": loopback,
     }
 
 
-def _torchrun(script: Sequence[str], processes: int) -> list[str]:
-    return [
-        *(sys.executable, "-m", "torch.distributed.run"),
-        f"--nnodes={os.environ['PYSPEECH_NODES']}",
-        f"--node-rank={os.environ['PYSPEECH_NODE_RANK']}",
-        f"--master-addr={os.environ['MASTER_ADDR']}",
-        f"--master-port={os.environ['MASTER_PORT']}",
-        f"--nproc-per-node={processes}",
-        *script,
-    ]
+def _environment_of(local_rank: int, processes: int, scratch: str) -> Mapping[str, str]:
+    nodes = int(os.environ.get("PYSPEECH_NODES", 1))
+    if nodes == 1:
+        return environment_on_one_machine(local_rank, processes, scratch)
+    return _place(local_rank, processes, int(os.environ["PYSPEECH_NODE_RANK"]), nodes)
+
+
+def _place(local_rank: int, processes: int, node: int = 0, nodes: int = 1) -> Mapping[str, str]:
+    """The variables that torchrun would set."""
+    return {
+        "RANK": str(node * processes + local_rank),
+        "LOCAL_RANK": str(local_rank),
+        "WORLD_SIZE": str(nodes * processes),
+        "LOCAL_WORLD_SIZE": str(processes),
+    }
 
 
 def _wait_for(workers: Sequence[subprocess.Popen[bytes]]) -> None:

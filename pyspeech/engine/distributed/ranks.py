@@ -4,8 +4,9 @@ import logging
 import os
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from typing import Any, TypeVar, cast
 
 import torch
@@ -13,13 +14,18 @@ import torch.distributed as dist
 from torch import Tensor
 
 from pyspeech.engine.distributed.launch import SCRATCH_VARIABLE, STORE_VARIABLE
+from pyspeech.engine.distributed.rendezvous import meeting_across_hosts
 from pyspeech.errors import UserError
+from pyspeech.jobs import gpus
+from pyspeech.storage import locks
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
 _SHARED_VALUES = 2**21
+_COLLECTIVE_TIMEOUT = timedelta(hours=6)
+"""Long, as ranks wait out each other's validation. The launcher or the watchdog ends a lost run."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +93,7 @@ class Ranks:
 
 def _reserve(size: int) -> str:
     """Allocate the whole file, so that a full disk fails here and not later as a bus error."""
-    folder = os.environ.get(SCRATCH_VARIABLE)
+    folder = os.environ.get(SCRATCH_VARIABLE) or locks.temporary_folder()
     descriptor, path = tempfile.mkstemp(prefix="pyspeech-shared-", dir=folder)
     try:
         with open(descriptor, "wb") as file:
@@ -110,32 +116,35 @@ def joining(need_gpu: bool = False) -> Iterator[Ranks]:
     if size == 1:
         yield Ranks(device=device)
         return
-    dist.init_process_group(
-        "nccl" if device.type == "cuda" else "gloo",
-        init_method=os.environ.get(STORE_VARIABLE, "env://"),
-        rank=rank,
-        world_size=size,
-    )
-    ranks = Ranks(rank, size, device)
-    if device.type == "cpu" and local_size == size:
-        with ranks.shared_memory((size + 1) * _SHARED_VALUES) as (memory, _):
-            ranks = replace(ranks, shared_rows=memory.view(size + 1, -1))
-    yield ranks
-    # Not after an error: this would wait for ranks that are themselves waiting for this one.
-    dist.barrier()
-    dist.destroy_process_group()
+    with ExitStack() as watched:
+        meeting: dict[str, Any] = {"init_method": os.environ.get(STORE_VARIABLE, "env://")}
+        if local_size < size:
+            meeting = {"store": watched.enter_context(meeting_across_hosts(rank, size))}
+        backend = "nccl" if device.type == "cuda" else "gloo"
+        dist.init_process_group(
+            backend, rank=rank, world_size=size, timeout=_COLLECTIVE_TIMEOUT, **meeting
+        )
+        ranks = Ranks(rank, size, device)
+        if device.type == "cpu" and local_size == size:
+            with ranks.shared_memory((size + 1) * _SHARED_VALUES) as (memory, _):
+                ranks = replace(ranks, shared_rows=memory.view(size + 1, -1))
+        yield ranks
+        # Not after an error: this would wait for ranks that are themselves waiting for this one.
+        dist.barrier()
+        dist.destroy_process_group()
 
 
 def _choose_device(processes: int, need_gpu: bool) -> torch.device:
-    gpus = torch.cuda.device_count()
-    if gpus >= processes:
+    os.environ.update(gpus.granted())  # for a launch by hand within a Grid Engine job
+    found = torch.cuda.device_count()
+    if found >= processes:
         device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
         torch.cuda.set_device(device)
         return device
     if need_gpu:
         raise UserError(
-            f"--ngpu {processes} was given, but torch {torch.__version__} finds {gpus} GPUs here"
+            f"--ngpu {processes} was given, but torch {torch.__version__} finds {found} GPUs here"
         )
-    if gpus:
-        log.warning("training on the CPU: %d processes need more than %d GPUs", processes, gpus)
+    if found:
+        log.warning("training on the CPU: %d processes need more than %d GPUs", processes, found)
     return torch.device("cpu")
