@@ -233,6 +233,9 @@ class Learner(Generic[Batch]):
             if limit is not None and gradient.norm > limit:
                 for tensor in self._gradient_tensors:
                     tensor.mul_(limit / gradient.norm)
+            for parameter in self.parameters:
+                if not parameter.requires_grad:  # Frozen for now, so no decay or moment may change.
+                    parameter.grad = None
             optimizer = self._plain_sgd if self._switched else self.optimizer
             # Set at every step: restoring the optimiser also restores an old rate.
             for group in optimizer.param_groups:

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from pyspeech.data.settings import AugmentSettings, InputSettings
 from pyspeech.engine.settings import MAY_CHANGE, TrainSettings
 from pyspeech.errors import suggest
+from pyspeech.experiment import encoder_input
 from pyspeech.experiment.layout import DEV, SETS, TEST
 from pyspeech.features.settings import FeatureSettings
 from pyspeech.nn.encoders.settings import AnyEncoder, FeedForwardSettings
@@ -106,3 +107,8 @@ class NetworkConfig(Config):
     input: InputSettings = Field(default_factory=InputSettings)
     augment: AugmentSettings = Field(default_factory=AugmentSettings)
     model: AnyEncoder = Field(default_factory=FeedForwardSettings)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _suit_the_input_to_the_encoder(cls, values: Any) -> Any:
+        return encoder_input.with_defaults(values)

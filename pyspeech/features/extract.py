@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from pyspeech.errors import UserError
 from pyspeech.features import external, native
 from pyspeech.features.audio import Audio, read_audio, read_sample_rate
+from pyspeech.features.hidden_states import HiddenStates, loudness
 from pyspeech.features.settings import FeatureSettings
 from pyspeech.features.speed import name_at
 from pyspeech.kaldi import pipes
@@ -38,27 +39,48 @@ def choose_sample_rate(data: DataDir) -> int:
     return min(rates)
 
 
-def compute(samples: np.ndarray, settings: FeatureSettings) -> np.ndarray:
-    """Turn mono samples, on the 16-bit scale and at the settings' rate, into features."""
+def compute(
+    samples: np.ndarray, settings: FeatureSettings, model: HiddenStates | None = None
+) -> np.ndarray:
+    """Turn mono samples, on the 16-bit scale and at the settings' rate, into features.
+
+    The kind `pretrained` needs its `model`.
+    """
     _check_settings(settings)
     _check_length(samples, settings)
-    return _compute_all([samples], settings)[0]
+    return _compute_all([samples], settings, model)[0]
 
 
 def extract(
-    data: DataDir, settings: FeatureSettings, speeds: Sequence[float], ark: Path, scp: Path
+    data: DataDir,
+    settings: FeatureSettings,
+    speeds: Sequence[float],
+    ark: Path,
+    scp: Path,
+    model: HiddenStates | None = None,
 ) -> None:
     """Write the features of every utterance at every speed.
 
     Entries come in the order of their recordings. An utterance has all its copies or none.
+    With a `model`, each frame's loudness goes to the files that `loudness_file` names.
     """
     _check_settings(settings)
     clips = _Clips(data, settings, speeds)
-    with ArchiveWriter(ark, scp, compression=settings.compression) as writer:
+    with (
+        ArchiveWriter(ark, scp, compression=settings.compression) as writer,
+        ArchiveWriter(loudness_file(ark), loudness_file(scp)) if model else nullcontext() as levels,
+    ):
         for batch in _batches(clips, _BATCH_SAMPLES if settings.extractor == "kaldi" else 0):
-            matrices = _compute_all([samples for _, samples in batch], settings)
-            for (key, _), matrix in zip(batch, matrices, strict=True):
+            matrices = _compute_all([samples for _, samples in batch], settings, model)
+            for (key, samples), matrix in zip(batch, matrices, strict=True):
                 writer.write(key, matrix)
+                if levels is not None:
+                    levels.write(key, loudness(samples, settings))
+
+
+def loudness_file(features: Path) -> Path:
+    """The archive or table of loudness that goes with one of features."""
+    return features.with_name("loudness" + "".join(features.suffixes))
 
 
 def _check_settings(settings: FeatureSettings) -> None:
@@ -75,7 +97,15 @@ def _check_length(samples: np.ndarray, settings: FeatureSettings) -> None:
         raise UserError(f"{len(samples) / settings.rate:g} s of audio is too short for one frame")
 
 
-def _compute_all(clips: list[np.ndarray], settings: FeatureSettings) -> list[np.ndarray]:
+def _compute_all(
+    clips: list[np.ndarray], settings: FeatureSettings, model: HiddenStates | None
+) -> list[np.ndarray]:
+    if settings.kind == "pretrained":
+        assert model is not None
+        return [model(clip) for clip in clips]
+    if settings.kind == "waveform":
+        size = settings.shift_samples
+        return [c[: len(c) - len(c) % size].astype(np.float32).reshape(-1, size) for c in clips]
     if settings.extractor == "kaldi":
         return external.compute(clips, settings)
     return [native.compute(clip, settings) for clip in clips]

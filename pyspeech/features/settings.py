@@ -1,11 +1,14 @@
 """The settings that drive both feature extractors, and Kaldi's conf files as a source of them."""
 
+import math
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, TypeAdapter, ValidationError, ValidationInfo, model_validator
 
 from pyspeech.errors import UserError, suggest
+from pyspeech.pretrained.architecture import RATE
+from pyspeech.pretrained.sources import ModelName
 from pyspeech.settings import Settings, find_input
 from pyspeech.storage import textfile
 
@@ -27,6 +30,13 @@ KALDI_OPTIONS = {
 }
 # Options that change nothing here: audio is always resampled, and VTLN never applied.
 _IDLE_OPTIONS = ("--allow-downsample", "--allow-upsample", "--vtln-low", "--vtln-high")
+# The options that the other kinds use.
+_OWN_OPTIONS = {
+    "pretrained": ("sample_rate", "frame_shift"),
+    "waveform": ("sample_rate", "frame_shift", "frame_length"),
+}
+# Two of Kaldi's compression methods: its usual one, and 16 bits over the matrix's range.
+_ONE_BYTE, _TWO_BYTES = 1, 3
 
 
 def kaldi_option(field: str) -> str:
@@ -39,8 +49,12 @@ class FeatureSettings(Settings):
 
     extractor: Literal["native", "kaldi", "existing"] = "native"
     """Extract with pyspeech, extract with Kaldi's programs, or use an existing feats.scp."""
-    kind: Literal["fbank", "mfcc", "plp"] = "fbank"
-    """Mel filterbank energies, their cepstra, or perceptual linear prediction (Kaldi only)."""
+    kind: Literal["fbank", "mfcc", "plp", "pretrained", "waveform"] = "fbank"
+    """Mel filterbank energies, their cepstra, PLP (Kaldi only), hidden states, or the samples."""
+    source: ModelName | None = None
+    """The model whose hidden states to take: a name on Hugging Face, or a folder (pretrained)."""
+    layer: int | None = Field(None, ge=1)
+    """The layer whose output to take, counting from 1; by default the last (pretrained)."""
     pitch: bool = False
     """Append Kaldi's three pitch features (Kaldi only)."""
     kaldi_conf: Path | None = Field(None, exclude=True)
@@ -114,6 +128,16 @@ class FeatureSettings(Settings):
         return self.model_dump(mode="json", exclude_defaults=True, exclude={"max_skipped_share"})
 
     @property
+    def is_spectral(self) -> bool:
+        """Whether these are filterbanks or cepstra, in which a frame's level can be read."""
+        return self.kind in KALDI_OPTIONS
+
+    @property
+    def model_source(self) -> str | None:
+        """The pretrained model that computes these features, if one does."""
+        return None if self.extractor == "existing" else self.source
+
+    @property
     def rate(self) -> int:
         """The sample rate, once it has been chosen."""
         if self.sample_rate is None:
@@ -122,11 +146,15 @@ class FeatureSettings(Settings):
 
     @property
     def window_samples(self) -> int:
-        return int(self.rate * 0.001 * self.frame_length)
+        return self._samples_in(self.frame_length)
 
     @property
     def shift_samples(self) -> int:
-        return int(self.rate * 0.001 * self.frame_shift)
+        return self._samples_in(self.frame_shift)
+
+    def _samples_in(self, milliseconds: float) -> int:
+        samples = self.rate * 0.001 * milliseconds
+        return round(samples) if self.kind == "waveform" else int(samples)  # Kaldi rounds down.
 
     @property
     def fft_size(self) -> int:
@@ -146,6 +174,8 @@ class FeatureSettings(Settings):
 
     def sample_rate_conflict(self) -> str | None:
         """Say which setting conflicts with the sample rate, which may be chosen late."""
+        if not self.is_spectral:
+            return None
         low, high = self.band
         if not low < high <= self.rate / 2:
             return (
@@ -174,14 +204,51 @@ class FeatureSettings(Settings):
             raise ValueError(f"num_ceps {self.num_ceps} exceeds lpc_order {self.lpc_order} + 1")
         if self.kind == "plp" and self.cepstral_lifter % 1:
             raise ValueError("cepstral_lifter must be a whole number for PLP")
+        if not self.is_spectral:
+            self._check_without_spectrum()
+        used = (KALDI_OPTIONS | _OWN_OPTIONS)[self.kind]
+        self.refuse_unless(self.kind == "pretrained", "the kind pretrained", "source", "layer")
         for kind, options in KALDI_OPTIONS.items():
-            foreign = (name for name in options if name not in KALDI_OPTIONS[self.kind])
+            foreign = (name for name in options if name not in used)
             self.refuse_unless(kind == self.kind, f"the kind {kind}", *foreign)
         if len(set(self.speeds)) < len(self.speeds):
             raise ValueError(f"speeds {list(self.speeds)} holds a speed twice")
         if self.sample_rate and (conflict := self.sample_rate_conflict()):
             raise ValueError(conflict)
         return self
+
+    def _check_without_spectrum(self) -> None:
+        if self.extractor == "kaldi":
+            raise ValueError(f"Kaldi does not compute the kind {self.kind}; use --feats native")
+        if self.sample_rate is None:
+            raise ValueError(f"the kind {self.kind} needs the model's sample_rate, such as 16000")
+        if self.kind == "waveform":
+            samples = self.rate * self.frame_shift / 1000
+            if self.frame_length != self.frame_shift or not math.isclose(samples, round(samples)):
+                raise ValueError(
+                    "a waveform's frames do not overlap: leave out frame_length, and make "
+                    "frame_shift a whole number of samples"
+                )
+        elif not self.source:
+            raise ValueError("the kind pretrained needs a source, such as openai/whisper-tiny")
+        elif self.sample_rate != RATE or self.frame_shift not in (10, 20):
+            raise ValueError(
+                f"the kind pretrained needs sample_rate {RATE}, and frame_shift 20, or else 10, "
+                "which repeats each state"
+            )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_in_defaults_of_kind(cls, given: Any) -> Any:
+        kind = given.get("kind") if isinstance(given, dict) else None
+        if kind == "pretrained":
+            return {"frame_shift": 20.0, "compression": _ONE_BYTE, **given}
+        if kind != "waveform":
+            return given
+        rate = given.get("sample_rate", cls.model_fields["sample_rate"].default)
+        sample = 1000 / rate if isinstance(rate, int | float) and rate > 0 else 1.0
+        shift = given.get("frame_shift", sample)
+        return {"frame_length": shift, "frame_shift": shift, "compression": _TWO_BYTES, **given}
 
     @model_validator(mode="before")
     @classmethod

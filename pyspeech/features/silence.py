@@ -20,7 +20,7 @@ _AUDIBLE_DEVIATIONS = 4
 
 def has_signal(features: np.ndarray, settings: FeatureSettings) -> NDArray[np.bool_]:
     """False for frames of digital silence, and for those whose windows overlap one."""
-    if settings.extractor == "existing":  # Their scale is unknown.
+    if settings.extractor == "existing" or settings.kind == "pretrained":  # No level is known.
         return np.ones(len(features), bool)
     silent = log_energy(features, settings) < _DIGITAL_SILENCE
     overlap = math.ceil(settings.frame_length / settings.frame_shift)
@@ -42,6 +42,8 @@ def is_audible(
 
 def level_columns(settings: FeatureSettings, width: int) -> NDArray[np.intp]:
     """The feature dimensions that a change of gain shifts by the same constant."""
+    if not settings.is_spectral:
+        return np.arange(0)
     spectral = np.arange(width - PITCH_FEATURES * settings.pitch)
     if settings.kind == "fbank":
         return spectral if settings.use_log_fbank else spectral[:0]

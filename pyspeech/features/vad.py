@@ -21,6 +21,11 @@ class VadSettings(Settings):
 
 def log_energy(features: np.ndarray, settings: FeatureSettings) -> np.ndarray:
     """(frames, features) to (frames,): the energy or zeroth cepstrum, or the filters' total."""
+    if settings.kind == "waveform":
+        energy = np.square(features, dtype=np.float64).sum(axis=1)
+        # Compression may turn zeros into a constant, which is less than one step of 16 bits.
+        energy[np.abs(features).max(axis=1) <= 0.5] = 0
+        return np.asarray(np.log(np.maximum(energy, np.finfo(np.float32).eps)))
     spectral = features[:, :-PITCH_FEATURES] if settings.pitch else features
     if settings.use_energy or settings.kind != "fbank":
         return spectral[:, -1 if settings.htk_compat else 0]

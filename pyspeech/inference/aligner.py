@@ -28,7 +28,7 @@ class Aligner:
         device: str = "cpu",
     ) -> None:
         """`model` is a `final` folder, or its experiment. `lexicon` adds to the model's own."""
-        self._front_end = front_end = FrontEnd(Path(model), channel, cut=False)
+        self._front_end = front_end = FrontEnd(Path(model), channel, cut=False, device=device)
         recogniser = front_end.task.open_recogniser(front_end.config, front_end.folder, (), device)
         self._runner = recogniser.runner
         if not (aligner := recogniser.aligner()):

@@ -7,19 +7,28 @@ import numpy as np
 
 from pyspeech.data.inputs import Matrix
 from pyspeech.errors import UserError
+from pyspeech.experiment.final import open_final
 from pyspeech.features.audio import no_such_channel
 from pyspeech.features.channels import speech_channel
 from pyspeech.features.extract import compute
+from pyspeech.features.hidden_states import FINAL_FOLDER, HiddenStates
 from pyspeech.features.recording import Recording, open_recording
 from pyspeech.features.settings import FeatureSettings
+from pyspeech.pretrained.sources import Source, require_transformers
 
 log = logging.getLogger(__name__)
 
 
 class AudioInput:
     def __init__(
-        self, model: Path, settings: FeatureSettings, max_frames: int, channel: int | None = None
+        self,
+        model: Path,
+        settings: FeatureSettings,
+        max_frames: int,
+        channel: int | None = None,
+        device: str = "cpu",
     ) -> None:
+        """`device` is for a pretrained model that computes the features."""
         if settings.extractor == "existing":
             raise UserError(f"{model} was trained with --feats existing, so it cannot take audio")
         if not (settings.pitch or settings.kind == "plp"):
@@ -28,6 +37,9 @@ class AudioInput:
         self.settings, self._max_frames = settings, max_frames
         self._channel = channel
         self._noted: set[str] = set()
+        self._model = None
+        if settings.model_source:
+            self._model = HiddenStates(_feature_model(model), settings, device)
 
     def features(self, path: Path) -> Matrix | None:
         """(frames, features); None for digital silence, or a clip shorter than a frame."""
@@ -80,4 +92,15 @@ class AudioInput:
             )
         samples = audio.mono(channel).mono(0, settings.rate)
         has_frames = settings.count_frames(len(samples)) > 0
-        return compute(samples, settings) if has_frames and np.any(samples) else None
+        return compute(samples, settings, self._model) if has_frames and np.any(samples) else None
+
+
+def _feature_model(model: Path) -> Source:
+    require_transformers(str(model))
+    folder = open_final(model)[0] / FINAL_FOLDER
+    try:
+        return Source.read(folder)
+    except FileNotFoundError:
+        raise UserError(
+            f"{folder} is missing; copy the whole model again, or run its recipe with --stage 3"
+        ) from None

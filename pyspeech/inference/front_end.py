@@ -61,11 +61,12 @@ class Piece:
 
 
 class FrontEnd:
-    def __init__(self, model: Path, channel: int | None, *, cut: bool) -> None:
+    def __init__(self, model: Path, channel: int | None, *, cut: bool, device: str = "cpu") -> None:
         """With `cut`, long clips come in pieces; without it, they are refused."""
         self.task, config, self.folder = find_recogniser(model)
         self.config, self._cut = config, cut
-        self._input = AudioInput(model, config.features, self.task.max_decoded_frames, channel)
+        longest = self.task.max_decoded_frames
+        self._input = AudioInput(model, config.features, longest, channel, device)
         self._shift = config.features.shift_samples / config.features.rate
         self._prior = CmvnPrior.read(self.folder)
 
@@ -101,7 +102,9 @@ class FrontEnd:
     def _loud(self, audio: Recording, channel: int, frames: NDArray[np.intp]) -> Loud:
         loudness = Loudness.of(audio, channel)
         # A frame's window is centred about one shift after the time that stands for it.
-        ticks = (frames + 1.25) * self._shift * audio.rate / loudness.frame_shift
+        settings = self.config.features
+        centre = 1.25 if settings.is_spectral else settings.frame_length / settings.frame_shift / 2
+        ticks = (frames + centre) * self._shift * audio.rate / loudness.frame_shift
         kept = loudness.power.take(ticks.astype(int), mode="clip")
         return replace(loudness, power=kept).is_loud()
 

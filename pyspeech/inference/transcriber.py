@@ -46,7 +46,7 @@ class Transcriber:
                 f"not {phrase_bonus:g}"
             )
         favoured = [phrases] if isinstance(phrases, str) else list(phrases)
-        self._front_end = front_end = FrontEnd(Path(model), channel, cut=True)
+        self._front_end = front_end = FrontEnd(Path(model), channel, cut=True, device=device)
         task, config, folder = front_end.task, front_end.config, front_end.folder
         search = task.chosen_search(config, folder)
         self._recogniser = task.open_recogniser(config, folder, [search], device)

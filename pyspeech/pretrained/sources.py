@@ -2,12 +2,14 @@
 
 import logging
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field, ValidationInfo
 
 from pyspeech.errors import UserError
 from pyspeech.storage import atomic, locks, stamps
@@ -17,13 +19,31 @@ log = logging.getLogger(__name__)
 
 FORMAT = Format("pretrained source", 1)
 SOURCE_FILE = "source.json"
+CACHE = "pretrained"
+"""The name, within a recipe's data folder, of the folder that keeps fetched models."""
 
 OFFLINE: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
 """For every `from_pretrained`: no network, and no code from the model's repository."""
 
 _DESCRIPTIONS = ("*.json", "*.txt", "*.model")
 # Transformers opens the older form with torch's `weights_only`, which runs no code.
-_WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
+# The patterns leave out variants such as model.fp32.safetensors, which it would not read.
+_WEIGHTS = (
+    ("model.safetensors", "model-*.safetensors"),
+    ("pytorch_model.bin", "pytorch_model-*.bin"),
+)
+
+
+def _find_folder(name: str, info: ValidationInfo) -> str:
+    """A folder is looked for as any input is. Any other name is the hub's."""
+    for base in (info.context["caller"], Path.cwd()) if info.context else ():
+        if (folder := base / Path(name).expanduser()).is_dir():
+            return str(folder.resolve())
+    return name
+
+
+ModelName = Annotated[str, Field(min_length=1), AfterValidator(_find_folder)]
+"""A setting that names a model: a folder, or `OWNER/MODEL[@REVISION]` on Hugging Face."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +80,8 @@ def locate(name: str) -> Source:
     if (folder := Path(name)).is_dir():
         _check(name, folder)
         return Source(name, stamps.digest_files(_model_files(folder)), folder)
+    if name.startswith(("/", ".", "~")):
+        raise UserError(f"{name} is not a folder; give a model's folder, or OWNER/MODEL")
     folder = _download(name)
     _check(name, folder)
     return Source(name, folder.name, folder)
@@ -83,16 +105,19 @@ def fetch(name: str, cache: Path) -> Source:
 
 
 @contextmanager
-def quiet() -> Iterator[None]:
-    """Keep Transformers' progress bars out of logs and transcripts."""
+def quiet(*, warnings: bool = True) -> Iterator[None]:
+    """Keep Transformers' progress bars, and perhaps its warnings, out of logs and transcripts."""
     from transformers.utils import logging as their_logging
 
     switches: Any = their_logging
-    shown = switches.is_progress_bar_enabled()
+    shown, verbosity = switches.is_progress_bar_enabled(), switches.get_verbosity()
     switches.disable_progress_bar()
+    if not warnings:
+        switches.set_verbosity_error()
     try:
         yield
     finally:
+        switches.set_verbosity(verbosity)
         if shown:
             switches.enable_progress_bar()
 
@@ -107,10 +132,10 @@ def _download(name: str) -> Path:
                 place = snapshot_download(
                     repository,
                     revision=revision or None,
-                    allow_patterns=[*_DESCRIPTIONS, weights],
+                    allow_patterns=[*_DESCRIPTIONS, *weights],
                     ignore_patterns=["*/*"],
                 )
-            if any(Path(place).glob(weights)):
+            if _matching(Path(place), weights):
                 break
     except Exception as error:  # The hub's errors and those of its HTTP client share no class.
         reason = str(error).strip().partition("\n")[0]
@@ -123,13 +148,17 @@ def _download(name: str) -> Path:
 
 
 def _model_files(folder: Path, weights: bool = True) -> list[Path]:
-    described = [path for pattern in _DESCRIPTIONS for path in folder.glob(pattern)]
+    described = _matching(folder, _DESCRIPTIONS)
     held = _weight_files(folder) if weights else []
     return sorted(path for path in [*described, *held] if path.name != SOURCE_FILE)
 
 
 def _weight_files(folder: Path) -> list[Path]:
-    return next(filter(None, (list(folder.glob(pattern)) for pattern in _WEIGHTS)), [])
+    return next(filter(None, (_matching(folder, patterns) for patterns in _WEIGHTS)), [])
+
+
+def _matching(folder: Path, patterns: Iterable[str]) -> list[Path]:
+    return [path for pattern in patterns for path in folder.glob(pattern) if path.is_file()]
 
 
 def _check(name: str, folder: Path) -> None:

@@ -18,7 +18,7 @@ def encode(
     `encoder` is a `WhisperEncoder`. With `layers`, stop after that many; as in Transformers'
     `hidden_states`, only the last layer's output is normalised.
     """
-    heard = _within(lengths, mel)[:, None, :]
+    heard = within(lengths, mel)[:, None, :]
     hidden = functional.gelu(encoder.conv1(mel.transpose(1, 2) * heard)) * heard
     hidden = functional.gelu(encoder.conv2(hidden)).transpose(1, 2)
     hidden = hidden + encoder.embed_positions.weight[: hidden.shape[1]]
@@ -33,9 +33,10 @@ def encode(
 
 def padding_mask(lengths: Tensor, states: Tensor) -> Tensor:
     """What to add to attention scores over these states, as (batch, 1, 1, frames)."""
-    mask = states.new_zeros(states.shape[:2]).masked_fill(~_within(lengths, states), -torch.inf)
+    mask = states.new_zeros(states.shape[:2]).masked_fill(~within(lengths, states), -torch.inf)
     return mask[:, None, None, :]
 
 
-def _within(lengths: Tensor, padded: Tensor) -> Tensor:
+def within(lengths: Tensor, padded: Tensor) -> Tensor:
+    """True for the frames that are not padding, as (batch, frames)."""
     return torch.arange(padded.shape[1], device=padded.device) < lengths.to(padded.device)[:, None]

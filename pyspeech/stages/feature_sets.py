@@ -9,11 +9,12 @@ from typing import Any
 
 from pyspeech.errors import UserError
 from pyspeech.experiment.layout import TRAIN, Experiment
-from pyspeech.features.extract import extract
+from pyspeech.features.extract import extract, loudness_file
+from pyspeech.features.hidden_states import LOUDNESS_TABLE, HiddenStates
 from pyspeech.features.settings import FeatureSettings
 from pyspeech.features.speed import perturb_tables
 from pyspeech.kaldi.datadir import DataDir
-from pyspeech.kaldi.tables import read_table
+from pyspeech.kaldi.tables import read_table, write_table
 from pyspeech.stages.feature_statistics import (
     FeatureStatistics,
     accumulate_statistics,
@@ -42,6 +43,8 @@ class SetPart:
     folder: Path
     archive: Path
     """Where the features go."""
+    model: HiddenStates | None = None
+    """What computes the kind `pretrained`."""
 
     @property
     def scp(self) -> Path:
@@ -52,7 +55,7 @@ class SetPart:
         """Write `archive` and `scp`. With `--feats existing` there is nothing to compute."""
         if self.settings.extractor != "existing":
             speeds = speeds_of(self.name, self.settings)
-            extract(self.data, self.settings, speeds, self.archive, self.scp)
+            extract(self.data, self.settings, speeds, self.archive, self.scp, self.model)
 
     def accumulate_statistics(self) -> None:
         """Read every matrix once: check it, fingerprint it, and add it to its speaker's sums."""
@@ -95,6 +98,10 @@ class UnfinishedSet:
         made = (read_table(part / _MADE) for part in self._parts)
         feats = data.feats or {key: place for table in made for key, place in table.items()}
         self.data = replace(data, feats=feats, other={**data.other, "utt2num_frames": frames})
+        tables = [loudness_file(part / _MADE) for part in self._parts]
+        if all(table.exists() for table in tables):
+            rows = {key: place for table in tables for key, place in read_table(table).items()}
+            write_table(self.folder / LOUDNESS_TABLE, rows)
 
     def compute_cmvn(self) -> None:
         """Add up each speaker's statistics, unless the set came with a cmvn.scp of its own."""

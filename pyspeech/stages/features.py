@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from pyspeech.errors import UserError, some
@@ -11,14 +12,19 @@ from pyspeech.experiment.layout import TRAIN
 from pyspeech.experiment.system import Job
 from pyspeech.features import external
 from pyspeech.features.extract import choose_sample_rate
+from pyspeech.features.hidden_states import HiddenStates
 from pyspeech.features.settings import FeatureSettings
 from pyspeech.kaldi.datadir import DataDir
 from pyspeech.kaldi.layout import is_perturbed
 from pyspeech.kaldi.tables import read_rows
+from pyspeech.nn.encoders.settings import PretrainedSettings
+from pyspeech.pretrained import sources
+from pyspeech.pretrained.architecture import Architecture
+from pyspeech.pretrained.sources import Source
 from pyspeech.stages.feature_sets import SPLIT, SetPart, UnfinishedSet, speeds_of
 from pyspeech.stages.scripts import plain_script
 from pyspeech.stages.sources import named_files
-from pyspeech.stages.stage import OutOfDate, Stage
+from pyspeech.stages.stage import OutOfDate, Stage, Work
 from pyspeech.storage import backups, locks, stamps
 from pyspeech.storage.records import Damaged, Format
 from pyspeech.storage.stamps import Stamp
@@ -26,12 +32,20 @@ from pyspeech.storage.stamps import Stamp
 log = logging.getLogger(__name__)
 
 _SETTINGS, _SETTINGS_FILE = Format("feature settings", 1), "settings.json"
-_USUAL_FILES = (r"feats\.\d+\.ark", r"cmvn\.(ark|scp)", rf"{SPLIT}/\d+/[^/]+")
+_MODEL, _MODEL_FILE = Format("feature model", 1), "model.json"
+_USUAL_FILES = (
+    r"(feats|loudness)\.\d+\.ark",
+    r"cmvn\.(ark|scp)",
+    r"loudness\.scp",
+    rf"{SPLIT}/\d+/[^/]+",
+)
 
 
 def check_extractor(settings: FeatureSettings) -> None:
     if settings.extractor == "kaldi":
         external.check_installed(settings)
+    if settings.model_source:
+        sources.require_transformers("features.kind pretrained")
 
 
 class FeatureStage(Stage):
@@ -47,24 +61,31 @@ class FeatureStage(Stage):
         root = self.experiment.features
         inputs = {name: self._inputs(name) for name in self.experiment.sets}
         sets = {name: self._read(name) for name in self.experiment.sets}
+        self.fetch_encoder()  # Stage 3 needs it, but a wrong name is better found now.
         with locks.waiting_for(root), ExitStack() as folders:
-            settings = self._resolve(sets[TRAIN])
-            audio = {name: _digest_audio(data, settings) for name, data in sets.items()}
+            settings, model = self._resolve(sets[TRAIN]), self._fetch_model()
+            audio = {name: _digest_audio(data, settings, model) for name, data in sets.items()}
             stale = [name for name in sets if not self._is_done(name, inputs[name], audio[name])]
             for name in stale:
                 locks.refuse_while_read(root / name)
             self._write_settings(settings)
+            if model:
+                _MODEL.write(root / _MODEL_FILE, {"folder": str(model.folder)})
             self.say(f"making {root}" if stale else f"{root} finished earlier")
             yield [self._empty(n, sets.pop(n), inputs[n], audio[n], folders) for n in stale]
 
+    def submit(self, work: Work, jobs: int = 1, *, gpu: bool = False) -> None:
+        """Jobs that run a pretrained model ask for a GPU, if the run has any."""
+        super().submit(work, jobs, gpu=gpu or bool(self.config.features.model_source))
+
     def parts(self, job: Job) -> Iterator[SetPart]:
         """A job's part of each set that has been split."""
-        settings = self.resolved()
+        settings, model = self.resolved(), self.model(job.device)
         for name in self.experiment.sets:
             folder = (self.experiment.features / name).absolute()
             if (part := folder / SPLIT / str(job.number)).exists():
                 archive = folder / f"feats.{job.number}.ark"
-                yield SetPart(name, DataDir.read(part), settings, part, archive)
+                yield SetPart(name, DataDir.read(part), settings, part, archive, model)
 
     def finished(self, name: str) -> Stamp:
         """A set's stamp, for later stages. They do not need the audio to be there."""
@@ -98,6 +119,29 @@ class FeatureStage(Stage):
             return FeatureSettings(**_SETTINGS.read(path))
         except (FileNotFoundError, Damaged):
             self.out_of_date(path)
+
+    def model(self, device: str = "cpu") -> HiddenStates | None:
+        """The pretrained model with which the features were made, if there is one."""
+        if not self.resolved().model_source:
+            return None
+        path = self.experiment.features / _MODEL_FILE
+        try:
+            source = Source.read(Path(_MODEL.read(path)["folder"]))
+        except (FileNotFoundError, Damaged):
+            self.out_of_date(f"the copy of {self.config.features.source}")
+        return HiddenStates(source, self.resolved(), device)
+
+    def fetch_encoder(self) -> None:
+        """Fetch a pretrained encoder, if the network has one, since jobs may be offline."""
+        if isinstance(encoder := getattr(self.config, "model", None), PretrainedSettings):
+            encoder.fetch()
+
+    def _fetch_model(self) -> Source | None:
+        if not (name := self.config.features.model_source):
+            return None
+        source = sources.fetch(name, self.experiment.data / sources.CACHE)
+        Architecture.of(source, self.config.features.layer)
+        return source
 
     def _inputs(self, name: str) -> dict[str, Any]:
         source = self.experiment.data / name
@@ -170,7 +214,8 @@ class FeatureStage(Stage):
         return UnfinishedSet(self.experiment, name, data, stamp)
 
 
-def _digest_audio(data: DataDir, settings: FeatureSettings) -> str | None:
+def _digest_audio(data: DataDir, settings: FeatureSettings, model: Source | None) -> str | None:
     if settings.extractor == "existing" or data.wav is None:
         return None
-    return f"{stamps.digest_dates(named_files(data.wav.values()))} at {settings.sample_rate}"
+    audio = f"{stamps.digest_dates(named_files(data.wav.values()))} at {settings.sample_rate}"
+    return f"{audio} through {model.revision}" if model else audio

@@ -6,7 +6,9 @@ from pyspeech.experiment.config import Config
 from pyspeech.experiment.final import MODEL, MODEL_FILE
 from pyspeech.experiment.layout import INFERENCE_STAMP, RESULTS_FILE, Experiment
 from pyspeech.experiment.system import System
+from pyspeech.features.hidden_states import FINAL_FOLDER, HiddenStates
 from pyspeech.features.settings import FeatureSettings
+from pyspeech.nn.encoders.settings import PretrainedSettings
 from pyspeech.schedule.history import History
 from pyspeech.storage import atomic, backups, manifest
 from pyspeech.storage.stamps import Stamp
@@ -20,6 +22,7 @@ _USUAL_FILES = (
     r"model\.pt|(lexicon|letters|tokens)\.txt",
     r"graph/(HCLG\.fst|(words|added_lexicon)\.txt|final\.mdl)",
     r"rescoring/(ngram|neural/.*)",
+    f"{FINAL_FOLDER}/.*",
     f"ensemble/{ENSEMBLE_FILES}",
 )
 
@@ -39,16 +42,24 @@ def is_written(experiment: Experiment[Any], history: History) -> bool:
 
 
 def write(
-    system: System[Any], model: "nn.Module", features: FeatureSettings, history: History
+    system: System[Any],
+    model: "nn.Module",
+    features: FeatureSettings,
+    history: History,
+    feature_model: HiddenStates | None = None,
 ) -> None:
     experiment, final = system.experiment, system.experiment.final
     config = experiment.config.model_copy(update={"features": features})
+    if isinstance(encoder := getattr(config, "model", None), PretrainedSettings):
+        config = config.model_copy(update={"model": encoder.with_architecture()})
     # What stage 4 chose on dev goes with the old folder, even if the weights are the same.
     if (inference := experiment.folder / INFERENCE_STAMP).exists():
         Stamp({}).write(inference)
     (experiment.folder / RESULTS_FILE).unlink(missing_ok=True)
     with backups.keeping(final, _USUAL_FILES), atomic.building(final) as folder:
         system.export(model, folder)
+        if feature_model:
+            feature_model.save(folder / FINAL_FOLDER)
         record = {**origin(config, history), "config": config.model_dump(mode="json")}
         MODEL.write(folder / MODEL_FILE, record)
         manifest.record(folder)

@@ -80,7 +80,9 @@ class TrainStage(Stage):
             self._start_afresh()
         self._warn_of_overlap()
         prepare_inference(self)
-        self.earlier(FeatureStage).resolved()  # The final model will need them.
+        features = self.earlier(FeatureStage)
+        features.model()  # The final model will need it, and the features' settings.
+        features.fetch_encoder()
         with self.reading_shared_work():
             yield True
         if (history := History.read(folder)).records:
@@ -228,7 +230,8 @@ class TrainStage(Stage):
 
     def write_final_model(self, trainer: "Trainer") -> None:
         """Write the best model, or the mean of the best, to `final/`."""
-        model, features = trainer.load_final_model(), self.earlier(FeatureStage).resolved()
+        model, stage = trainer.load_final_model(), self.earlier(FeatureStage)
+        features, feature_model = stage.resolved(), stage.model()
         trainer.ranks.on_rank_zero(
-            lambda: final_model.write(self.system, model, features, trainer.history)
+            lambda: final_model.write(self.system, model, features, trainer.history, feature_model)
         )

@@ -18,6 +18,9 @@ class Encoder(nn.Module):
     reach: int | None
     """The receptive field on either side of an output frame, in input frames; None if unlimited."""
 
+    takes_audio = False
+    """Whether its input is samples, which reach it without normalisation."""
+
     def __init__(self, subsampling: int = 1) -> None:
         super().__init__()
         self.frames_per_output = subsampling
@@ -25,6 +28,9 @@ class Encoder(nn.Module):
     def output_lengths(self, lengths: Tensor) -> Tensor:
         """The output frames for inputs of these lengths: by default ⌈frames / subsampling⌉."""
         return -(-lengths // self.frames_per_output)
+
+    def begin_iteration(self, iteration: int) -> None:
+        """Called before an iteration's steps under CTC or a speaker head, to freeze or unfreeze."""
 
 
 class _SecondConvolution(nn.Linear):

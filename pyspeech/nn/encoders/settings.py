@@ -1,11 +1,15 @@
 """Which encoder to build, and its sizes. This module does not import torch."""
 
 from abc import abstractmethod
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field, PositiveInt, SerializeAsAny, model_validator
 
+from pyspeech.errors import UserError
 from pyspeech.nn.settings import BlockSettings, DropoutRate, Kernel
+from pyspeech.pretrained import sources
+from pyspeech.pretrained.architecture import Architecture
 from pyspeech.settings import Settings, by_name
 
 if TYPE_CHECKING:
@@ -145,6 +149,46 @@ class ConformerSettings(SpectrogramSettings, BlockSettings):
         return Conformer(features, self)
 
 
+class PretrainedSettings(EncoderSettings):
+    """The encoder of Whisper, or of a model of the wav2vec2 family, which takes audio."""
+
+    name: str = "pretrained"
+    subsampling: Literal[2] = 2
+    """Frames of 10 ms for each state."""
+    source: sources.ModelName
+    """The model's name on Hugging Face, or its folder."""
+    layer: PositiveInt | None = None
+    """The last layer to keep, counting from 1; by default all are kept."""
+    frozen_iterations: PositiveInt | None = None
+    """The encoder is frozen for so many iterations: in whole, or else its `frozen_layers`."""
+    frozen_layers: PositiveInt | None = None
+    """So many of the lowest layers are frozen: throughout, or else for `frozen_iterations`."""
+    cache: Path = Path("data", sources.CACHE)
+    """The folder, within the recipe, that keeps the copy which jobs read."""
+    architecture: Architecture | None = None
+    """Leave this out. It is filled in for `final/`, which then needs no source."""
+
+    def fetch(self) -> sources.Source:
+        """The copy of the source. Only the first call needs a network."""
+        sources.require_transformers("a pretrained encoder")
+        source = sources.fetch(self.source, self.cache)
+        architecture = Architecture.of(source, self.layer)
+        if (self.frozen_layers or 0) > (layers := self.layer or architecture.layers):
+            raise UserError(
+                f"model.frozen_layers is {self.frozen_layers}, but the encoder has {layers} layers"
+            )
+        return source
+
+    def with_architecture(self) -> Self:
+        return self.model_copy(update={"architecture": Architecture.of(self.fetch())})
+
+    def build(self, features: int) -> "Encoder":
+        sources.require_transformers("a pretrained encoder")
+        from pyspeech.nn.encoders.pretrained import Pretrained
+
+        return Pretrained(features, self)
+
+
 ENCODERS = {
     "feedforward": f"{__name__}:FeedForwardSettings",
     "tdnn": f"{__name__}:TdnnSettings",
@@ -155,9 +199,12 @@ ENCODERS = {
     "transformer": f"{__name__}:TransformerSettings",
     "conformer": f"{__name__}:ConformerSettings",
 }
+"""The encoders of features."""
+AUDIO_ENCODERS = {"pretrained": f"{__name__}:PretrainedSettings"}
 
 
 AnyEncoder = Annotated[
-    SerializeAsAny[EncoderSettings], by_name(EncoderSettings, ENCODERS, "feedforward")
+    SerializeAsAny[EncoderSettings],
+    by_name(EncoderSettings, ENCODERS | AUDIO_ENCODERS, "feedforward"),
 ]
 """A field that holds the settings of whichever encoder its `name` gives."""

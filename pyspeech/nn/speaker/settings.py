@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 from pydantic import Field, PositiveFloat, PositiveInt, SerializeAsAny, model_validator
 
 from pyspeech.nn.encoders.settings import (
+    AUDIO_ENCODERS,
     ENCODERS,
     EncoderSettings,
     Offsets,
@@ -245,6 +246,6 @@ LOSSES = {
 
 AnySpeakerEncoder = Annotated[
     SerializeAsAny[EncoderSettings],
-    by_name(EncoderSettings, ENCODERS | SPEAKER_ENCODERS, "xvector"),
+    by_name(EncoderSettings, ENCODERS | AUDIO_ENCODERS | SPEAKER_ENCODERS, "xvector"),
 ]
 AnyLoss = Annotated[SerializeAsAny[LossSettings], by_name(LossSettings, LOSSES, "arcface")]

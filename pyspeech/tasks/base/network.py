@@ -71,8 +71,9 @@ class Normalisation:
         self._copies = features.settings.copies
 
     def install(self, network: Network) -> None:
-        network.mean.copy_(self.mean)
-        network.deviation.copy_(self.deviation)
+        if not network.encoder.takes_audio:
+            network.mean.copy_(self.mean)
+            network.deviation.copy_(self.deviation)
 
     def masked(self, data: Dataset[Batch], settings: AugmentSettings) -> Dataset[Batch]:
         """The data with all that `settings` asks for: other voices, then masks."""

@@ -26,7 +26,7 @@ class Detector:
     ) -> None:
         """`model` is a `final` folder, or the experiment that holds one."""
         folder, self._config = open_final_of(EventsConfig, model, "events")
-        self._audio = AudioInput(Path(model), self._config.features, MAX_FRAMES, channel)
+        self._audio = AudioInput(Path(model), self._config.features, MAX_FRAMES, channel, device)
         self._prior, self._runner = (
             CmvnPrior.read(folder),
             open_runner(self._config, folder, device),

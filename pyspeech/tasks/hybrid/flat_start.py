@@ -18,11 +18,15 @@ from pyspeech.engine.learner import Learner
 from pyspeech.engine.settings import TrainSettings
 from pyspeech.engine.training_pass import RunningTotals, TrainingPass
 from pyspeech.errors import UserError
+from pyspeech.features.hidden_states import LOUDNESS_TABLE
+from pyspeech.features.settings import FeatureSettings
 from pyspeech.graphs.alignment import Alignment
 from pyspeech.graphs.lexicon import Lexicon
 from pyspeech.graphs.states import States
 from pyspeech.graphs.tying import tie
 from pyspeech.inference.torch_session import find_device
+from pyspeech.kaldi.archive import read_matrix
+from pyspeech.kaldi.tables import read_table
 from pyspeech.nn.encoders.settings import FeedForwardSettings
 from pyspeech.progress import Progress
 from pyspeech.search.hmm_alignment import HmmAligner, TranscriptHmm
@@ -34,11 +38,17 @@ from pyspeech.tasks.hybrid.task import Corpus, Frames, HybridTask
 log = logging.getLogger(__name__)
 
 # A narrow view keeps each state at the frames that it sounds like.
-INPUT = InputSettings(cmvn="speaker", variance=False, splice=4)
+_SPLICE = 4
 _TRAINING = TrainSettings(optimizer="adamw", learning_rate=0.003, batch_size=128, weight_decay=0.05)
 _CHUNK = 2
 _COMPONENTS = 40
 _SPEECH_THRESHOLD = 0.3
+
+
+def input_settings(features: FeatureSettings) -> InputSettings:
+    """A pretrained model's states hold their context already."""
+    splice = 0 if features.kind == "pretrained" else _SPLICE
+    return InputSettings(cmvn="speaker", variance=False, splice=splice)
 
 
 def network_settings(settings: TargetSettings) -> FeedForwardSettings:
@@ -74,8 +84,8 @@ class FlatStart:
         )
         aligner = HmmAligner(self._lexicon, states)
         spread = {
-            name: aligner.flat(words, _looks_like_speech(self._project(name)[:, 0]))
-            for name, words in self._transcripts.items()
+            name: aligner.flat(self._transcripts[name], _looks_like_speech(loudness))
+            for name, loudness in self._loudness()
         }
         model, alignments = self._refine(states, _fitted(spread), settings.flat_start.rounds, None)
         examples = ((alignment, self._project(name)) for name, alignment in alignments.items())
@@ -83,6 +93,16 @@ class FlatStart:
         log.info("Tied the states of %d phones into %d", len(states.trees), states.count)
         model, _ = self._refine(states, alignments, settings.flat_start.tied_rounds, model)
         return states, model
+
+    def _loudness(self) -> Iterator[tuple[str, Matrix]]:
+        """As stage 1 measured it, for a pretrained model's states; or else the first component."""
+        table = self._features.folder / LOUDNESS_TABLE
+        measured = read_table(table) if table.exists() else {}
+        for name in self._transcripts:
+            if name in measured:
+                yield name, read_matrix(name, measured[name])[:: self._settings.subsampling, 0]
+            else:
+                yield name, self._project(name)[:, 0]
 
     def _project(self, name: str) -> Matrix:
         return self._inputs[name][:: self._settings.subsampling] @ self._components

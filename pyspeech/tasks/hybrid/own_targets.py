@@ -100,7 +100,7 @@ class OwnTargets:
             shutil.copyfile(path, model / "lexicon.txt")
 
     def flat_start(self, device: str) -> None:
-        from pyspeech.tasks.hybrid.flat_start import INPUT, FlatStart
+        from pyspeech.tasks.hybrid.flat_start import FlatStart
 
         settings = self.experiment.config.targets
         self.language_model.check()
@@ -109,12 +109,18 @@ class OwnTargets:
             settings = settings.model_copy(update={"states_per_phone": settings.states_per_letter})
         lexicon = self._lexicon_of_transcripts()
         lexicon.write(self.folder / "lexicon.txt")
-        features = FeatureSet(self.experiment.features / TRAIN, INPUT)
+        features = self._features(TRAIN)
         transcripts = self._transcripts(TRAIN, lexicon)
         chosen = {name: transcripts[name] for name in self._shortest(features, transcripts)}
         states, model = FlatStart(features, chosen, lexicon, settings, device).run()
         states.write(self.folder / "states.json")
         model.save(self.folder / "aligner.pt")
+
+    def _features(self, name: str) -> FeatureSet:
+        from pyspeech.tasks.hybrid.flat_start import input_settings
+
+        settings = input_settings(self.experiment.config.features)
+        return FeatureSet(self.experiment.features / name, settings)
 
     def _lexicon_of_transcripts(self) -> Lexicon:
         """Keep the words that training and CV need, and report those that the lexicon lacks."""
@@ -191,11 +197,9 @@ class OwnTargets:
 
     def _align_set(self, name: str, job: Job, runner: Runner) -> Iterator[labels.Labelled]:
         """The job's alignments. The utterances that it leaves out go to a table of faults."""
-        from pyspeech.tasks.hybrid.flat_start import INPUT
-
         lexicon = Lexicon.read(self.folder / "lexicon.txt")
         aligner, transcripts = HmmAligner(lexicon, self.states()), self._transcripts(name, lexicon)
-        features = FeatureSet(self.experiment.features / name, INPUT)
+        features = self._features(name)
         faults = {}
 
         def inputs() -> Iterator[tuple[str, Matrix]]:

@@ -133,6 +133,11 @@ class HybridConfig(RecogniserConfig):
 
     @model_validator(mode="after")
     def _fit_together(self) -> Self:
+        if self.features.kind == "waveform":
+            raise ValueError(
+                "a hybrid cannot be trained from a waveform; use features.kind pretrained, or "
+                "fine-tune a pretrained encoder with the task asr"
+            )
         if self.input.skip > 1:
             raise ValueError("input.skip is for the task asr; a hybrid has model.subsampling")
         if self.model.subsampling % self.frames_per_label:

@@ -21,7 +21,7 @@ class Embedder:
         """`model` is a `final` folder, or the experiment that holds one."""
         self.folder, config = open_final_of(SpeakerConfig, model, "embeddings")
         self._config = config
-        self._audio = AudioInput(Path(model), config.features, MAX_FRAMES, channel)
+        self._audio = AudioInput(Path(model), config.features, MAX_FRAMES, channel, device)
         self._model = SpeakerModel.load(self.folder / WEIGHTS_FILE, config, device)
 
     def embed(self, audio: str | Path) -> Matrix:

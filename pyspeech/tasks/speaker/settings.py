@@ -128,6 +128,12 @@ class SpeakerConfig(NetworkConfig):
             )
         if self.backend.statistics_weight and not self.input_statistics:
             raise ValueError("backend.statistics_weight needs a model with input_statistics")
+        if self.vad and self.features.kind == "pretrained":
+            raise ValueError(
+                "vad needs each frame's energy, which hidden states lack; set vad null"
+            )
+        if self.input_statistics and self.features.kind == "waveform":
+            raise ValueError("input_statistics say nothing of a waveform; set them to 0")
         if self.segments and not self.windows:
             raise ValueError("loss.segments compares windows; set windows.length")
         self.require_evaluated("trials", (*self.trials.lists, *self.trials.enrolments))

@@ -92,6 +92,10 @@ class SpeakerTask(Task[Batch]):
         self._normalisation.install(model)
         return model
 
+    def begin_iteration(self, model: nn.Module, iteration: int) -> None:
+        if isinstance(model, SpeakerModel):
+            model.encoder.begin_iteration(iteration)
+
     def loss_weights(self) -> Mapping[str, float]:
         config, weights = self._config, {"loss": 1.0}
         if isinstance(config.loss, Ge2eSettings) and config.loss.segments:

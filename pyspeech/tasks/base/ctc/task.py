@@ -48,6 +48,10 @@ class CtcTask(Task[Batch]):
         self._normalisation.install(model)
         return model
 
+    def begin_iteration(self, model: nn.Module, iteration: int) -> None:
+        if isinstance(model, CtcModel):
+            model.encoder.begin_iteration(iteration)
+
     def counts(self, examples: Examples) -> Mapping[str, int]:
         return {"loss": int(self._token_counts[examples.items].sum()) + len(examples)}
 

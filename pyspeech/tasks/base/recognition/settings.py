@@ -1,11 +1,11 @@
 """The settings that all recognisers have."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, PositiveFloat, ValidationInfo, model_validator
+from pydantic import Field, PositiveFloat, model_validator
 
 from pyspeech.experiment.config import NetworkConfig
+from pyspeech.pretrained.sources import ModelName
 from pyspeech.search import tuning
 from pyspeech.search.hypothesis import MAX_NBEST
 from pyspeech.settings import InputPath, Settings
@@ -23,17 +23,6 @@ RANGES = {
     **dict.fromkeys(("ctc_weights", "ngram_weights", "neural_weights"), tuning.Range(0.0, 1.0)),
 }
 """How far each list of weights may be extended."""
-
-
-def _find_folder(name: str, info: ValidationInfo) -> str:
-    """A folder is looked for as any input is. Any other name is the hub's."""
-    for base in (info.context["caller"], Path.cwd()) if info.context else ():
-        if (folder := base / Path(name).expanduser()).is_dir():
-            return str(folder.resolve())
-    return name
-
-
-ModelName = Annotated[str, Field(min_length=1), AfterValidator(_find_folder)]
 
 
 class SearchSettings(Settings):
