@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pyspeech.cli import transcripts
-from pyspeech.cli.files import add_model, keyed
+from pyspeech.cli.files import keyed
 from pyspeech.errors import UserError
 
 if TYPE_CHECKING:
@@ -14,7 +14,12 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_model(parser)
+    parser.add_argument(
+        "model",
+        type=Path,
+        help="an experiment, its folder `final`, or a published Whisper or CTC model: "
+        "a folder, or a name such as openai/whisper-small",
+    )
     parser.add_argument(
         "inputs",
         type=Path,
@@ -23,6 +28,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="audio files of any format, rate and length, or one Kaldi data directory",
     )
     transcripts.add_options(parser, ("text", "ctm", "json", "srt"))
+    parser.add_argument(
+        "--language", metavar="CODE", help="for Whisper, such as de; by default it is detected"
+    )
     parser.add_argument(
         "--nbest", type=int, metavar="N", help="give up to N sentences each, as text or JSON"
     )
@@ -56,7 +64,7 @@ def _search_options(arguments: argparse.Namespace) -> dict[str, Any]:
         if not (arguments.phrase or arguments.phrases):
             raise UserError("--phrase-bonus has no effect without --phrase or --phrases")
         options["phrase_bonus"] = arguments.phrase_bonus
-    return {**options, "nbest": arguments.nbest or 0}
+    return {**options, "nbest": arguments.nbest or 0, "language": arguments.language}
 
 
 def _without_confidences(transcript: "Transcript") -> "Transcript":

@@ -19,6 +19,7 @@ TASKS = {
     "speaker": "pyspeech.tasks.speaker.system:SpeakerSystem",
     "events": "pyspeech.tasks.events.system:EventsSystem",
     "tts": "pyspeech.tasks.tts.system:TtsSystem",
+    "whisper": "pyspeech.tasks.whisper.system:WhisperSystem",
 }
 
 

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from pyspeech.data.cmvn_prior import CmvnPrior
 from pyspeech.data.inputs import Matrix, network_input
 from pyspeech.errors import UserError
 from pyspeech.features import cmvn
@@ -68,7 +67,7 @@ class FrontEnd:
         longest = self.task.max_decoded_frames
         self._input = AudioInput(model, config.features, longest, channel, device)
         self._shift = config.features.shift_samples / config.features.rate
-        self._prior = CmvnPrior.read(self.folder)
+        self._prior = self.task.cmvn_prior(self.folder)
 
     def files(self, files: Iterable[tuple[str | None, Path]]) -> Iterator[Clip]:
         """Each file under its key, or else its stem. Its audio lasts until the next is taken."""
@@ -93,7 +92,7 @@ class FrontEnd:
         running = np.zeros(())
         for audio, frames, features in self._features(clip):
             running = running * np.exp(-len(features) / _MEMORY) + cmvn.statistics(features)
-            if (speaker := clip.statistics) is None:
+            if (speaker := clip.statistics) is None and self._prior:
                 speaker = self._prior.adapted(running, self.config.features)
             inputs = network_input(features, self.config.input, speaker)
             loud = self._loud(audio, clip.channel, frames)
@@ -133,10 +132,13 @@ class FrontEnd:
         return Clip(replace(utterance, channel=channel), audio, channel, known)
 
     def _features(self, clip: Clip) -> Iterator[tuple[Recording, NDArray[np.intp], Matrix]]:
-        for audio in self._stretches(clip):
+        own = self.task.own_pieces(self.folder, clip.audio, clip.channel)
+        for audio in self._stretches(clip) if own is None else own:
             features = self._input.of_audio(clip.utterance.key, audio, clip.channel)
             if features is not None:
-                frames = self._prior.audible(features, self.config.features)
+                frames = np.arange(len(features))
+                if self._prior:
+                    frames = self._prior.audible(features, self.config.features)
                 yield audio, frames, features[frames]
 
     def _stretches(self, clip: Clip) -> list[Recording]:

@@ -2,20 +2,48 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
+from pyspeech.data.cmvn_prior import CmvnPrior
 from pyspeech.data.inputs import Matrix
+from pyspeech.data.settings import InputSettings
 from pyspeech.errors import UserError
-from pyspeech.experiment.config import NetworkConfig
-from pyspeech.experiment.final import open_final_of
+from pyspeech.experiment.final import open_final
 from pyspeech.experiment.registry import find_system
+from pyspeech.features.recording import Recording
+from pyspeech.features.settings import FeatureSettings
+from pyspeech.graphs.alignment import Span
+from pyspeech.inference.published import find_published, is_published
 from pyspeech.inference.runner import Outputs, Runner
-from pyspeech.inference.word_times import ForcedAligner
+from pyspeech.inference.transcript import Timing
+from pyspeech.inference.word_times import ForcedAligner, Loud
 from pyspeech.search.hypothesis import Hypothesis
+from pyspeech.settings import find_class
 
 if TYPE_CHECKING:
     from pyspeech.search.lattice_search import LatticeSearch
+
+
+class WordTimer(Protocol):
+    """It finds the times of the words that a search gave. A `ForcedAligner` is one."""
+
+    timing: Timing
+
+    def align(
+        self, words: Sequence[str], outputs: Outputs, loud: Loud
+    ) -> list[list[Span]] | None: ...
+
+
+class InputConfig(Protocol):
+    """The settings that say how a recogniser's input is made from audio."""
+
+    @property
+    def features(self) -> FeatureSettings: ...
+
+    @property
+    def input(self) -> InputSettings: ...
 
 
 class Recogniser(ABC):
@@ -34,6 +62,10 @@ class Recogniser(ABC):
     @abstractmethod
     def aligner(self) -> ForcedAligner | None:
         """For the words that `search` gives, or else for transcripts. Not every model has one."""
+
+    def word_timer(self) -> WordTimer | None:
+        """Ask for it before the runner runs."""
+        return self.aligner()
 
 
 class RecognitionTask(ABC):
@@ -59,11 +91,58 @@ class RecognitionTask(ABC):
     def open_lattice_search(cls, folder: Path, search: Any, device: str) -> "LatticeSearch":
         """The search through lattices that these settings give. It needs a graph."""
 
+    @classmethod
+    def in_language(cls, search: Any, language: str) -> Any:
+        """These decoding settings, for speech in a given language."""
+        raise UserError("only Whisper can be told a language; leave it out for this model")
 
-def find_recogniser(model: str | Path) -> tuple[type[RecognitionTask], NetworkConfig, Path]:
-    """The task, the settings and the folder of a trained recogniser."""
-    folder, config = open_final_of(NetworkConfig, model, "words")
-    task: type = find_system(config.task)
+    @classmethod
+    def cmvn_prior(cls, folder: Path) -> CmvnPrior | None:
+        return CmvnPrior.read(folder)
+
+    @classmethod
+    def own_pieces(cls, folder: Path, audio: Recording, channel: int) -> list[Recording] | None:
+        """The pieces in which a clip is decoded, if the front end's own do not suit the model."""
+        return None
+
+
+@dataclass(frozen=True)
+class Decoding:
+    """The decoding settings of a `PublishedTask`."""
+
+    language: str | None = None
+    uses_lattices = False
+
+
+class PublishedTask(RecognitionTask):
+    """For models that come with their own features and search, and have no graph."""
+
+    @classmethod
+    def chosen_search(cls, config: Any, folder: Path) -> Decoding:
+        return Decoding()
+
+    @classmethod
+    def open_lattice_search(cls, folder: Path, search: Any, device: str) -> "LatticeSearch":
+        raise UserError(
+            "n-best lists and phrases need a graph, which Whisper and published CTC models lack; "
+            "leave them out, or give a hybrid or end-to-end experiment"
+        )
+
+    @classmethod
+    def cmvn_prior(cls, folder: Path) -> None:
+        return None
+
+
+def find_recogniser(model: str | Path) -> tuple[type[RecognitionTask], InputConfig, Path]:
+    """The task, the settings and the folder of a trained recogniser, or of a published one."""
+    task: type
+    config: Any
+    if is_published(Path(model)):
+        found = find_published(Path(model))
+        task, config, folder = find_class(found.task, {}, object), found.config, found.folder
+    else:
+        folder, config = open_final(Path(model))
+        task = find_system(config.task)
     if not issubclass(task, RecognitionTask):
         raise UserError(f"{model} is a model of the task {config.task}, which gives no words")
     return task, config, folder

@@ -10,9 +10,10 @@ from pyspeech.data.inputs import Matrix
 from pyspeech.errors import UserError
 from pyspeech.inference.front_end import Clip, FrontEnd, Piece
 from pyspeech.inference.nbest import joined
+from pyspeech.inference.recogniser import WordTimer
 from pyspeech.inference.runner import NO_INPUT, Outputs
 from pyspeech.inference.transcript import Alternative, Transcript, Utterance
-from pyspeech.inference.word_times import ForcedAligner, spread
+from pyspeech.inference.word_times import spread
 from pyspeech.kaldi.ctm import TimedWord, read_file_and_channel
 from pyspeech.kaldi.datadir import DataDir
 from pyspeech.search.hypothesis import MAX_NBEST, Hypothesis
@@ -32,8 +33,12 @@ class Transcriber:
         nbest: int = 0,
         phrases: Iterable[str] = (),
         phrase_bonus: float = PHRASE_BONUS,
+        language: str | None = None,
     ) -> None:
-        """`model` is a `final` folder, or the experiment that holds one.
+        """`model` is a `final` folder, the experiment that holds one, or a published model.
+
+        That is Whisper or a CTC model, by its folder or its name on Hugging Face. Whisper takes a
+        `language`, such as `de`; without one, it uses the one it was tuned for, or detects it.
 
         Each transcript gets up to `nbest` sentences. Each word of one of the `phrases` gets
         `phrase_bonus`, in natural logarithms, where the whole phrase is found. Both need a graph.
@@ -49,6 +54,8 @@ class Transcriber:
         self._front_end = front_end = FrontEnd(Path(model), channel, cut=True, device=device)
         task, config, folder = front_end.task, front_end.config, front_end.folder
         search = task.chosen_search(config, folder)
+        if language is not None:
+            search = task.in_language(search, language)
         self._recogniser = task.open_recogniser(config, folder, [search], device)
         self._nbest, self._lattices = nbest, None
         if search.uses_lattices or nbest or favoured:
@@ -83,8 +90,8 @@ class Transcriber:
             yield transcript.in_file(files)
 
     @cached_property
-    def _aligner(self) -> ForcedAligner | None:
-        if not (aligner := self._recogniser.aligner()):
+    def _aligner(self) -> WordTimer | None:
+        if not (aligner := self._recogniser.word_timer()):
             log.warning("this model cannot align, so its words are spread over the loud parts")
         return aligner
 

@@ -6,8 +6,8 @@ from typing import Literal, Self
 
 from pyspeech.kaldi.ctm import TimedWord, Track
 
-Timing = Literal["hmm", "ctc", "spread"]
-"""Where times come from: an HMM's path, CTC's peaks, or words spread over the loud parts."""
+Timing = Literal["hmm", "ctc", "attention", "spread"]
+"""Where times come from: an HMM's path, CTC's peaks, Whisper's attention, or loudness alone."""
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ _USUAL_FILES = (
     r"rescoring/(ngram|neural/.*)",
     f"{FINAL_FOLDER}/.*",
     f"ensemble/{ENSEMBLE_FILES}",
+    r"whisper\.json|transformers/[^/]+\.(json|safetensors)",
 )
 
 

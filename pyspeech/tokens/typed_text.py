@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from pyspeech.storage import textfile
 
-_READ_ALOUD = "%&#@"
+READ_ALOUD = "%&#@"
 _APOSTROPHES = "'‘’‚‛ʼ′`´＇"
 _ZERO_WIDTH_SPACE = "\u200b"
-_PLAIN = str.maketrans(
+PLAIN_PUNCTUATION = str.maketrans(
     dict.fromkeys(_APOSTROPHES, "'")
     | dict.fromkeys("“”„‟«»", '"')
     | dict.fromkeys("‐‑‒–", "-")
@@ -108,7 +108,7 @@ def _visible(text: str) -> str:
 
 def _plain(text: str) -> str:
     """Replace typographic punctuation, ligatures and full-width forms with plain characters."""
-    return unicodedata.normalize("NFKC", _visible(text).translate(_PLAIN))
+    return unicodedata.normalize("NFKC", _visible(text).translate(PLAIN_PUNCTUATION))
 
 
 @cache
@@ -119,6 +119,6 @@ def _class_of(character: str) -> str:
         return "a"
     if category == "Pd" or character in f"/／\\…{_ZERO_WIDTH_SPACE}":
         return "b"
-    if not category.startswith("P") or _plain(character) in _READ_ALOUD:
+    if not category.startswith("P") or _plain(character) in READ_ALOUD:
         return "w"
     return "o" if category in ("Ps", "Pi") or character in "¿¡" else "p"

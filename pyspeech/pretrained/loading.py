@@ -1,0 +1,35 @@
+"""Opening the parts of a published model that is on this machine, with one message for a fault."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from pyspeech.errors import UserError, some
+from pyspeech.pretrained.sources import OFFLINE, quiet
+
+# wav2vec2 uses it only for masking in training, and many models are published without it.
+_UNUSED = "masked_spec_embed"
+
+
+def load(kind: Any, folder: Path, name: str, **options: Any) -> Any:
+    """`kind` is a class of Transformers', and `name` is the model's, for messages."""
+    try:
+        with quiet(warnings=False):
+            return kind.from_pretrained(folder, **OFFLINE, **options)
+    except Exception as error:  # Each file's library has errors of its own.
+        reason = str(error).strip().partition("\n")[0]
+        raise UserError(
+            f"cannot load {name} ({reason}). It needs its weights, its tokenizer and its feature "
+            "extractor, as Transformers saves them, and no code of its own"
+        ) from error
+
+
+def load_network(kind: Any, folder: Path, name: str, **options: Any) -> Any:
+    """In single precision. Transformers would fill a gap in the weights with random ones."""
+    network, report = load(
+        kind, folder, name, dtype=torch.float32, output_loading_info=True, **options
+    )
+    if missing := sorted(key for key in report["missing_keys"] if not key.endswith(_UNUSED)):
+        raise UserError(f"{name} has no weights for {some(missing)}; give a whole model")
+    return network

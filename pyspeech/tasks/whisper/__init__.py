@@ -1,0 +1,1 @@
+"""Fine-tuning a whole Whisper model, with its own decoder and tokens."""
