@@ -78,6 +78,8 @@ setup(
         "tqdm>=4.66",
         "matplotlib>=3.9",
         "jinja2>=3.1",
+        "unicode-rbnf>=2.4",
+        "babel>=2.14",
     ],
     extras_require={
         "demo": DEMO,

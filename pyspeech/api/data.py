@@ -1,6 +1,8 @@
 """Kaldi's data directories, tables and archives, and the other files that a corpus has."""
 
 from pyspeech.graphs.lexicon import Lexicon
+from pyspeech.importing.corpus import import_corpus
+from pyspeech.importing.settings import ImportSettings
 from pyspeech.kaldi.archive import ArchiveWriter, read_archive, read_int_vector, read_matrix
 from pyspeech.kaldi.ctm import TimedWord, read_ctm, write_ctm
 from pyspeech.kaldi.datadir import DataDir, combine, hold_out_speakers
@@ -9,15 +11,19 @@ from pyspeech.kaldi.layout import Segment
 from pyspeech.kaldi.tables import read_table, read_transcripts, write_table
 from pyspeech.storage.textfile import read_lines, read_text
 from pyspeech.storage.textfile import words as split_words
+from pyspeech.tokens.normalisation import normalise
 
 __all__ = [
     "ArchiveWriter",
     "DataDir",
+    "ImportSettings",
     "Lexicon",
     "Segment",
     "TimedWord",
     "combine",
     "hold_out_speakers",
+    "import_corpus",
+    "normalise",
     "read_archive",
     "read_ctm",
     "read_int_vector",

@@ -22,7 +22,7 @@ COMMANDS = {
     "detect": "print the events in audio files, with their times",
     "synthesize": "turn text into speech",
     "check-gpus": "check that training on this machine's GPUs is right, and time it",
-    "data": "validate, fix, subset, split or combine Kaldi data directories",
+    "data": "import, describe, validate, fix, cut or combine Kaldi data directories",
     "feats": "copy features between archives",
     "lm": "estimate, prune, mix or test n-gram language models",
     "score": "score recognition output or verification trials",

@@ -1,17 +1,18 @@
-"""`pyspeech data`: check, repair, cut and join data directories."""
+"""`pyspeech data`: import, describe, check, repair, cut and join data directories."""
 
 import argparse
 import logging
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from pathlib import Path
 
+from pyspeech.cli import data_import
+from pyspeech.cli.new_directories import new_folder, require_new, size
 from pyspeech.errors import UserError, some
 from pyspeech.kaldi.datadir import DataDir, combine
 from pyspeech.kaldi.fix import fix
 from pyspeech.kaldi.split import write_split
 from pyspeech.kaldi.tables import read_rows
 from pyspeech.kaldi.validate import Severity, validate
-from pyspeech.storage import atomic
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +26,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         command = actions.add_parser(name, help=summary, description=summary)
         command.set_defaults(action=action)
         return command
+
+    summary = "make a directory from a folder of recordings, a table or a manifest"
+    data_import.add_import_arguments(add("import", data_import.run_import, summary))
+
+    summary = "show a directory's hours, speakers and characters, and what looks wrong"
+    data_import.add_info_arguments(add("info", data_import.run_info, summary))
 
     command = add("validate", _validate, "list every fault of a directory")
     command.add_argument("folder", metavar="DIR", type=Path)
@@ -64,7 +71,7 @@ def _validate(arguments: argparse.Namespace) -> int:
         verdict = "not valid"
     else:
         verdict = "pyspeech can use it, but Kaldi's scripts would object"
-    print(f"{arguments.folder}: {_size(report.utterances, report.speakers)}; {verdict}")
+    print(f"{arguments.folder}: {size(report.utterances, report.speakers)}; {verdict}")
     return 0 if report.valid else 1
 
 
@@ -79,7 +86,7 @@ def _fix(arguments: argparse.Namespace) -> None:
 
 
 def _subset(arguments: argparse.Namespace) -> None:
-    _require_new(arguments.destination, [arguments.folder])
+    require_new(arguments.destination, [arguments.folder])
     data = DataDir.read(arguments.folder)
     utterances = data.utterances
     if arguments.utt_list:
@@ -106,7 +113,7 @@ def _split(arguments: argparse.Namespace) -> None:
 
 
 def _combine(arguments: argparse.Namespace) -> None:
-    _require_new(arguments.destination, arguments.folders)
+    require_new(arguments.destination, arguments.folders)
     _write(combine([DataDir.read(folder) for folder in arguments.folders]), arguments.destination)
 
 
@@ -119,28 +126,7 @@ def _listed(path: Path, known: Collection[str], what: str) -> list[str]:
     return ids
 
 
-def _require_new(destination: Path, inputs: Sequence[Path]) -> None:
-    target = (
-        destination.resolve()
-    )  # `absent/../train` does not exist, but names a folder that does.
-    if any(folder.resolve().is_relative_to(target) for folder in inputs):
-        raise UserError(f"{destination} is not empty, and holds the input; name a new directory")
-    if target.exists() and not target.is_dir():
-        raise UserError(f"{destination} is a file; name a new directory")
-    if target.exists() and any(target.iterdir()):
-        raise UserError(f"{destination} is not empty; remove it, or name a new directory")
-
-
 def _write(data: DataDir, destination: Path) -> None:
-    target = destination.resolve()
-    if target.exists():  # It keeps its owner and permissions, and may be a shell's own folder.
-        data.write(target)
-    else:
-        with atomic.building(target) as folder:
-            data.write(folder)
-    print(f"{destination}: {_size(len(data.utt2spk), len(data.speakers))}")
-
-
-def _size(utterances: int, speakers: int) -> str:
-    counts = {"utterance": utterances, "speaker": speakers}
-    return ", ".join(f"{count} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
+    with new_folder(destination) as folder:
+        data.write(folder)
+    print(f"{destination}: {size(len(data.utt2spk), len(data.speakers))}")

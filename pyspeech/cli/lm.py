@@ -6,6 +6,7 @@ from collections.abc import Callable
 from math import inf
 from pathlib import Path
 
+from pyspeech.cli import normalising
 from pyspeech.cli.files import require_files
 from pyspeech.errors import UserError, some
 from pyspeech.graphs.lexicon_entries import read_entries
@@ -90,6 +91,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             action="store_true",
             help="each line of TEXT begins with an utterance id",
         )
+        normalising.add_options(command, "TEXT")
     for command in (estimating, pruning, mixing):
         command.add_argument(
             "-o",
@@ -114,7 +116,7 @@ def _estimate(arguments: argparse.Namespace) -> None:
     kneser_ney.check_settings(arguments.order, arguments.min_counts)
     _check_files(arguments.output, *arguments.texts, arguments.vocabulary)
     listed = _read_words(arguments.vocabulary) if arguments.vocabulary else None
-    text = Text.read(arguments.texts, kaldi_text=arguments.kaldi_text)
+    text = _read_text(arguments.texts, arguments)
     if listed:
         text = restricted(text, as_spelled_in(text.words[2:], listed))
     _write(kneser_ney.estimate(text, arguments.order, arguments.min_counts), arguments.output)
@@ -127,7 +129,7 @@ def _prune(arguments: argparse.Namespace) -> None:
     if threshold is not None and not 0 <= threshold < inf:
         raise UserError(f"--threshold must be zero or more, such as 1e-7, not {threshold:g}")
     _check_files(arguments.output, arguments.model, *arguments.text)
-    texts = [Text.read([path], kaldi_text=arguments.kaldi_text) for path in arguments.text]
+    texts = [_read_text([path], arguments) for path in arguments.text]
     model = NgramModel.read(arguments.model)
     for text in texts:
         _check_coverage(text, [model])
@@ -139,7 +141,7 @@ def _mix(arguments: argparse.Namespace) -> None:
     if weights:
         mix.check_weights(weights, len(arguments.models))
     _check_files(arguments.output, *arguments.models, arguments.dev)
-    dev = Text.read([arguments.dev], kaldi_text=arguments.kaldi_text) if arguments.dev else None
+    dev = _read_text([arguments.dev], arguments) if arguments.dev else None
     models = [NgramModel.read(path) for path in arguments.models]
     if dev:
         _check_coverage(dev, models)
@@ -153,10 +155,16 @@ def _mix(arguments: argparse.Namespace) -> None:
 
 def _perplexity(arguments: argparse.Namespace) -> None:
     require_files([arguments.model, *arguments.texts])
-    text = Text.read(arguments.texts, kaldi_text=arguments.kaldi_text)
+    text = _read_text(arguments.texts, arguments)
     model = NgramModel.read(arguments.model)
     _check_coverage(text, [model])
     print(Perplexity.of(model, text))
+
+
+def _read_text(paths: list[Path], arguments: argparse.Namespace) -> Text:
+    normaliser = normalising.chosen(arguments)
+    normalise = normaliser.words if normaliser else None
+    return Text.read(paths, kaldi_text=arguments.kaldi_text, normalise=normalise)
 
 
 def _read_words(path: Path) -> list[str]:

@@ -4,13 +4,14 @@ import argparse
 from collections.abc import Iterable
 from pathlib import Path
 
+from pyspeech.cli import normalising
 from pyspeech.errors import UserError
 from pyspeech.kaldi.layout import value_parser
 from pyspeech.kaldi.tables import read_parsed, read_transcripts
 from pyspeech.scoring import verification
 from pyspeech.scoring.details import write_details
 from pyspeech.scoring.trials import Trials
-from pyspeech.scoring.wer import character_score, score
+from pyspeech.scoring.wer import character_score, score, scored_words
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=Path,
         help="the speakers for --details (default: the utt2spk beside REF)",
     )
+    normalising.add_options(wer, "both files")
 
     summary = "equal error rate and minDCF of verification trials"
     eer = metrics.add_parser("eer", help=summary, description=summary)
@@ -60,8 +62,14 @@ def run(arguments: argparse.Namespace) -> None:
 def _wer(arguments: argparse.Namespace) -> None:
     if arguments.utt2spk and not arguments.details:
         raise UserError("--utt2spk gives the speakers for --details; add --details DIR")
+    normaliser = normalising.chosen(arguments)
     references = read_transcripts(arguments.references)
     hypotheses = read_transcripts(arguments.hypotheses)
+    if normaliser:
+        references, hypotheses = (
+            {key: normaliser.words(scored_words(words)) for key, words in each.items()}
+            for each in (references, hypotheses)
+        )
     if not any(references.values()):
         raise UserError(f"{arguments.references}: no words; expected lines of `utterance words...`")
     # Characters come first, since they reach the limit of size before words do.

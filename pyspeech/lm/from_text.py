@@ -14,7 +14,7 @@ from pyspeech.lm.mix import best_weights, mix
 from pyspeech.lm.model import NgramModel
 from pyspeech.lm.perplexity import Perplexity
 from pyspeech.lm.prune import prune
-from pyspeech.lm.text import Text
+from pyspeech.lm.text import Normalise, Text
 from pyspeech.lm.vocabulary import as_spelled_in, casing_of, is_mark, restricted
 
 log = logging.getLogger(__name__)
@@ -33,6 +33,7 @@ def build_model(
     max_words: int = 200_000,
     max_unlisted_words: int = 0,
     cover_lexicon: bool = True,
+    normalise: Normalise | None = None,
 ) -> NgramModel:
     """Mix a model of the `texts` with one of the `train` transcripts, and prune it.
 
@@ -41,12 +42,14 @@ def build_model(
     1. those of `train`, which all stay;
     2. those of the texts, commonest first, that the `lexicon` has, and `max_unlisted_words` others;
     3. with `cover_lexicon`, the rest of the lexicon's.
+
+    `normalise` is what the transcripts went through, if anything. The texts then go through it too.
     """
     check_settings(order, ())
     transcripts, held_out = Text.of(train), Text.of(dev)
     if not held_out.sentences:
         raise UserError("the dev set has no transcripts, which the language model's weights need")
-    text = _as_transcribed(Text.read(texts), transcripts.words[2:], lexicon)
+    text = _as_transcribed(Text.read(texts, normalise=normalise), transcripts.words[2:], lexicon)
     if not text.counts():
         raise UserError(f"{texts[0]}: only punctuation; expected a sentence on each line")
     spoken = transcripts.words[2:]

@@ -3,7 +3,7 @@
 import logging
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -21,6 +21,9 @@ log = logging.getLogger(__name__)
 MAX_WORDS = 100_000_000
 """In all the files of one text, counting two marks for each sentence."""
 START_ID, END_ID = 0, 1
+
+Normalise = Callable[[list[str]], list[str]]
+"""Turns the words of a sentence, as they are written, into those that are spoken."""
 
 # Fewer lines may well begin with different words by chance.
 _LINES_TO_SUSPECT_IDS = 20
@@ -51,9 +54,11 @@ class Text:
         return cls(list(numbers), ids[ids >= 0])
 
     @classmethod
-    def read(cls, paths: Sequence[Path], *, kaldi_text: bool = False) -> Self:
+    def read(
+        cls, paths: Sequence[Path], *, kaldi_text: bool = False, normalise: Normalise | None = None
+    ) -> Self:
         """Read a sentence from each line. In Kaldi's `text`, an utterance id comes before it."""
-        text = cls.of(words for path in paths for words in _sentences(path, kaldi_text))
+        text = cls.of(words for path in paths for words in _sentences(path, kaldi_text, normalise))
         if not kaldi_text and text._begins_with_ids():
             log.warning(
                 "%s: every line begins with a word that occurs nowhere else, such as %s. If "
@@ -85,9 +90,11 @@ class Text:
         return bool((np.bincount(self.ids)[firsts] == 1).all())
 
 
-def _sentences(path: Path, kaldi_text: bool) -> Iterator[list[str]]:
+def _sentences(path: Path, kaldi_text: bool, normalise: Normalise | None) -> Iterator[list[str]]:
     empty = True
     for words in read_transcripts(path).values() if kaldi_text else _lines(path):
+        if normalise and not (words := normalise(words)):
+            continue
         empty = empty and set(words) <= {START, END}
         yield words
     if empty:

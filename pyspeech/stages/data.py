@@ -40,6 +40,8 @@ class DataStage(Stage):
     checksum: ClassVar[str | None] = None
     """The archive's checksum as its publisher gives it: `md5:HEX` or `sha256:HEX`."""
     needs_corpus: ClassVar[bool] = True
+    takes_file: ClassVar[bool] = False
+    """Whether --corpus may be a file, such as a manifest."""
     settings_class: ClassVar[type[Settings]] = Settings
     """The type of the configuration's `data` group."""
 
@@ -62,7 +64,7 @@ class DataStage(Stage):
         given = Remembered.read(self.experiment.folder).corpus
         if given is None:
             return self.fetch()
-        if not Path(given).is_dir():
+        if not (Path(given).is_dir() or (self.takes_file and Path(given).is_file())):
             raise UserError(f"the corpus {given} is not a folder; give --corpus DIR")
         return Path(given)
 

@@ -21,6 +21,8 @@ MAX_CHECKED_FILES = 50_000
 
 
 def corpus_files(corpus: Path) -> Iterator[str]:
+    if corpus.is_file():
+        yield str(corpus)
     # A recipe may be kept inside its corpus, and links may lead in circles.
     seen = {Path.cwd(), corpus.resolve()}
     for parent, folders, names in os.walk(corpus, followlinks=True):

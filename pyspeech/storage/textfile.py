@@ -30,11 +30,16 @@ class BinaryFile(UserError):
         super().__init__(f"{path}: expected text, but this is a binary file")
 
 
+class WrongEncoding(UserError):
+    """Text with bytes that its encoding does not have."""
+
+
 class NotText(ValueError):
     """A character that no text file holds."""
 
     def __init__(self, character: str, column: int) -> None:
         self.column = column
+        self.is_undecodable = character not in (BOM, "\0")
         if character == BOM:
             self.fault = "a byte-order mark inside a word"
             self.remedy = "if two files were joined here, add a newline"
@@ -59,9 +64,13 @@ def read_uncompressed_lines(path: Path) -> Iterator[tuple[int, str]]:
     return _decoded_lines(path, decompress=False)
 
 
-def read_text(path: Path) -> str:
-    """Read a whole file, with every kind of line end turned into a newline."""
-    return re.sub(r"\r\n?", "\n", "".join(line for _, line in _decoded_lines(path)))
+def read_text(path: Path, encoding: str | None = None) -> str:
+    """Read a whole file, with every kind of line end turned into a newline.
+
+    `encoding` is that of a file that is neither UTF-16 nor UTF-32, and has no byte-order mark.
+    """
+    lines = _decoded_lines(path, encoding=encoding)
+    return re.sub(r"\r\n?", "\n", "".join(line for _, line in lines))
 
 
 def composed(text: str) -> str:
@@ -82,7 +91,9 @@ def fields(line: str) -> list[str]:
 class TextFile:
     """An open file, gzipped or not, in UTF-8, UTF-16 or UTF-32."""
 
-    def __init__(self, path: Path, file: io.BufferedReader, decompress: bool) -> None:
+    def __init__(
+        self, path: Path, file: io.BufferedReader, decompress: bool, encoding: str | None = None
+    ) -> None:
         self._path = path
         self._binary = _decompressed(file) if decompress else file
         self.compressed = self._binary is not file
@@ -91,10 +102,13 @@ class TextFile:
         # This goes by the byte-order mark or the zero bytes, and so never takes Latin-1 for
         # UTF-16, as detectors that weigh a text's letters do.
         self.encoding = json.detect_encoding(self._start)
+        self._is_wide = not self.encoding.startswith("utf-8")
+        if encoding and self.encoding == "utf-8":
+            self.encoding = encoding
 
     def lines(self, limit: int = MAX_LINE_LENGTH) -> Iterator[tuple[int, str]]:
         """Stream the numbered lines, with their ends and undecodable bytes, for `checked`."""
-        errors = "surrogateescape" if self.encoding.startswith("utf-8") else "surrogatepass"
+        errors = "surrogatepass" if self._is_wide else "surrogateescape"
         stream = io.TextIOWrapper(self._binary, self.encoding, errors, newline="")
         with stream, self._reading():
             for number, line in enumerate(iter(partial(stream.readline, limit + 2), ""), 1):
@@ -127,13 +141,15 @@ class TextFile:
 
 
 @contextmanager
-def open_text(path: Path, decompress: bool = True) -> Iterator[TextFile]:
+def open_text(
+    path: Path, decompress: bool = True, encoding: str | None = None
+) -> Iterator[TextFile]:
     try:
         file = path.open("rb")
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}") from None
     with file:
-        yield TextFile(path, file, decompress)
+        yield TextFile(path, file, decompress, encoding)
 
 
 def checked(line: str) -> str:
@@ -145,14 +161,17 @@ def checked(line: str) -> str:
     return line.replace(BOM, "")
 
 
-def _decoded_lines(path: Path, decompress: bool = True) -> Iterator[tuple[int, str]]:
-    with open_text(path, decompress) as file:
+def _decoded_lines(
+    path: Path, decompress: bool = True, encoding: str | None = None
+) -> Iterator[tuple[int, str]]:
+    with open_text(path, decompress, encoding) as file:
         for number, line in file.lines():
             try:
                 text = checked(line)
             except NotText as error:
                 file.refuse_if_binary()
-                raise UserError(f"{path}, line {number}, {error}") from None
+                kind = WrongEncoding if error.is_undecodable else UserError
+                raise kind(f"{path}, line {number}, {error}") from None
             yield number, text
 
 

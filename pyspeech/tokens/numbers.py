@@ -14,6 +14,8 @@ from pyspeech.errors import UserError
 # A longer number is a code, and is read digit by digit.
 _MAX_DIGITS = 12
 _YEARS = range(1100, 2100)
+# These say 1984 as "nineteen eighty-four".
+_READ_YEARS_APART = ("da", "de", "en", "nb", "nl", "nn", "no", "sv")
 _SAME_LANGUAGE = {"nb": "no"}
 
 
@@ -26,13 +28,10 @@ class NumberSpeller:
         one = engine.format_number(1)
         plain = "spellout-cardinal"
         self._cardinal = plain if plain in one.text_by_ruleset else one.text_ruleset
-        self._year = "spellout-numbering-year"
-        if self._year not in engine.rulesets:
-            self._year = self._cardinal
-        # The library reads decimals well only where they are digits after a word such as "point".
-        digits = f"{self._format(3, self._cardinal)}(.+){self._format(4, self._cardinal)}"
-        point = re.fullmatch(digits, self._format("3.4", self._cardinal))
-        self._point = point[1] if point and "\u30fb" not in point[1] else None
+        has_years = locale.language in _READ_YEARS_APART
+        self._year = "spellout-numbering-year" if has_years else self._cardinal
+        self._point = self._decimal_point()
+        self._percent = re.sub(r"\d", "", format_unit(5, "percent", locale=locale))
 
         group = get_group_symbol(locale)
         group = r"[ \u00a0\u202f]" if group.isspace() else f"[{re.escape(group)}\u066c]"
@@ -42,17 +41,27 @@ class NumberSpeller:
             rf"(?P<minus>(?<=\s)-|(?<!\w)−)?"
             rf"(?P<whole>(?!0)\d{{1,3}}(?:(?:{group}\d{{2,3}})*{group}\d{{3}})(?!\d)|\d+)"
             rf"(?:(?P<ordinal>(?i:{ordinal}))\b|(?P<fraction>(?:{decimal}\d+)+))?"
-            r"(?P<percent>\s?[%٪])?"
+            r"(?P<percent>\s?[%٪](?!\d))?"
         )
 
     def spell(self, text: str) -> str:
         """Replace each number. One that the rules cannot read stays as it is."""
-        return self._number.sub(self._spelled, text)
+        return re.sub("[%٪]", f" {self._percent} ", self._number.sub(self._spelled, text))
+
+    def _decimal_point(self) -> str | None:
+        """The word for the point. The library misreads decimals that are not said as digits."""
+        for name in sorted(self._engine.rulesets):
+            if name.startswith("spellout-cardinal"):
+                three, four, both = (self._format(each, name) for each in (3, 4, "3.4"))
+                if point := re.fullmatch(rf"{three}\s*([^\W\d]\D*?)\s*{four}", both):
+                    return point[1]
+        return None
 
     def _spelled(self, number: re.Match[str]) -> str:
         whole = re.sub(r"\D", "", number["whole"])
         fractions = re.findall(r"\d+", number["fraction"] or "")
         sign = -1 if number["minus"] else 1
+        rest = number.string[number.start() : number.start() + 5]
         if len(fractions) > 1:  # A date or a version.
             words = " ".join(map(self._integer, [whole, *fractions]))
         elif fractions:
@@ -61,7 +70,9 @@ class NumberSpeller:
             words = f"{self._integer(whole, sign)} {self._point} {self._digits(fractions[0])}"
         elif number["ordinal"] and len(whole) <= _MAX_DIGITS:
             words = self._format(int(whole), "spellout-ordinal")
-        elif _is_year(number):
+        elif self._locale.language in ("yue", "zh") and re.match(r"\d{4}年", rest):
+            words = self._digits(whole).replace(" ", "")
+        elif re.match(r"\d{4}(?!\w)", rest) and len(number[0]) == 4 and int(whole) in _YEARS:
             words = self._format(int(whole), self._year)
         else:
             words = self._integer(whole, sign)
@@ -88,13 +99,6 @@ class NumberSpeller:
         return result.text.replace("\u200b", "") or str(number)
 
 
-def _is_year(number: re.Match[str]) -> bool:
-    """Four digits that stand alone, in the range in which most are years."""
-    following = number.string[number.end() : number.end() + 1]
-    alone = following == "年" or not following.isalpha()
-    return alone and len(number[0]) == 4 and number[0].isdecimal() and int(number[0]) in _YEARS
-
-
 @cache
 def parse_language(language: str) -> Locale:
     try:
@@ -111,12 +115,9 @@ def speller(language: str) -> NumberSpeller:
     locale = parse_language(language)
     base = _SAME_LANGUAGE.get(locale.language, locale.language)
     supported = RbnfEngine.get_supported_languages()
-    # A regional file holds only what differs from its language's, so it cannot stand alone.
     for name in (f"{base}_{locale.script}", f"{base}_{locale.territory}", base):
         if name in supported:
-            engine = RbnfEngine.for_language(name)
-            if "spellout-numbering" in engine.rulesets:
-                return NumberSpeller(locale, engine)
+            return NumberSpeller(locale, RbnfEngine.for_language(name))
     raise UserError(
         f"there are no rules for the numbers of {locale.english_name} ({language}); "
         "give no language, and write the numbers as words in the text"

@@ -138,7 +138,8 @@ def test_stage_0_follows_links_and_keeps_the_old_data_when_it_fails(recipe, corp
     recipe.run("--corpus", corpus, *with_extra)
     assert "run with --stage 0" in recipe.refuse("--stage", 1, "--set", "data.dev_share=0.5")
     assert "run with --stage 0" in recipe.refuse("--stage", 1, "--corpus", corpus / "test")
-    assert "has no folder train" in recipe.refuse("--corpus", corpus / "test")
+    (tmp_path / "empty").mkdir()
+    assert "no audio, table or manifest" in recipe.refuse("--corpus", tmp_path / "empty")
     assert "finished earlier" in recipe.run(*with_extra)
 
     text = read_table(corpus / "train/text")
@@ -172,3 +173,25 @@ def test_audio_transcripts_and_text_are_enough(recipe, corpus):
     assert "%OOV 0.00" in (final.parent / "report.html").read_text()
     aligned = Aligner(final).file(corpus / "my audio/test1.flac", "“D’àge!”")
     assert [phone.word for phone in aligned.phones] == ["d", "a", "g", "e"]
+
+
+@pytest.mark.parametrize("source", ["folder", "table"])
+def test_recordings_with_raw_text_are_imported_and_split_by_speaker(
+    recipe, corpus, tmp_path, source
+):
+    rows = ["file,speaker,text", "absent.flac,ann,Gone"]
+    for number in range(16):
+        speaker = ("ann", "bo", "cy", "di")[number % 4]
+        (folder := tmp_path / "raw" / speaker).mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(corpus / f"my audio/train{number}.flac", folder / f"{number}.flac")
+        (folder / f"{number}.txt").write_text("Grave, 2!")
+        rows.append(f'raw/{speaker}/{number}.flac,{speaker},"Grave, 2!"')
+    (tmp_path / "table.csv").write_text("\n".join(rows))
+    given = tmp_path / ("raw" if source == "folder" else "table.csv")
+    output = recipe.run("--corpus", given, "--stop-stage", 0, "--set", "data.language=fr")
+    assert ("absent.flac" in output) == (source == "table")
+    data = recipe.folder / "data"
+    speakers = [list(read_table(data / name / "spk2utt")) for name in ("train", "dev", "test")]
+    assert list(map(len, speakers)) == [2, 1, 1]
+    assert {speaker for each in speakers for speaker in each} == {"ann", "bo", "cy", "di"}
+    assert set(read_table(data / "test/text").values()) == {"grave deux"}

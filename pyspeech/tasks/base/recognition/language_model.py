@@ -24,6 +24,7 @@ from pyspeech.lm.vocabulary import as_spelled_in
 from pyspeech.search.graph_decoder import spoken_words
 from pyspeech.storage import stamps
 from pyspeech.tasks.base.recognition.settings import SearchSettings
+from pyspeech.tokens.normalisation import Normaliser
 
 log = logging.getLogger(__name__)
 
@@ -232,7 +233,9 @@ class LanguageModel:
         """What a model of text depends on, beside that text and the targets."""
         sets = (self.experiment.data / name / "text" for name in (TRAIN, DEV))
         files = [stamps.digest_files([path]) for path in sets]
-        return [files, self.settings.ngram_order, self._max_ngrams, self.settings.cover_lexicon]
+        sources = [files, self.settings.ngram_order, self._max_ngrams, self.settings.cover_lexicon]
+        normaliser = Normaliser.of_data(self._transcripts.parent)
+        return [*sources, normaliser.language] if normaliser else [*sources]
 
     def _path_of_text(self, text: Path, order: int, max_ngrams: int) -> Path:
         sources = [stamps.digest_files([text]), self._text_sources(), order, max_ngrams]
@@ -254,6 +257,7 @@ class LanguageModel:
             read_transcripts(self.experiment.data / name / "text").values() for name in (TRAIN, DEV)
         )
         unlisted = MAX_GUESSED_WORDS * self.guesses if self.lexicon else MAX_SPELLED_WORDS
+        normaliser = Normaliser.of_data(self._transcripts.parent)
         build_model(
             [text],
             train,
@@ -265,6 +269,7 @@ class LanguageModel:
             max_words=min(MAX_WORDS, self._max_ngrams // 2),
             max_unlisted_words=unlisted,
             cover_lexicon=self.settings.cover_lexicon,
+            normalise=normaliser.words if normaliser else None,
         ).write(path)
         return path
 

@@ -12,22 +12,34 @@ from pyspeech.scoring.details import align, write_details
 from pyspeech.scoring.significance import Tallies
 from pyspeech.storage import stamps
 from pyspeech.tasks.base.recognition.settings import ScoreSettings
+from pyspeech.tokens.normalisation import Normaliser
 
 
 @dataclass(frozen=True)
 class Scorer:
     unit: str
     renamed: Mapping[str, Sequence[str]]
+    normaliser: Normaliser | None = None
 
     @classmethod
     def of(cls, settings: ScoreSettings) -> "Scorer":
-        return cls(settings.unit, read_transcripts(settings.map) if settings.map else {})
+        renamed = read_transcripts(settings.map) if settings.map else {}
+        normaliser = Normaliser(settings.language) if settings.normalise else None
+        return cls(settings.unit, renamed, normaliser)
 
     def mapped(self, symbols: Sequence[str]) -> list[str]:
+        """Each symbol as it is scored, whatever its neighbours."""
         scored = wer.scored_words(symbols)
+        if self.normaliser:
+            scored = [word for symbol in scored for word in self.normaliser.words([symbol])]
         return [new for symbol in scored for new in self.renamed.get(symbol, (symbol,))]
 
     def _all_mapped(self, transcripts: wer.Transcripts) -> dict[str, list[str]]:
+        if normaliser := self.normaliser:  # A number such as 10 000 spans two symbols.
+            transcripts = {
+                utterance: normaliser.words(wer.scored_words(symbols))
+                for utterance, symbols in transcripts.items()
+            }
         return {utterance: self.mapped(symbols) for utterance, symbols in transcripts.items()}
 
     def error_rate(self, references: wer.Transcripts, hypotheses: wer.Transcripts) -> float:

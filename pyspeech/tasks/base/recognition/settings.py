@@ -10,6 +10,7 @@ from pyspeech.search import tuning
 from pyspeech.search.hypothesis import MAX_NBEST
 from pyspeech.settings import InputPath, Settings
 from pyspeech.storage import stamps
+from pyspeech.tokens.normalisation import check_language
 
 if TYPE_CHECKING:
     from pyspeech.search.graph_search import GraphOptions
@@ -120,9 +121,20 @@ class ScoreSettings(Settings):
     """What the metric that chooses decoding weights counts: it is WER, PER or CER."""
     map: InputPath | None = None
     """A table that renames symbols before they are compared. One with no value is deleted."""
+    normalise: bool = False
+    """Compare in lower case without punctuation, as import normalises. `map` applies afterwards."""
+    language: str | None = None
+    """With `normalise`, numbers are compared as words of this language, such as `en`."""
+
+    @model_validator(mode="after")
+    def _language_is_used(self) -> Self:
+        self.refuse_unless(self.normalise, "normalise", "language")
+        check_language(self.language)
+        return self
 
     def fingerprint(self) -> dict[str, str]:
-        return {"unit": self.unit, "map": stamps.digest_files([self.map] if self.map else [])}
+        found = {"unit": self.unit, "map": stamps.digest_files([self.map] if self.map else [])}
+        return found | ({"normalise": self.language or ""} if self.normalise else {})
 
 
 class RecogniserConfig(NetworkConfig):

@@ -1,0 +1,1 @@
+"""From folders, tables and manifests to data directories."""
