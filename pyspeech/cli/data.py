@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from pyspeech.cli import data_import
+from pyspeech.cli import data_cleaning, data_import
 from pyspeech.cli.new_directories import new_folder, require_new, size
 from pyspeech.errors import UserError, some
 from pyspeech.kaldi.datadir import DataDir, combine
@@ -54,6 +54,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     command = add("combine", _combine, "join directories into a new one")
     command.add_argument("destination", metavar="NEW_DIR", type=Path)
     command.add_argument("folders", metavar="DIR", type=Path, nargs="+")
+
+    summary = "cut long recordings into training utterances, and keep those that match their text"
+    data_cleaning.add_segment_arguments(add("segment", data_cleaning.run_segment, summary))
+
+    summary = "rank utterances by how doubtful their transcripts are"
+    data_cleaning.add_check_arguments(add("check", data_cleaning.run_check, summary))
 
 
 def run(arguments: argparse.Namespace) -> int | None:

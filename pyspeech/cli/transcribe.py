@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pyspeech.cli import transcripts
+from pyspeech.cli import confident_output, transcripts
 from pyspeech.cli.files import keyed
 from pyspeech.errors import UserError
 
@@ -47,6 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="X",
         help="the reward for each word of a phrase, in natural logarithms (default: 3)",
     )
+    confident_output.add_options(parser)
 
 
 def _search_options(arguments: argparse.Namespace) -> dict[str, Any]:
@@ -78,6 +79,9 @@ def run(arguments: argparse.Namespace) -> None:
         raise UserError(f"{folders[0]} is a directory; give one data directory, or audio files")
     transcripts.check_destination(arguments, files, arguments.phrases)
     options = _search_options(arguments)
+    if arguments.data_dir:
+        confident_output.run(arguments, files, options)
+        return
     from pyspeech.inference.transcriber import Transcriber
 
     transcriber = Transcriber(

@@ -3,7 +3,7 @@
 import argparse
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,7 +14,12 @@ from pyspeech.errors import UserError, some
 if TYPE_CHECKING:
     from pyspeech.inference.transcript import Transcript
 
-_SUFFIXES = {"text": "txt", "phone-ctm": "phones.ctm", "textgrid": "TextGrid"}
+_SUFFIXES = {
+    "text": "txt",
+    "phone-ctm": "phones.ctm",
+    "textgrid": "TextGrid",
+    "mismatches": "mismatches.txt",
+}
 _OF_ONE_RECORDING = ("srt", "textgrid")
 _SORTED = ("ctm", "phone-ctm")
 
@@ -32,6 +37,17 @@ def add_options(parser: argparse.ArgumentParser, formats: Sequence[str]) -> None
     parser.add_argument("--overwrite", action="store_true", help="replace files in --output-dir")
     add_channel(parser)
     add_device(parser)
+
+
+def number_within(least: float, most: float) -> Callable[[str], float]:
+    """The type of an option that takes a number in a range."""
+
+    def number(text: str) -> float:
+        if not least <= (value := float(text)) <= most:
+            raise argparse.ArgumentTypeError(f"expected {least:g} to {most:g}, not {text}")
+        return value
+
+    return number
 
 
 def check_destination(

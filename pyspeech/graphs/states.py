@@ -77,6 +77,10 @@ class States:
     def silence(self) -> tuple[int, ...]:
         return self.of_word((SILENCE,))
 
+    def of_phone(self, phone: str) -> list[int]:
+        """A phone's states, at all positions and in all contexts."""
+        return [leaf for tree in self.trees[phone] for leaf in _leaves(tree)]
+
     def covers(self, pronunciation: Pronunciation) -> bool:
         """Whether each of these phones has states."""
         return all(phone in self.trees for phone in pronunciation)

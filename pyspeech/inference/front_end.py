@@ -21,7 +21,7 @@ from pyspeech.kaldi.ctm import TimedWord
 from pyspeech.kaldi.datadir import DataDir, Segment
 
 MAX_FRAMES = 12_000
-"""The limit for a clip that is not cut: alignment may hold a path for every frame and state."""
+"""The longest clip that goes through the network whole for alignment."""
 # In seconds. Longer audio is cut at pauses. A data directory's utterances are segmented already.
 _WHOLE_FILE, _WHOLE_UTTERANCE = 10, 40
 # The time constant, in frames, with which earlier pieces decay in the running CMVN statistics.
@@ -61,7 +61,7 @@ class Piece:
 
 class FrontEnd:
     def __init__(self, model: Path, channel: int | None, *, cut: bool, device: str = "cpu") -> None:
-        """With `cut`, long clips come in pieces; without it, they are refused."""
+        """Long clips come in pieces. Without `cut`, only those over `MAX_FRAMES` do."""
         self.task, config, self.folder = find_recogniser(model)
         self.config, self._cut = config, cut
         longest = self.task.max_decoded_frames
@@ -142,12 +142,7 @@ class FrontEnd:
                 yield audio, frames, features[frames]
 
     def _stretches(self, clip: Clip) -> list[Recording]:
-        seconds, limit = clip.audio.end - clip.audio.start, MAX_FRAMES * self._shift
-        if self._cut and seconds > (_WHOLE_UTTERANCE if clip.utterance.speaker else _WHOLE_FILE):
+        whole = _WHOLE_UTTERANCE if clip.utterance.speaker else _WHOLE_FILE
+        if clip.audio.end - clip.audio.start > (whole if self._cut else MAX_FRAMES * self._shift):
             return [clip.audio[part] for part in Loudness.of(clip.audio, clip.channel).stretches()]
-        if seconds > limit:
-            raise UserError(
-                f"{clip.utterance.key}: {seconds:.0f} s is over the limit of {limit:g} s; "
-                "cut it with a data directory that has `segments`"
-            )
         return [clip.audio]

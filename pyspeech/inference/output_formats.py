@@ -13,6 +13,7 @@ from pyspeech.storage.records import Format
 _JSON = Format("transcripts", 1)
 # A subtitle ends at a pause, at the usual width of a line, or once it has stood long enough.
 _CUE_PAUSE, _CUE_CHARACTERS, _CUE_SECONDS = 0.5, 42, 6.0
+_MARK_SECONDS = 0.01
 
 
 def to_text(*transcripts: Transcript) -> str:
@@ -51,10 +52,29 @@ def to_json(*transcripts: Transcript) -> str:
         asdict(each.utterance)
         | {"text": each.text, "timing": each.timing, "words": listed("word", each.words)}
         | ({"phones": listed("phone", each.phones)} if each.phones else {})
+        | ({"mismatches": _mismatch_records(each)} if each.mismatches else {})
         | ({"nbest": list(map(asdict, each.nbest))} if each.nbest else {})
         for each in transcripts
     ]
     return json.dumps(_JSON.tag({"utterances": utterances}), ensure_ascii=False, indent=1) + "\n"
+
+
+def _mismatch_records(transcript: Transcript) -> list[dict[str, object]]:
+    return [
+        asdict(each)
+        | {"words": [each.words.start, each.words.stop], "text": transcript.text_of(each)}
+        for each in transcript.mismatches
+    ]
+
+
+def to_mismatches(*transcripts: Transcript) -> str:
+    """A line `key start end kind doubt words...` for each place where text and speech differ."""
+    lines = (
+        f"{each.utterance.key} {m.start:.3f} {m.end:.3f} {m.kind} {m.doubt:.2f} {each.text_of(m)}"
+        for each in transcripts
+        for m in each.mismatches
+    )
+    return "".join(line.rstrip() + "\n" for line in lines)
 
 
 def to_srt(*transcripts: Transcript) -> str:
@@ -63,7 +83,7 @@ def to_srt(*transcripts: Transcript) -> str:
     cues = [
         TimedWord(_line(cue), round(cue[0].start, 3), round(cue[-1].end, 3))
         for each in transcripts
-        for cue in _cues(each.words)
+        for cue in _cues(_spoken(each))
     ]
     return "".join(
         f"{number}\n{_clock(cue.start)} --> {_clock(cue.end)}\n{cue.word}\n\n"
@@ -93,6 +113,7 @@ WRITERS: dict[str, Callable[..., str]] = {
     "ctm": to_ctm,
     "phone-ctm": to_phone_ctm,
     "json": to_json,
+    "mismatches": to_mismatches,
     "srt": to_srt,
     "textgrid": to_textgrid,
 }
@@ -101,6 +122,11 @@ WRITERS: dict[str, Callable[..., str]] = {
 def _require_one_recording(transcripts: Iterable[Transcript]) -> None:
     if len(recordings := sorted({each.utterance.recording for each in transcripts})) > 1:
         raise UserError(f"this format holds one recording, not {some(recordings)}")
+
+
+def _spoken(transcript: Transcript) -> list[TimedWord]:
+    unspoken = {n for each in transcript.mismatches if each.kind == "unspoken" for n in each.words}
+    return [word for place, word in enumerate(transcript.words) if place not in unspoken]
 
 
 def _cues(words: Iterable[TimedWord]) -> list[list[TimedWord]]:
@@ -153,7 +179,20 @@ def _tiers(transcripts: Sequence[Transcript]) -> dict[str, list[TimedWord]]:
                 break
         words += spoken
         tiers.setdefault(f"{prefix}phones{suffix}", []).extend(each.phones)
+        if each.mismatches:
+            tiers.setdefault(f"{prefix}mismatches{suffix}", []).extend(_mismatch_labels(each))
     return tiers
+
+
+def _mismatch_labels(transcript: Transcript) -> Iterator[TimedWord]:
+    """Words that take no time get an interval of 10 ms, so that Praat can show them."""
+    end = round(transcript.utterance.end, 3)
+    reached = 0.0
+    for each in transcript.mismatches:
+        label = f"{each.kind}: {transcript.text_of(each)}".removesuffix(": ")
+        start = max(min(each.start, round(end - _MARK_SECONDS, 3)), reached)
+        reached = min(max(each.end, round(start + _MARK_SECONDS, 3)), end)
+        yield TimedWord(label, start, reached)
 
 
 def _intervals(items: Sequence[TimedWord], end: float) -> Iterator[TimedWord]:

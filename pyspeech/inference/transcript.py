@@ -9,6 +9,9 @@ from pyspeech.kaldi.ctm import TimedWord, Track
 Timing = Literal["hmm", "ctc", "attention", "spread"]
 """Where times come from: an HMM's path, CTC's peaks, Whisper's attention, or loudness alone."""
 
+MAX_DOUBT = 1.0
+"""By default, a mismatch with more doubt than this is marked."""
+
 
 @dataclass(frozen=True)
 class Utterance:
@@ -34,6 +37,26 @@ class Alternative:
 
 
 @dataclass(frozen=True)
+class Mismatch:
+    """A place where the text and the speech differ. Times are seconds into the recording."""
+
+    kind: Literal["untranscribed", "unspoken", "different", "unknown"]
+    """Speech that the text lacks; words that are not spoken; words that sound unlike the speech
+    in their place; or words that the model cannot spell."""
+    start: float
+    end: float
+    words: range
+    """Their places in the transcript. For untranscribed speech it is empty, and starts at the
+    next word."""
+    doubt: float
+    """About how many phones or tokens are clearly wrong."""
+
+    def exceeds(self, max_doubt: float) -> bool:
+        """A word that has no times is always in doubt."""
+        return self.doubt > max_doubt or self.kind in ("unspoken", "unknown")
+
+
+@dataclass(frozen=True)
 class Transcript:
     utterance: Utterance
     timing: Timing
@@ -44,6 +67,8 @@ class Transcript:
     """The file and channel for CTM, where `reco2file_and_channel` gives them."""
     nbest: tuple[Alternative, ...] = ()
     """If asked for: the best distinct sentences, beginning with this one."""
+    mismatches: tuple[Mismatch, ...] = ()
+    """From an aligner only, in order of time."""
 
     def in_file(self, tracks: Mapping[str, Track]) -> Self:
         return replace(self, track=tracks.get(self.utterance.recording))
@@ -51,3 +76,6 @@ class Transcript:
     @property
     def text(self) -> str:
         return " ".join(word.word for word in self.words)
+
+    def text_of(self, mismatch: Mismatch) -> str:
+        return " ".join(self.words[place].word for place in mismatch.words)

@@ -1,6 +1,6 @@
 """The times of known words: from a model that can align them, or else from loudness alone."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -8,9 +8,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from pyspeech.data.inputs import Matrix
 from pyspeech.graphs.alignment import Span
 from pyspeech.inference.runner import Outputs
 from pyspeech.inference.transcript import Timing
+from pyspeech.search.forced import Part
+from pyspeech.search.units import UnitSearch
 
 Loud = NDArray[np.bool_]
 """For each frame of features, whether it stands out from the background."""
@@ -19,8 +22,11 @@ Loud = NDArray[np.bool_]
 _LETTERS_ADDED = 4
 
 
-class ForcedAligner(ABC):
+class ForcedAligner(UnitSearch):
+    """A model's way from its network's outputs to the times of words, and of their units."""
+
     timing: Timing
+    frames_per_output: int
     takes_lexicon = True
 
     @abstractmethod
@@ -31,14 +37,27 @@ class ForcedAligner(ABC):
     def knows(self, word: str) -> bool: ...
 
     @abstractmethod
-    def align(
-        self, words: Sequence[str], outputs: Outputs, loud: Loud, *, gaps: bool = False
-    ) -> list[list[Span]] | None:
-        """Each word's phones or tokens, in frames of features; None if the words cannot fit.
+    def scores(self, outputs: Outputs) -> Matrix:
+        """The (frames, columns) log scores that the search reads."""
 
-        `outputs` are the network's. `gaps` is for a text that may differ from the speech, and a
-        word may then have no spans.
-        """
+    @abstractmethod
+    def unit_name(self, unit: int, word: str) -> str: ...
+
+    def spans(
+        self, words: Sequence[str], parts: Sequence[Sequence[Part]], loud: Loud
+    ) -> list[list[Span]]:
+        """From the search's frames to frames of features."""
+        step = self.frames_per_output
+        spans = [
+            [Span(self.unit_name(n, word), a * step, min(b * step, len(loud))) for n, a, b in units]
+            for word, units in zip(words, parts, strict=True)
+        ]
+        return widen(spans, loud) if self.timing == "ctc" else spans
+
+    def align(self, words: Sequence[str], outputs: Outputs, loud: Loud) -> list[list[Span]] | None:
+        """Each word's phones or tokens, in frames of features; None if the words cannot fit."""
+        parts = self.force(words, self.scores(outputs))
+        return None if parts is None else self.spans(words, parts, loud)
 
 
 def widen(words: Sequence[Sequence[Span]], loud: Loud) -> list[list[Span]]:

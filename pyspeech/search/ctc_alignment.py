@@ -1,11 +1,10 @@
 """Forced alignment of a transcript to CTC's output, in which token 0 is the blank."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from pyspeech.search.forced import START, TranscriptGraph, fit_skipped
+from pyspeech.search.forced import START, Gaps, Part, TranscriptGraph
 from pyspeech.search.viterbi import check_scores
 
 _BLANK = 0
@@ -13,24 +12,18 @@ _BLANK = 0
 Spellings = Sequence[Sequence[int]]
 
 
-class Peak(NamedTuple):
-    """A token that the model gives from frame `start` up to, but without, frame `end`."""
-
-    token: int
-    start: int
-    end: int
-
-
 def align_tokens(
-    words: Sequence[Spellings], separator: int | None, log_probs: np.ndarray, *, gaps: bool = False
-) -> list[list[Peak]] | None:
-    """Given each word's spellings, find each word's tokens in (frames, tokens) scores.
+    words: Sequence[Spellings],
+    separator: int | None,
+    log_probs: np.ndarray,
+    gaps: Gaps = Gaps.NONE,
+) -> list[list[Part]] | None:
+    """Given each word's spellings, find the peaks of its tokens in (frames, tokens) scores.
 
-    Return None if the frames are too few. With `gaps`, the text may lack words that are spoken,
-    and have others that are not. Those get no tokens, unless there is room for them.
+    Return None if the frames are too few. A word that a gap skips gets no tokens.
     """
     check_scores(log_probs, 1)
-    if sum(min(map(len, spellings)) for spellings in words) > len(log_probs):
+    if not gaps and sum(min(map(len, spellings)) for spellings in words) > len(log_probs):
         return None
     graph = TranscriptGraph(pause=[_BLANK])
     # The token of each node that is no blank, and the place of its word.
@@ -56,11 +49,19 @@ def align_tokens(
     if gaps:
         ends.append(graph.add_gap(ends))
 
-    if not (path := graph.best_path(ends, log_probs)):
+    if not (path := graph.best_path(ends, log_probs, gaps)):
         return None
-    peaks: list[list[Peak]] = [[] for _ in words]
+    peaks: list[list[Part]] = [[] for _ in words]
     for node, (start, end) in zip(path.symbols, path.times or (), strict=True):
         if node in places:
-            peaks[places[node]].append(Peak(tokens[node], start, end))
-    fitted = fit_skipped(peaks, words, log_probs, lambda w, s: align_tokens(w, separator, s))
-    return [[Peak(*peak) for peak in word] for word in fitted]
+            peaks[places[node]].append(Part(tokens[node], start, end))
+    return peaks
+
+
+def token_scores(log_probs: np.ndarray, separator: int | None) -> np.ndarray:
+    """The same scores, with the separator between words counted as the blank."""
+    scores = log_probs.copy()
+    if separator is not None:
+        scores[:, _BLANK] = log_probs[:, [_BLANK, separator]].max(axis=1)
+        scores[:, separator] = log_probs.min(axis=1)
+    return scores

@@ -9,9 +9,10 @@ The beam search is faster, and serves training alignments.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from itertools import accumulate, chain, groupby, pairwise
-from typing import TypeVar
+from collections.abc import Iterable, Sequence
+from enum import Flag, auto
+from itertools import accumulate, chain, pairwise
+from typing import NamedTuple
 
 import kaldifst
 import numpy as np
@@ -33,8 +34,24 @@ _GAP_COST = 50.0
 _GAP_FRAME_COST = 0.2
 _CONTRAST_FRAMES = 1000
 
-Word = TypeVar("Word")
-Name = TypeVar("Name")
+
+class Gaps(Flag):
+    """Whether a path may leave the text, to pass over speech and skip words."""
+
+    NONE = 0
+    ALLOWED = auto()
+    OPEN_START = auto()
+    """The path begins in a gap at no cost, as it continues a path that ended in one."""
+    OPEN_END = auto()
+    """The path may end anywhere in the text, as the speech goes on."""
+
+
+class Part(NamedTuple):
+    """A phone or token, by its number, from frame `start` up to, but without, frame `end`."""
+
+    unit: int
+    start: int
+    end: int
 
 
 class TranscriptGraph:
@@ -88,7 +105,9 @@ class TranscriptGraph:
             fst.set_final(end, 0.0)
         return fst
 
-    def best_path(self, ends: Sequence[int], scores: np.ndarray) -> Hypothesis[int] | None:
+    def best_path(
+        self, ends: Sequence[int], scores: np.ndarray, gaps: Gaps = Gaps.NONE
+    ) -> Hypothesis[int] | None:
         """Search (frames, columns) scores for the best path to one of `ends`; None if none fits."""
         frames, arcs = len(scores), sum(map(len, self._sources))
         if frames * arcs > MAX_STEPS:
@@ -96,17 +115,19 @@ class TranscriptGraph:
                 f"aligning {frames} frames to {arcs} arcs is over the limit of {MAX_STEPS:,} for "
                 "their product; cut the audio with `segments`, or give words fewer pronunciations"
             )
-        contrast = _contrast(scores, self._pause) if self._gaps else 0.0
-        trellis = _Trellis(self._columns, self._sources, self._gaps, self._pause, contrast)
+        unit = contrast(scores, self._pause) if self._gaps else 0.0
+        trellis = _Trellis(self._columns, self._sources, self._gaps, self._pause, unit)
         size = max(_BLOCK, _BLOCK_SCORES // len(self._columns))
         blocks = [scores[first : first + size] for first in range(0, frames, size)]
         rows = np.full((1, len(self._columns)), -np.inf)
-        rows[0, START] = 0
+        rows[0, [START, *self._gaps] if Gaps.OPEN_START in gaps else START] = 0
         checkpoints = []
         for block in blocks:
             checkpoints.append(rows[-1].copy())
             rows = trellis.forward(checkpoints[-1], block)
-        node = max(ends, key=rows[-1].__getitem__)
+        node = max(
+            range(len(self._columns)) if Gaps.OPEN_END in gaps else ends, key=rows[-1].__getitem__
+        )
         if not frames or (score := float(rows[-1, node])) == -np.inf:
             return None
         backwards: list[int] = []
@@ -176,7 +197,7 @@ class _Trellis:
         return node if row[node] >= row[best] - _GAP_COST else best
 
 
-def _contrast(scores: np.ndarray, pause: list[int]) -> float:
+def contrast(scores: np.ndarray, pause: Sequence[int]) -> float:
     """How far the best column lies above the median one, on average over frames of speech."""
     speech = np.flatnonzero(~np.isin(scores.argmax(axis=1), pause))
     sample = scores[speech[:: len(speech) // _CONTRAST_FRAMES + 1]]
@@ -189,35 +210,3 @@ def _flatten(groups: list[list[int]]) -> tuple[np.ndarray, np.ndarray]:
     """The groups' members in a row, and where each group begins."""
     sizes = np.array([len(group) for group in groups], int)
     return np.fromiter(chain.from_iterable(groups), int), sizes.cumsum() - sizes
-
-
-def fit_skipped(
-    found: Sequence[Sequence[tuple[Name, int, int]]],
-    words: Sequence[Word],
-    scores: np.ndarray,
-    align: Callable[[Sequence[Word], np.ndarray], Sequence[Sequence[tuple[Name, int, int]]] | None],
-) -> list[list[tuple[Name, int, int]]]:
-    """Force each run of words that a gap skipped into the frames between its neighbours.
-
-    A word that is said badly is skipped too, and so gets its times. `found` and `align` give each
-    word's parts as (name, start, end). A run for which there is no room stays without parts.
-    """
-    fitted = [list(parts) for parts in found]
-
-    def fit(first: int, after: int, start: int, end: int) -> bool:
-        again = align(words[first:after], scores[start:end])
-        for place, parts in enumerate(again or (), first):
-            fitted[place] = [(name, start + a, start + b) for name, a, b in parts]
-        return again is not None
-
-    for skipped, run in groupby(range(len(words)), key=lambda place: not found[place]):
-        places = list(run)
-        first, after = places[0], places[-1] + 1
-        start = fitted[first - 1][-1][2] if skipped and first else 0
-        end = fitted[after][0][1] if skipped and after < len(words) else len(scores)
-        if skipped and fit(first, after, start, end):
-            # A neighbour that is said badly too may have been pressed against the gap's edge.
-            first, after = max(first - 1, 0), min(after + 1, len(words))
-            start, end = min(start, fitted[first][0][1]), max(end, fitted[after - 1][-1][2])
-            fit(first, after, start, end)
-    return fitted

@@ -11,7 +11,7 @@ from pyspeech.errors import UserError
 from pyspeech.graphs.alignment import Alignment, Span
 from pyspeech.graphs.lexicon import SILENCE, Lexicon
 from pyspeech.graphs.states import States, Unit
-from pyspeech.search.forced import START, TranscriptGraph, fit_skipped
+from pyspeech.search.forced import START, Gaps, TranscriptGraph
 from pyspeech.search.viterbi import check_scores
 
 # To a flat start, a gap shorter than this many average phones is a stop's closure, not a pause.
@@ -62,18 +62,17 @@ class HmmAligner:
         self._known: dict[str, list[list[tuple[Unit, int]]]] = {}
 
     def phones(
-        self, words: Sequence[str], log_likelihoods: np.ndarray, *, gaps: bool = False
+        self, words: Sequence[str], log_likelihoods: np.ndarray, gaps: Gaps = Gaps.NONE
     ) -> list[list[Span]] | None:
         """Each word's phones on the exact best path; None if the words cannot fit.
 
-        With `gaps`, the text may lack words that are spoken, and have others that are not. Those
-        get no phones, unless there is room for them.
+        A word that a gap skips gets no phones.
         """
         check_scores(log_likelihoods, self._states.count)
-        if self._fewest_frames(words) > len(log_likelihoods):
+        if not gaps and self._fewest_frames(words) > len(log_likelihoods):
             return None
-        hmm = self.hmm(words, gaps=gaps)
-        if not (path := hmm.graph.best_path(hmm.ends, log_likelihoods)):
+        hmm = self.hmm(words, gaps=bool(gaps))
+        if not (path := hmm.graph.best_path(hmm.ends, log_likelihoods, gaps)):
             return None
         found: list[list[Span]] = [[] for _ in words]
         for number, (start, end) in zip(path.symbols, path.times or (), strict=True):
@@ -81,8 +80,7 @@ class HmmAligner:
                 if node.unit.position:
                     start = found[node.word].pop().start
                 found[node.word].append(Span(node.unit.phone, start, end))
-        fitted = fit_skipped(found, words, log_likelihoods, self.phones)
-        return [[Span(*phone) for phone in word] for word in fitted]
+        return found
 
     def flat(self, words: Sequence[str], speech: np.ndarray) -> Alignment | None:
         """Spread the words' first pronunciations evenly over the frames that a mask calls speech.

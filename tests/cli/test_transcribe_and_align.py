@@ -12,7 +12,6 @@ import soundfile
 from numpy.testing import assert_allclose
 from scipy.signal import resample_poly
 
-import tones
 from inline import run_inline
 from pyspeech import cli
 from pyspeech.api import UserError
@@ -20,78 +19,10 @@ from pyspeech.api.models import Aligner, Transcriber
 from pyspeech.data.inputs import FeatureSet
 from pyspeech.inference.front_end import FrontEnd
 from pyspeech.kaldi.datadir import DataDir
-from pyspeech.kaldi.tables import read_transcripts
 from pyspeech.tokens.vocabulary import Vocabulary
+from tone_models import CTC, SECONDS, SHARED, TIMES
 
-# This window leaks, so that a tone is loud in every bin, as the flat start expects of speech.
-SHARED = """
-features: {num_mel_bins: 12, sample_rate: 8000, window_type: rectangular}
-schedule: {metric: loss, max_iterations: 3, keep_rate_iterations: 2, batch_growth: 0}
-"""
-HYBRID = """
-targets:
-  subsampling: 2
-  states_per_phone: 1
-  flat_start: {rounds: 1, tied_rounds: 1, steps: 30, width: 16}
-chunks: {length: 16}
-model: {name: tdnn, width: 16, subsampling: 2, contexts: [[-1, 0, 1]]}
-train: {optimizer: adam, learning_rate: 2e-2, batch_size: 8}
-decode: {ngram_order: 1, acoustic_scales: [0.5], word_penalties: [2]}
-"""
-CTC = """
-task: asr
-input: {stack: 2, skip: 2}
-tokens: {kind: phones}
-model: {name: tdnn, width: 24, subsampling: 2, contexts: [[-1, 0, 1], [-1, 0, 1]]}
-train: {optimizer: adam, learning_rate: 1e-2, batch_size: 250, passes: 5, clip_norm: 5}
-decode: {search: graph, ngram_order: 1, acoustic_scales: [1]}
-"""
-TIMES = np.array([(0.15, 0.35), (0.5, 0.7), (0.85, 1.05)])
-SECONDS = 1.2
 PHONES = {"grave": "G", "médium": "M", "aigu": "A"}
-
-
-@pytest.fixture(scope="module")
-def recipe(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("transcribe")
-    tones.write_recipe_data(folder, train=8, dev=1, test=2)
-    return folder
-
-
-@pytest.fixture(scope="module")
-def hybrid(recipe):
-    return run_inline(recipe, "hybrid", SHARED + HYBRID)
-
-
-@pytest.fixture(scope="module")
-def ctc(recipe):
-    return run_inline(recipe, "ctc", SHARED + CTC)
-
-
-@pytest.fixture(params=["hybrid", "ctc"])
-def model(request):
-    return request.getfixturevalue(request.param)
-
-
-@pytest.fixture(scope="module")
-def text(recipe):
-    return read_transcripts(recipe / "data/test/text")
-
-
-@pytest.fixture(scope="module")
-def files(recipe):
-    return DataDir.read(recipe / "data/test").wav
-
-
-@pytest.fixture
-def run(capsys):
-    def output(*words, status=0):
-        capsys.readouterr()
-        assert cli.main(list(map(str, words))) == status
-        out, err = capsys.readouterr()
-        return err if status else out
-
-    return output
 
 
 def check_ctm(output, key, words, times):
@@ -149,8 +80,8 @@ def test_a_long_quiet_recording_at_another_rate_has_its_words_in_place(
     output = run("transcribe", model, tmp_path / "long.flac", "--format", "ctm")
     words = [word for key in starts for word in text[key]]
     check_ctm(output, "long", words, np.vstack([TIMES + start for start in starts.values()]))
-    error = run("align", model, tmp_path / "long.flac", "--text", "aigu", status=1)
-    assert "130 s is over the limit of 120 s" in error
+    output = run("align", model, tmp_path / "long.flac", "--text", " ".join(words))
+    check_ctm(output, "long", words, np.vstack([TIMES + start for start in starts.values()]))
 
 
 @pytest.mark.parametrize("command", ["transcribe", "align"])
@@ -202,7 +133,7 @@ def test_each_recording_gets_a_file_within_the_folder(hybrid, segmented, files, 
         ("text", None, "no `text`"),
         ("text", "u1 aigu\nu2 & & [sol]\n", "does not know & (2), [sol] (1), first in u2"),
         ("reco2file_and_channel", "a/call sw1\n", "line 1: expected `recording file channel`"),
-        ("text", "u1 aigu\nu2" + " aigu" * 70, "u2: the audio is silent, or too short"),
+        ("segments", "u1 a/call 0 1\nu2 a/call 0 1 1\n", "u1: the audio is silent, or too short"),
     ],
     ids=range(7),
 )

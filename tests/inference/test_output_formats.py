@@ -1,11 +1,14 @@
 import json
 import re
+from dataclasses import replace
 
 import pytest
 
 from pyspeech.api import UserError, models
 from pyspeech.api.data import TimedWord
 from pyspeech.api.models import Transcript, Utterance
+from pyspeech.inference.output_formats import to_mismatches
+from pyspeech.inference.transcript import Mismatch
 
 
 def said(*words, recording="r", speaker="ann", end=4000.0, phones=()):
@@ -78,3 +81,20 @@ def test_a_speakers_overlapping_words_get_another_tier():
     assert re.findall(r'(?:name|text) = "(.+)"', grid) == (
         ["words", "a", "c", "phones", "words 2", "b", "phones 2"]
     )
+
+
+def test_mismatches_are_listed_and_unspoken_words_get_no_subtitle():
+    marks = (
+        Mismatch("unspoken", 2, 2, range(1, 3), 4),
+        Mismatch("untranscribed", 2, 2.25, range(3, 3), 1.5),
+    )
+    one = replace(said(("a", 1, 2), ("b", 2, 2), ("c", 2, 2), ("d", 2.25, 3)), mismatches=marks)
+    assert (
+        to_mismatches(one) == "u 2.000 2.000 unspoken 4.00 b c\nu 2.000 2.250 untranscribed 1.50\n"
+    )
+    assert models.to_srt(one).splitlines()[2] == "a d"
+    tier = models.to_textgrid(one).split('name = "mismatches"')[1]
+    assert re.findall(r'xmin = (.*)\s+xmax = (.*)\s+text = "(.+)"', tier) == [
+        ("2", "2.01", "unspoken: b c"),
+        ("2.01", "2.25", "untranscribed"),
+    ]

@@ -25,7 +25,7 @@ def test_the_path_is_the_best_of_all_that_spell_the_words(seed, separator):
 
     first, second = align_tokens(words, separator, scores)
     assert [*first, *second] == [run for run in runs(best) if run[0] != separator]
-    assert tuple(peak.token for peak in second) in words[1]
+    assert tuple(peak.unit for peak in second) in words[1]
 
 
 def test_equal_neighbours_need_a_frame_between_them():

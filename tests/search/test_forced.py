@@ -6,29 +6,26 @@ import numpy as np
 import pytest
 
 from pyspeech.errors import UserError
-from pyspeech.graphs.lexicon import Lexicon
-from pyspeech.graphs.states import States
 from pyspeech.search import forced
 from pyspeech.search.ctc_alignment import align_tokens
-from pyspeech.search.hmm_alignment import HmmAligner
+from pyspeech.search.forced import Gaps
+from pyspeech.search.mismatches import compare
+from unit_searches import CTC, HMM, scores_of
 
-# Word w is said with the columns 2 w + 1 and 2 w + 2. Column 0 is silence, or the blank.
 SPOKEN = np.random.default_rng(0).integers(10, size=80).tolist()
-LEXICON = Lexicon({str(word): ((f"p{word}",),) for word in range(11)})
-HMM = HmmAligner(LEXICON, States.monophone([f"p{word}" for word in range(11)], 2, 1))
 
 
-def scores_of(words):
-    columns = [c for w in words for c in [2 * w + 1] * 4 + [2 * w + 2] * 4 + [0] * 2]
-    return 12 * (np.eye(23, dtype=np.float32)[columns] - 1)
+def completed(search, words, scores):
+    words = list(map(str, words))
+    return compare(search, words, search.force(words, scores, Gaps.ALLOWED), scores)[0]
 
 
 def by_hmm(words, scores):
-    return HMM.phones(list(map(str, words)), scores, gaps=True)
+    return completed(HMM, words, scores)
 
 
 def by_ctc(words, scores):
-    return align_tokens([[(2 * w + 1, 2 * w + 2)] for w in words], None, scores, gaps=True)
+    return completed(CTC, words, scores)
 
 
 def misplaced(found, places):

@@ -4,12 +4,15 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
+from pyspeech.data.inputs import Matrix
 from pyspeech.errors import UserError
-from pyspeech.graphs.alignment import Span
 from pyspeech.graphs.kaldi_lang import read_lexicon
 from pyspeech.inference.runner import Outputs
-from pyspeech.inference.word_times import ForcedAligner, Loud, widen
-from pyspeech.search.ctc_alignment import align_tokens
+from pyspeech.inference.word_times import ForcedAligner
+from pyspeech.search.ctc_alignment import Spellings, align_tokens, token_scores
+from pyspeech.search.forced import Gaps, Part
 from pyspeech.tasks.asr.settings import AsrConfig
 from pyspeech.tokens.vocabulary import UNKNOWN_ID, Vocabulary
 
@@ -24,6 +27,7 @@ class CtcAligner(ForcedAligner):
     def __init__(self, config: AsrConfig, vocabulary: Vocabulary) -> None:
         self._config, self._vocabulary = config, vocabulary
         self.takes_lexicon = config.tokens.kind == "phones"
+        self.frames_per_output = config.input.skip * config.model.subsampling
 
     def add_lexicon(self, path: Path) -> None:
         tokens = self._config.tokens
@@ -38,19 +42,23 @@ class CtcAligner(ForcedAligner):
             return word in self._vocabulary.tokens
         return word == unknown or bool(self._vocabulary.spellings([word]))
 
-    def align(
-        self, words: Sequence[str], outputs: Outputs, loud: Loud, *, gaps: bool = False
-    ) -> list[list[Span]] | None:
+    def scores(self, outputs: Outputs) -> Matrix:
+        return outputs["log_probs.0"]
+
+    def unit_name(self, unit: int, word: str) -> str:
+        return self._vocabulary.tokens[unit]
+
+    def spell(self, word: str) -> Sequence[int]:
+        return self._spellings([word])[0][0]
+
+    def unit_scores(self, scores: np.ndarray) -> np.ndarray:
+        return token_scores(scores, self._vocabulary.separator)
+
+    def force(
+        self, words: Sequence[str], scores: np.ndarray, gaps: Gaps = Gaps.NONE
+    ) -> list[list[Part]] | None:
+        return align_tokens(self._spellings(words), self._vocabulary.separator, scores, gaps)
+
+    def _spellings(self, words: Sequence[str]) -> list[Spellings]:
         known = self._vocabulary.spellings(set(words))
-        spellings = [known.get(word, [(UNKNOWN_ID,)]) for word in words]
-        log_probs = outputs["log_probs.0"]
-        peaks = align_tokens(spellings, self._vocabulary.separator, log_probs, gaps=gaps)
-        if peaks is None:
-            return None
-        step = self._config.input.skip * self._config.model.subsampling
-        names = self._vocabulary.tokens
-        spans = [
-            [Span(names[n], start * step, min(end * step, len(loud))) for n, start, end in word]
-            for word in peaks
-        ]
-        return widen(spans, loud)
+        return [known.get(word, [(UNKNOWN_ID,)]) for word in words]

@@ -5,12 +5,15 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
+from pyspeech.data.inputs import Matrix
 from pyspeech.graphs import kaldi_lang
-from pyspeech.graphs.alignment import Span
-from pyspeech.graphs.lexicon import Lexicon, Pronunciation, plain_phone
+from pyspeech.graphs.lexicon import SILENCE, Lexicon, Pronunciation, plain_phone
 from pyspeech.graphs.states import States
 from pyspeech.inference.runner import Outputs
-from pyspeech.inference.word_times import ForcedAligner, Loud
+from pyspeech.inference.word_times import ForcedAligner
+from pyspeech.search.forced import Gaps, Part
 from pyspeech.search.hmm_alignment import HmmAligner
 from pyspeech.storage import textfile
 from pyspeech.tasks.base.recognition.graph_files import read_added_lexicon
@@ -29,6 +32,11 @@ class HybridAligner(ForcedAligner):
     def __init__(self, config: HybridConfig, folder: Path) -> None:
         self._settings = config.targets
         self._states = States.read(folder / "states.json")
+        self._phones = sorted(self._states.trees, key=lambda phone: phone != SILENCE)
+        self._units = {phone: number for number, phone in enumerate(self._phones)}
+        self._phone_states = [self._states.of_phone(phone) for phone in self._phones]
+        self.frames_per_output = config.targets.subsampling
+        self.shortest_unit = len(self._states.trees[self._phones[-1]])
         if (folder / LETTERS_FILE).exists():
             letters = set(textfile.words(textfile.read_text(folder / LETTERS_FILE)))
             self._pronouncer = Pronouncer(Lexicon({}), letters=letters)
@@ -68,17 +76,23 @@ class HybridAligner(ForcedAligner):
         lexicon = self._pronounced([word]) if is_plain else self._lexicon.for_words([word])
         return any(map(self._states.covers, lexicon.pronunciations.get(word, ())))
 
-    def align(
-        self, words: Sequence[str], outputs: Outputs, loud: Loud, *, gaps: bool = False
-    ) -> list[list[Span]] | None:
-        aligner = HmmAligner(self._pronounced(words), self._states)
-        if (found := aligner.phones(words, outputs["log_likelihoods"], gaps=gaps)) is None:
+    def scores(self, outputs: Outputs) -> Matrix:
+        return outputs["log_likelihoods"]
+
+    def unit_name(self, unit: int, word: str) -> str:
+        return plain_phone(self._phones[unit], word)
+
+    def spell(self, word: str) -> list[int]:
+        variants = self._pronounced([word]).pronunciations[word]
+        return [self._units[phone] for phone in next(filter(self._states.covers, variants))]
+
+    def unit_scores(self, scores: np.ndarray) -> np.ndarray:
+        return np.column_stack([scores[:, states].max(axis=1) for states in self._phone_states])
+
+    def force(
+        self, words: Sequence[str], scores: np.ndarray, gaps: Gaps = Gaps.NONE
+    ) -> list[list[Part]] | None:
+        found = HmmAligner(self._pronounced(words), self._states).phones(words, scores, gaps)
+        if found is None:
             return None
-        step = self._settings.subsampling
-        return [
-            [
-                Span(plain_phone(phone, word), start * step, min(end * step, len(loud)))
-                for phone, start, end in phones
-            ]
-            for word, phones in zip(words, found, strict=True)
-        ]
+        return [[Part(self._units[phone], a, b) for phone, a, b in word] for word in found]
