@@ -1,11 +1,16 @@
 # shellcheck shell=bash disable=SC2154
 # The functions of a recipe's run.sh. Source this file from the recipe's folder.
 #
-#   begin "$@"             after the options are parsed: set up, check the settings, take the lock
+#   begin "$@"             after the options are parsed: set up, check the settings, take the lock.
+#                          With --sweep, --folds or --decode, it does that work and ends the script
 #   run_stage NUMBER NAME  if the stage is wanted, run local/NUMBER_*.py or .sh, or else the shared script
 
 # shellcheck source=utils/setup.sh
 . "$PYSPEECH_ROOT/utils/setup.sh"
+
+# A sweep's points and the folds are each a call of this script again, with its own options too.
+_script=${0##*/} _arguments=("$@")
+sweep=() folds='' parallel='' decode=() # For a run.sh that does not declare them.
 
 # The first line of a file's opening comment.
 _summary() {
@@ -51,6 +56,11 @@ Options:
   --ngpu N                   GPUs to ask for on each node, with a process each
   --nodes N                  nodes to train on, under Slurm
   --cmd CMD                  the queue wrapper, in place of those in cmd.sh
+  --sweep 'a.b=[x,y]'        train with each value, in exp/NAME/sweep; repeat it for a grid
+  --folds N                  cross-validate by speaker, in exp/NAME/folds-N
+  --parallel N               points or folds at a time; by default 1 here, and 16 on a cluster
+  --decode DIR               decode and score a data directory with the trained experiment,
+                             in exp/NAME/decode; may be repeated
 
 Configurations:
 $(_configurations)
@@ -66,20 +76,32 @@ begin() {
     exp=${conf##*/}
     exp=exp/${exp%.*}
   fi
+  if [[ -n ${PYSPEECH_PART-} ]]; then # One point or fold, whose --conf holds all of its settings.
+    set=() sweep=() folds='' parallel=''
+    unset PYSPEECH_PART
+  fi
   _resources=("--exp=$exp" "--nj=$nj" "--nproc=$nproc" "--ngpu=$ngpu" "--nodes=$nodes")
-  local assignment command=(
+  local word command=(
     "$PYSPEECH_PYTHON" -P -c 'from pyspeech.api.scripts import begin; begin()' "${_resources[@]}"
     "--stage=$stage" "--stop-stage=$stop_stage" "--conf=$conf" "--retrain=$retrain"
     "--cmd=${cmd:-$cpu_cmd}" "--train-cmd=${cmd:-$train_cmd}" "--caller=$PYSPEECH_CALLER"
-    "--corpus=$corpus" ${feats:+"--feats=$feats"}
+    "--corpus=$corpus" ${feats:+"--feats=$feats"} "--script=$_script"
+    ${folds:+"--folds=$folds"} ${parallel:+"--parallel=$parallel"}
   )
-  for assignment in ${set[@]+"${set[@]}"}; do command+=("--set=$assignment"); done
+  for word in ${set[@]+"${set[@]}"}; do command+=("--set=$word"); done
+  for word in ${sweep[@]+"${sweep[@]}"}; do command+=("--sweep=$word"); done
+  for word in ${decode[@]+"${decode[@]}"}; do command+=("--decode=$word"); done
+  for word in ${_arguments[@]+"${_arguments[@]}"}; do command+=("--argument=$word"); done
   if [[ ! -f $exp/lock ]]; then
     "${command[@]}" # Only checks, so that a mistake leaves no folder behind.
     mkdir -p -- "$exp"
   fi
   # The lock belongs to this open file, so it lasts until run.sh ends, however that is.
   exec 9>>"$exp/lock"
+  if [[ -n $folds ]] || ((${#sweep[@]} + ${#decode[@]})); then
+    _run_and_forward_signals "${command[@]}" --lock 9
+    exit
+  fi
   "${command[@]}" --lock 9
 }
 

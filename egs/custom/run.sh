@@ -11,6 +11,7 @@ cd "$(dirname "$0")"
 stage=0 stop_stage=5
 conf=conf/hybrid.yaml set=() exp='' corpus='' feats='' retrain=false
 nj=2 nproc=1 ngpu=0 nodes=1 cmd=''
+sweep=() folds='' parallel='' decode=()
 . "$PYSPEECH_ROOT/utils/parse_options.sh"
 begin "$@"
 

@@ -11,10 +11,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from pyspeech.experiment.layout import CONFIG_FILE
-    from pyspeech.stages.status import describe
+    from pyspeech.stages.status import describe, runs_in
 
-    found = sorted(path.parent for path in Path("exp").glob(f"*/{CONFIG_FILE}"))
-    if not (experiments := arguments.experiments or found):
+    if arguments.experiments:
+        runs = [run for folder in arguments.experiments for run in runs_in(folder) or [folder]]
+    else:
+        runs = [run for folder in sorted(Path("exp").glob("*/")) for run in runs_in(folder)]
+    if not runs:
         raise UserError("there is no run under exp/; run this in a recipe, or name experiments")
-    print("\n".join(map(describe, experiments)))
+    print("\n".join(map(describe, runs)))

@@ -80,6 +80,8 @@ class Sampling:
     passes: int = 1
     steps: int | None = None
     """A fixed number of steps, in place of whole passes."""
+    max_passes: int | None = None
+    """With `steps`: take fewer steps if they would make more passes than this."""
 
 
 @dataclass(frozen=True)
@@ -113,6 +115,11 @@ def plan_iteration(plan: Plan, size: int, sampling: Sampling) -> Steps:
     if count is None:
         chosen = list(itertools.islice(passes, sampling.passes))
         count = sum(steps.count for steps in chosen)
+    elif sampling.max_passes:
+        begun: list[Steps] = []
+        while len(begun) < sampling.max_passes and sum(steps.count for steps in begun) < count:
+            begun.append(next(passes))
+        chosen, count = begun, min(count, sum(steps.count for steps in begun))
     examples = itertools.chain.from_iterable(steps.examples for steps in chosen)
     return Steps(count, itertools.islice(examples, count))
 

@@ -60,6 +60,8 @@ class TrainSettings(Settings):
     """Passes over the training data (epochs) per iteration."""
     steps: int | None = Field(None, ge=1)
     """Steps per iteration, in place of whole passes."""
+    max_passes: int | None = Field(None, ge=1)
+    """With `steps`: an iteration ends after this many passes, which shortens it on little data."""
     max_steps: int | None = Field(None, ge=1)
     """The maximum number of steps in the whole run."""
     max_training_items: int | None = Field(None, ge=1)

@@ -63,6 +63,7 @@ class Trainer:
         self.metrics: dict[str, float] = {}
         """All metrics of the latest cross-validation."""
         self._stop = stop or StopRequest()
+        self._curve_speed = 1.0
 
     def __enter__(self) -> Self:
         return self
@@ -210,13 +211,20 @@ class Trainer:
             state.subset,
             self.settings.passes,
             self.settings.steps,
+            self.settings.max_passes,
         )
         try_largest_batches(self.learner, self.ranks, sampling)
         kind = AsynchronousPass if self.settings.parallel == "async" else TrainingPass
         rate_at = partial(self.schedule.learning_rate, state)
-        curve = partial(rate_factor, self.schedule.settings, state.iteration)
+        curve = partial(self._rate_factor, state.iteration)
         hooks = StepHooks(self.history.steps, curve, self.monitor.note_step)
-        return kind(self.learner, self.ranks, sampling, rate_at, hooks, self.loader)
+        planned = kind(self.learner, self.ranks, sampling, rate_at, hooks, self.loader)
+        self._curve_speed = (self.settings.steps or planned.steps.count) / planned.steps.count
+        return planned
+
+    def _rate_factor(self, iteration: int, step: int) -> float:
+        """Where `max_passes` shortens the iterations, a curve over steps is shortened as much."""
+        return rate_factor(self.schedule.settings, iteration, round(step * self._curve_speed))
 
     @property
     def _is_out_of_steps(self) -> bool:
@@ -271,7 +279,7 @@ class Trainer:
         if following.iteration == self.settings.sgd_from and self.settings.sgd_learning_rate:
             following = replace(following, learning_rate=self.settings.sgd_learning_rate)
         step = self.history.steps + running.steps
-        factor = rate_factor(self.schedule.settings, state.iteration, step or 1)
+        factor = self._rate_factor(state.iteration, step or 1)
         return Record(
             iteration=state.iteration,
             learning_rate=state.learning_rate * factor,

@@ -1,5 +1,7 @@
 """An experiment, and where its files lie."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, TypeVar
@@ -17,6 +19,11 @@ SETS = TRAIN, DEV, TEST = ("train", "dev", "test")
 CONFIG_FILE, RESULTS_FILE, REPORT_FILE = ("config.yaml", "results.json", "report.html")
 TALLIES_FILE = "tallies.json"
 INFERENCE_STAMP = "4_infer.json"
+SWEEP, FOLDS_PREFIX, DECODE = ("sweep", "folds-", "decode")
+"""The folders in an experiment for `--sweep`, `--folds` and `--decode`."""
+SHARED = "shared"
+"""The experiment in which the stages run that all points, or all folds, share."""
+_OLD = re.compile(r"\.old-\d+$")
 
 C = TypeVar("C", bound="Config")
 
@@ -59,3 +66,28 @@ class Experiment(Generic[C]):
     @property
     def final(self) -> Path:
         return self.folder / "final"
+
+
+def sweep_points(sweep: Path) -> list[Path]:
+    """The experiments in a sweep's folder, less those that `--retrain true` moved aside."""
+    return _in_natural_order(path for path in sweep.glob("*=*") if not _OLD.search(path.name))
+
+
+def cross_validations(experiment: Path) -> list[Path]:
+    """The folder that `--folds N` made in an experiment, for each N."""
+    found = experiment.glob(f"{FOLDS_PREFIX}[0-9]*")
+    return _in_natural_order(path for path in found if folds_of(path))
+
+
+def folds_of(cross_validation: Path) -> list[Path]:
+    """The experiment of each fold."""
+    found = cross_validation.glob("fold-[0-9]*")
+    return _in_natural_order(path for path in found if not _OLD.search(path.name))
+
+
+def _in_natural_order(paths: Iterable[Path]) -> list[Path]:
+    def key(path: Path) -> list[str | float]:
+        parts = re.split(r"(\d+(?:\.\d+)?(?:e-\d+)?)", path.name)
+        return [float(part) if place % 2 else part for place, part in enumerate(parts)]
+
+    return sorted(filter(Path.is_dir, paths), key=key)

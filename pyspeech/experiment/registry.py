@@ -8,6 +8,7 @@ from typing import Any
 from pyspeech.configuration import override, read_yaml, validate
 from pyspeech.errors import UserError
 from pyspeech.experiment.config import SETTINGS, Config
+from pyspeech.experiment.decoding import with_decoding
 from pyspeech.experiment.layout import CONFIG_FILE, DATA, Experiment
 from pyspeech.experiment.system import System
 from pyspeech.settings import Settings, find_class
@@ -52,7 +53,7 @@ def open_experiment(
     values = read_yaml(path)
     for assignment in overrides:
         values = override(values, assignment)
-    return Experiment(folder, make_config(values, path), data)
+    return with_decoding(Experiment(folder, make_config(values, path), data))
 
 
 def own_code(config: Config) -> dict[str, str]:

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from pyspeech.errors import UserError, some
-from pyspeech.experiment.layout import TRAIN
 from pyspeech.experiment.system import Job
 from pyspeech.features import external
 from pyspeech.features.extract import choose_sample_rate
@@ -63,7 +62,7 @@ class FeatureStage(Stage):
         sets = {name: self._read(name) for name in self.experiment.sets}
         self.fetch_encoder()  # Stage 3 needs it, but a wrong name is better found now.
         with locks.waiting_for(root), ExitStack() as folders:
-            settings, model = self._resolve(sets[TRAIN]), self._fetch_model()
+            settings, model = self._resolve(sets[self.experiment.sets[0]]), self._fetch_model()
             audio = {name: _digest_audio(data, settings, model) for name, data in sets.items()}
             stale = [name for name in sets if not self._is_done(name, inputs[name], audio[name])]
             for name in stale:

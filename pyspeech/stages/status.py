@@ -5,7 +5,16 @@ from pathlib import Path
 
 from pyspeech.configuration import read_yaml
 from pyspeech.errors import UserError
-from pyspeech.experiment.layout import CONFIG_FILE, RESULTS_FILE
+from pyspeech.experiment.layout import (
+    CONFIG_FILE,
+    DECODE,
+    RESULTS_FILE,
+    SHARED,
+    SWEEP,
+    cross_validations,
+    folds_of,
+    sweep_points,
+)
 from pyspeech.experiment.state import State
 from pyspeech.report.metrics import read_headlines
 from pyspeech.schedule.history import History
@@ -13,6 +22,17 @@ from pyspeech.schedule.timings import read_timings
 from pyspeech.stages import messages
 from pyspeech.stages.trained import TRAINING_LOCK
 from pyspeech.storage import locks
+
+
+def runs_in(folder: Path) -> list[Path]:
+    """An experiment with its sweep's points, its folds and its decodings, as far as they began."""
+    found = [folder]
+    for home in (folder, folder / SWEEP, *cross_validations(folder)):
+        if not ((state := State.read(home / SHARED)) and state.done):
+            found.append(home / SHARED)
+        found += [*sweep_points(home), *folds_of(home)]
+    found += sorted(folder.glob(f"{DECODE}/*"))
+    return [run for run in found if (run / CONFIG_FILE).is_file()]
 
 
 def describe(folder: Path) -> str:

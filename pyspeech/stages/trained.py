@@ -8,7 +8,7 @@ from pathlib import Path
 from pyspeech.engine.checkpoint_files import saved_checkpoints
 from pyspeech.errors import UserError
 from pyspeech.experiment.final import MODEL, MODEL_FILE
-from pyspeech.experiment.layout import CONFIG_FILE
+from pyspeech.experiment.layout import CONFIG_FILE, FOLDS_PREFIX, SWEEP
 from pyspeech.schedule import history
 from pyspeech.schedule.history import History
 from pyspeech.storage import atomic, backups
@@ -68,7 +68,8 @@ def move_aside(folder: Path) -> None:
     old.mkdir()
     # The locks stay, since this run holds them. The settings go last, since they mark the folder.
     for path in sorted(folder.iterdir(), key=lambda path: path.name == CONFIG_FILE):
-        if path.name not in ("lock", TRAINING_LOCK):
+        has_own_models = path.name == SWEEP or path.name.startswith(FOLDS_PREFIX)
+        if path.name not in ("lock", TRAINING_LOCK) and not has_own_models:
             path.rename(old / path.name)
     for table in old.glob("*/*.scp"):  # They hold absolute paths, which would lead to the new run.
         text = table.read_text(encoding="utf-8", errors="surrogateescape")

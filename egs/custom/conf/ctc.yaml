@@ -23,7 +23,8 @@ train:
   weight_decay: 0.1
   clip_norm: 5
   batch_size: 5000  # frames
-  steps: 400  # so that an iteration's length does not depend on the corpus size
+  steps: 400  # in an iteration, however large the corpus is
+  max_passes: 6  # so a small corpus takes fewer
 
 schedule:
   metric: loss

@@ -20,6 +20,7 @@ train:
   weight_decay: 0.1
   clip_norm: 5
   batch_size: 5000  # frames
-  steps: 600  # so that an iteration's length does not depend on the corpus size
+  steps: 600  # in an iteration, however large the corpus is
+  max_passes: 6  # so a small corpus takes fewer
 
 schedule: {name: cosine, steps: 7200, warmup_steps: 400, max_iterations: 12}

@@ -16,7 +16,7 @@ targets:
   states_per_phone: 2
   max_states: 500
   min_state_frames: 60
-  flat_start: {rounds: 10, tied_rounds: 2, steps: 300}
+  flat_start: {rounds: 10, tied_rounds: 2, steps: 300, max_passes: 2}
 
 chunks: {length: 96, buffer: 400000}
 
@@ -49,7 +49,8 @@ train:
   weight_decay: 0.1
   clip_norm: 5
   batch_size: 32
-  steps: 260  # so that an iteration's length does not depend on the corpus size
+  steps: 260  # in an iteration, however large the corpus is
+  max_passes: 4  # so a small corpus takes fewer
   expensive_metrics_from: 8
 
 schedule:

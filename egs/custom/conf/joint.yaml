@@ -26,7 +26,8 @@ train:
   clip_norm: 5
   batch_size: 5000  # frames
   expensive_metrics_from: 99  # greedy search by the decoder is slow on long utterances
-  steps: 350  # so that an iteration's length does not depend on the corpus size
+  steps: 350  # in an iteration, however large the corpus is
+  max_passes: 5  # so a small corpus takes fewer
 
 schedule:
   metric: loss

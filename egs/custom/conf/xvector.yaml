@@ -26,7 +26,8 @@ train:
   weight_decay: 0.1
   clip_norm: 5
   batch_size: 1  # group
-  steps: 100  # so that an iteration's length does not depend on the corpus size
+  steps: 100  # in an iteration, however large the corpus is
+  max_passes: 4  # so a small corpus takes fewer
   average_best: 3
 
 # Few dev speakers give a noisy EER, so it can reject an iteration but not stop training.

@@ -152,8 +152,9 @@ class FlatStart:
         return Learner(task, _TRAINING, 0, self._device)
 
     def _train(self, learner: Learner[Frames]) -> None:
+        start = self._settings.flat_start
         sampling = Sampling(
-            0, self._round, _TRAINING.batch_size, steps=self._settings.flat_start.steps
+            0, self._round, _TRAINING.batch_size, steps=start.steps, max_passes=start.max_passes
         )
         falling = TrainingPass(
             learner,

@@ -20,6 +20,8 @@ class FlatStartSettings(Settings):
     """Further rounds with tied states."""
     steps: int = Field(200, ge=1)
     """Training steps in a round."""
+    max_passes: int | None = Field(None, ge=1)
+    """A round ends after this many passes, which shortens it on little data."""
     width: int = Field(256, ge=1)
     """Units in each layer."""
     max_frames: int = Field(400_000, ge=1)
