@@ -25,7 +25,7 @@ class BuildWithRecipes(build_py):  # type: ignore[misc]
 
 DEMO = ["espeakng-loader>=0.2.4"]
 TENSORBOARD = ["tensorboard>=2.17", "pillow>=10"]
-PRETRAINED = ["transformers>=5,<6"]
+PRETRAINED = ["transformers>=5,<6", "peft>=0.18"]
 TEST = [
     *DEMO,
     *PRETRAINED,

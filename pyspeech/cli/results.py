@@ -22,7 +22,7 @@ def run(arguments: argparse.Namespace) -> None:
     from pyspeech.experiment.layout import RESULTS_FILE, SWEEP, cross_validations, sweep_points
     from pyspeech.report.comparison import compare
 
-    experiments = []
+    experiments: list[Path] = []
     for folder in arguments.experiments or sorted(Path("exp").glob("*/")):
         points = sweep_points(folder if folder.name == SWEEP else folder / SWEEP)
         inner = [*points, *cross_validations(folder)]

@@ -84,7 +84,8 @@ class FrameBuffer:
         missing = items[self._first_rows[items] == _ABSENT]
         rows = int(self._rows[missing].sum())
         for item in missing.tolist():
-            frames, labels = self.read_ahead.pop(item, None) or self.read(item)
+            is_read = item in self.read_ahead
+            frames, labels = self.read_ahead.pop(item) if is_read else self.read(item)
             if self._end + rows > len(self._frames):
                 self._make_room(rows, frames.shape[1], set(items.tolist()))
             self._append(item, frames, labels)

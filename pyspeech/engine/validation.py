@@ -30,7 +30,7 @@ def cross_validate(
     sets = {"": task.cv_set, **{f"{name}/": data for name, data in task.more_cv_sets.items()}}
     stop = stop or StopRequest()
     loader = loader or Loader.for_task(task, learner.settings, ranks.device)
-    metrics = {}
+    metrics: dict[str, float] = {}
     for prefix, data in sets.items():
         found = task.combine(_metrics(learner, ranks, data, expensive, stop, loader))
         metrics |= {prefix + name: value for name, value in found.items()}

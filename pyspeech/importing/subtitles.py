@@ -89,15 +89,17 @@ def _seconds(hours: str, minutes: str, seconds: str, fraction: str) -> float:
     return 3600 * int(hours) + 60 * int(minutes) + float(f"{seconds}.{fraction}")
 
 
+def _label_cue(line: int, label: re.Match[str]) -> Cue:
+    start, end = (float(label[i].replace(",", ".")) for i in (1, 2))
+    return Cue(f"line {line}", label[3] or "", start, end)
+
+
 def read_plain(text: str) -> list[Cue]:
     """A `.txt` or `.lab` file: the words of a whole recording, or labels with their times."""
     lines = {n: line.strip() for n, line in enumerate(text.split("\n"), 1) if line.strip()}
     timed = {n: label for n, line in lines.items() if (label := _AUDACITY_LABEL.fullmatch(line))}
     if lines and len(timed) == len(lines):
-        return [
-            Cue(f"line {n}", label[3] or "", *(float(label[i].replace(",", ".")) for i in (1, 2)))
-            for n, label in timed.items()
-        ]
+        return [_label_cue(n, label) for n, label in timed.items()]
     labels = [label[1] for line in lines.values() if (label := _HTK_LABEL.fullmatch(line))]
     # HTK counts in units of 100 ns, and TIMIT in samples, so their times are never small.
     if lines and len(labels) == len(lines) and len(lines[max(lines)].split()[1]) > 4:

@@ -8,6 +8,7 @@ from pyspeech.inference.front_end import Piece
 from pyspeech.inference.transcript import Mismatch, Transcript, Utterance
 from pyspeech.inference.word_times import ForcedAligner
 from pyspeech.kaldi.ctm import TimedWord
+from pyspeech.search.forced import Part
 from pyspeech.search.mismatches import Alignment, compare
 from pyspeech.tokens.typed_text import Word
 
@@ -31,6 +32,7 @@ class MarkedTranscript:
         parts, differences = compare(self._aligner, words, found, scores)
         marked = [d for d in differences if d.doubt > self._max_doubt or d.kind == "unspoken"]
         # Untranscribed speech is timed like a word, so that CTC's words are not widened into it.
+        items: dict[tuple[int, int], tuple[str, Sequence[Part]]]
         items = {(n, 1): (word, parts[n]) for n, word in enumerate(words)}
         items |= {(each.words.start, 0): ("", each.heard) for each in marked if each.heard}
         keys = sorted(items)

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from pyspeech.kaldi import compressed
 from pyspeech.kaldi.specifiers import Location
 
-_PLAIN = {b"\0BFM ": np.dtype("<f4"), b"\0BDM ": np.dtype("<f8")}
-_EVENLY_SPACED = {b"\0BCM2 ": np.dtype("<u2"), b"\0BCM3 ": np.dtype("u1")}
+_Types = dict[bytes, np.dtype[np.generic]]
+_PLAIN: _Types = {b"\0BFM ": np.dtype("<f4"), b"\0BDM ": np.dtype("<f8")}
+_EVENLY_SPACED: _Types = {b"\0BCM2 ": np.dtype("<u2"), b"\0BCM3 ": np.dtype("u1")}
 _BY_COLUMN = b"\0BCM "
 _PLAIN_HEADER, _COMPRESSED_HEADER = struct.Struct("<xixi"), struct.Struct("<ffii")
 _LONGEST_HEADER = 6 + _COMPRESSED_HEADER.size

@@ -101,7 +101,7 @@ class TextFile:
             self._start = self._binary.peek(512)[:512]
         # This goes by the byte-order mark or the zero bytes, and so never takes Latin-1 for
         # UTF-16, as detectors that weigh a text's letters do.
-        self.encoding = json.detect_encoding(self._start)
+        self.encoding: str = json.detect_encoding(self._start)
         self._is_wide = not self.encoding.startswith("utf-8")
         if encoding and self.encoding == "utf-8":
             self.encoding = encoding

@@ -1,6 +1,7 @@
 """Print docs/settings.md, from the classes that check the settings."""
 
 import ast
+import dataclasses
 import inspect
 import itertools
 import json
@@ -49,6 +50,8 @@ def values(annotation):
         return ", ".join(f"`{part}`" for part in parts)
     if origin in (typing.Union, UnionType):
         return " or ".join("null" if part is NoneType else values(part) for part in parts)
+    if dataclasses.is_dataclass(annotation):
+        return "table"
     return NAMES.get(annotation) or {tuple: "list", dict: "table"}[origin or annotation]
 
 

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 import torch.distributed as dist
+from torch._C._distributed_c10d import PrefixStore, Store
+from torch.distributed.rendezvous import rendezvous
 
 from pyspeech.engine.distributed import addresses, watchdog
 from pyspeech.errors import UserError
@@ -15,16 +17,16 @@ _JOIN_TIMEOUT = timedelta(minutes=10)
 
 
 @contextmanager
-def meeting_across_hosts(rank: int, size: int) -> Iterator[dist.Store]:
+def meeting_across_hosts(rank: int, size: int) -> Iterator[Store]:
     """Give the store at MASTER_ADDR, with gloo's interface chosen and the watchdog running."""
     first_host, port = os.environ["MASTER_ADDR"], os.environ["MASTER_PORT"]
     watchdog.patience()  # A bad value is refused before the wait for the other ranks.
     try:
         source = addresses.source_address(first_host)
-        store = next(dist.rendezvous("env://", rank, size, timeout=_JOIN_TIMEOUT))[0]
+        store = next(rendezvous("env://", rank, size, timeout=_JOIN_TIMEOUT))[0]
         # torchrun's store outlives the workers that it restarts.
         attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
-        store = dist.PrefixStore(f"pyspeech/{attempt}", store)
+        store = PrefixStore(f"pyspeech/{attempt}", store)
         links = _connect(store, rank, size, source)
     except (dist.DistError, OSError) as error:
         reason = str(error).partition("\n")[0]
@@ -37,7 +39,7 @@ def meeting_across_hosts(rank: int, size: int) -> Iterator[dist.Store]:
         yield store
 
 
-def _connect(store: dist.Store, rank: int, size: int, source: str) -> dict[str, socket.socket]:
+def _connect(store: Store, rank: int, size: int, source: str) -> dict[str, socket.socket]:
     store.set(f"host/{rank}", f"{source} {socket.gethostname()}")
     rows = [store.get(f"host/{other}").decode().split(" ", 1) for other in range(size)]
     address = addresses.reachable_address(source, (row[0] for row in rows))

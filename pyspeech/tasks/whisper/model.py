@@ -77,9 +77,7 @@ class WhisperModel(nn.Module):
                 del state[name]
 
         self.register_state_dict_post_hook(drop_frozen)
-        self.register_load_state_dict_post_hook(  # type: ignore[no-untyped-call]
-            lambda _, unmatched: unmatched.missing_keys.clear()
-        )
+        self.register_load_state_dict_post_hook(lambda _, unmatched: unmatched.missing_keys.clear())
         options: dict[str, Any] = {"lora_alpha": settings.alpha, "lora_dropout": settings.dropout}
         config = peft.LoraConfig(r=settings.rank, target_modules=_LINEAR_LAYERS, **options)
         return peft.get_peft_model(whole, config)

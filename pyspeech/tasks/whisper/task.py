@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pyspeech.data.augment import keep_mask, uniform_draws
+from pyspeech.data.augment import apply_masks, uniform_draws
 from pyspeech.data.inputs import FeatureSet
 from pyspeech.data.plans import Examples, LengthBuckets
 from pyspeech.data.settings import AugmentSettings
@@ -54,8 +54,9 @@ class Utterances(Dataset[Batch]):
         mel, offsets = self._processor.features(waveforms), np.full(len(names), 0.5)
         if self._augment:
             _, bins, longest = mel.shape
-            keep = keep_mask(self._augment, examples.seeds, frames, longest, bins)
-            keep |= (np.arange(longest) >= frames[:, None])[:, :, None]
+            keep, zeros = np.ones((len(names), longest, bins), np.float32), np.zeros(bins, "f4")
+            apply_masks(keep, zeros, self._augment, examples.seeds, frames, bins)
+            keep[np.arange(longest) >= frames[:, None]] = 1
             mel = mel * torch.from_numpy(keep).transpose(1, 2)
             # A model that has seen every choice of states also works with all of the padding.
             offsets = uniform_draws(~examples.seeds, 1)[:, 0]
