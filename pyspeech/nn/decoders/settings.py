@@ -1,4 +1,4 @@
-"""Which attention decoder to build, and its sizes. This module does not import torch."""
+"""Which decoder or transducer to build, and its sizes. This module does not import torch."""
 
 from abc import abstractmethod
 from typing import TYPE_CHECKING, Annotated, Literal, Self
@@ -60,6 +60,15 @@ class TransformerDecoderSettings(DecoderSettings, BlockSettings):
         from pyspeech.nn.decoders.transformer import TransformerDecoder
 
         return TransformerDecoder(memory_width, vocabulary, self)
+
+
+class TransducerSettings(Settings):
+    context: int = Field(2, ge=1, le=8)
+    """How many of the last tokens the predictor sees."""
+    width: PositiveInt = 128
+    """The width of the predictor and the joiner."""
+    dropout: DropoutRate = 0.1
+    """The dropout probability of the predictor's output."""
 
 
 DECODERS = {

@@ -1,4 +1,4 @@
-"""The end-to-end network: an encoder with a CTC layer, an attention decoder, or both."""
+"""The end-to-end network: an encoder with a CTC layer, an attention decoder or a transducer."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,7 +9,9 @@ from torch import Tensor
 from pyspeech.inference.runner import Outputs, Runner
 from pyspeech.inference.torch_session import TorchSession
 from pyspeech.nn.decoders.base import Decoder
+from pyspeech.nn.transducer import Transducer
 from pyspeech.search.ctc_search import BLANK
+from pyspeech.search.transducer_search import Joiner
 from pyspeech.tasks.asr.settings import AsrConfig
 from pyspeech.tasks.base.ctc.model import FORMAT, CtcModel
 from pyspeech.tasks.base.weights import Weights
@@ -24,14 +26,27 @@ class AsrModel(CtcModel):
             # Otherwise the encoder makes the blank likely, by giving all frames one large vector.
             self.ctc.bias.detach()[BLANK] += config.loss.blank_bias
         self.decoder = config.decoder.build(self.encoder.width, tokens) if config.decoder else None
+        self.transducer = None
+        if config.transducer:
+            self.transducer = Transducer(self.encoder.width, tokens, config.transducer)
+            self.transducer.output.bias.detach()[BLANK] += config.loss.blank_bias
 
     def infer(self, features: Tensor, lengths: Tensor) -> tuple[Mapping[str, Tensor], Tensor]:
-        """With CTC, its `log_probs`. With a decoder, the `memory` that it attends to."""
+        """CTC's `log_probs`, a decoder's `memory`, and a transducer's `joiner_input`."""
         memory, lengths = self(features, lengths)
         outputs = {} if self.decoder is None else {"memory": memory}
         if self.ctc is not None:
             outputs["log_probs"] = self.ctc_log_probs(memory)
+        if self.transducer is not None:
+            outputs["joiner_input"] = self.transducer.project(memory).float()
         return outputs, lengths
+
+    def joiner(self) -> Joiner:
+        """The transducer's own weights, for its search."""
+        assert self.transducer is not None
+        output, tables = self.transducer.output, self.transducer.embeddings.parameters()
+        weights = torch.stack(list(tables)), output.weight, output.bias
+        return Joiner(*(each.detach().cpu().numpy() for each in weights))
 
     @classmethod
     def load(cls, path: Path, config: AsrConfig, device: str = "cpu") -> "AsrModel":

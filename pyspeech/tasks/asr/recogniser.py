@@ -12,6 +12,7 @@ from pyspeech.inference.runner import Outputs
 from pyspeech.search import attention_search, ctc_search
 from pyspeech.search.graph_search import GraphSearch
 from pyspeech.search.hypothesis import Hypothesis
+from pyspeech.search.transducer_search import transducer_search
 from pyspeech.tasks.asr.aligner import CtcAligner
 from pyspeech.tasks.asr.model import AsrModel, Ensemble
 from pyspeech.tasks.asr.settings import AsrConfig, DecodeSettings
@@ -31,6 +32,7 @@ class AsrRecogniser(Recogniser):
             assert isinstance(settings, AsrConfig)
             models.append(AsrModel.load(member / WEIGHTS_FILE, settings, device))
         self._ensemble = Ensemble(models)
+        self._joiner = models[0].joiner() if config.transducer else None
         self.runner = self._ensemble.runner
         has_graph = any(search.search == "graph" for search in searches)
         self._graph = GraphSearch(folder / GRAPH) if has_graph else None
@@ -57,7 +59,11 @@ class AsrRecogniser(Recogniser):
     ) -> Hypothesis[str]:
         if ctc is not None:
             ctc = ctc_search.with_blank_prior(ctc, search.blank_priors[0])
-        if self._config.decoder and search.search in ("greedy", "beam"):
+        if self._joiner and search.search in ("greedy", "beam"):
+            beam = 1 if search.search == "greedy" else search.hypotheses
+            frames, prior = outputs["joiner_input.0"], search.blank_priors[0]
+            found = transducer_search(self._joiner, frames, beam, prior)
+        elif self._config.decoder and search.search in ("greedy", "beam"):
             greedy, decoders = search.search == "greedy", self._ensemble.decoders(outputs)
             found = attention_search.beam_search(
                 decoders,

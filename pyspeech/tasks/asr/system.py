@@ -76,8 +76,8 @@ class AsrSystem(RecogniserSystem[AsrConfig]):
                 "input": (other.input, self.config.input),
                 "model.subsampling": (other.model.subsampling, self.config.model.subsampling),
                 "outputs": (
-                    (other.has_ctc, not other.decoder),
-                    (self.config.has_ctc, not self.config.decoder),
+                    (other.has_ctc, not other.decoder, other.transducer),
+                    (self.config.has_ctc, not self.config.decoder, None),
                 ),
             }
             if unlike := [name for name, (theirs, ours) in pairs.items() if theirs != ours]:

@@ -1,4 +1,4 @@
-"""The end-to-end task for the engine: CTC's, with an attention decoder's loss beside or instead."""
+"""The end-to-end task for the engine: the losses of CTC, an attention decoder or a transducer."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -9,7 +9,9 @@ from torch import Tensor, nn
 from pyspeech.data.plans import Examples
 from pyspeech.engine.task import Sum
 from pyspeech.nn.decoders.base import END
+from pyspeech.nn.transducer import transducer_loss
 from pyspeech.search import attention_search
+from pyspeech.search.transducer_search import transducer_search
 from pyspeech.tasks.asr.model import AsrModel
 from pyspeech.tasks.asr.settings import AsrConfig
 from pyspeech.tasks.base.ctc.task import CtcTask, ctc_loss, error_rate, output_frames
@@ -35,16 +37,30 @@ class AsrTask(CtcTask):
         return AsrModel(self._config, len(self._normalisation.mean), tokens)
 
     def loss_weights(self) -> Mapping[str, float]:
-        weight = self._config.loss.ctc_weight
-        return {"ctc": weight, "attention": 1 - weight} if 0 < weight < 1 else {"loss": 1.0}
+        return self._config.loss_weights
 
     def counts(self, examples: Examples) -> Mapping[str, int]:
         return dict.fromkeys(self.loss_weights(), super().counts(examples)["loss"])
 
     def losses(self, model: nn.Module, batch: Batch) -> Mapping[str, Sum]:
-        if not self._config.decoder:
-            return super().losses(model, batch)
-        return self._losses_with_decoder(model, batch)[0]
+        if self._config.transducer:
+            return self._losses_with_transducer(model, batch)[0]
+        if self._config.decoder:
+            return self._losses_with_decoder(model, batch)[0]
+        return super().losses(model, batch)
+
+    def _losses_with_transducer(
+        self, model: nn.Module, batch: Batch
+    ) -> tuple[dict[str, Sum], Tensor]:
+        """The losses, and CTC's log probabilities."""
+        assert isinstance(model, AsrModel) and model.transducer is not None
+        memory, lengths = model(batch.features, batch.lengths)
+        tokens = batch.tokens[:, :-1].clamp(min=END)
+        counts = (batch.tokens != IGNORED).sum(1) - 1
+        total = transducer_loss(model.transducer(memory, tokens), tokens, lengths, counts).sum()
+        log_probs = model.ctc_log_probs(memory)
+        ctc = ctc_loss(log_probs, output_frames(model, batch), batch)
+        return {"ctc": ctc, "transducer": Sum(total, batch.targets)}, log_probs
 
     def _losses_with_decoder(self, model: nn.Module, batch: Batch) -> tuple[dict[str, Sum], Tensor]:
         """The losses, and the decoder's logits with teacher forcing."""
@@ -67,6 +83,11 @@ class AsrTask(CtcTask):
 
     def validate(self, model: nn.Module, batch: Batch) -> Mapping[str, Sum]:
         """With a decoder, accuracy is the share of tokens that it predicts with teacher forcing."""
+        assert isinstance(model, AsrModel)
+        if self._config.transducer:
+            losses, log_probs = self._losses_with_transducer(model, batch)
+            accuracy = self.ctc_accuracy(log_probs, output_frames(model, batch), batch)
+            return {**losses, "accuracy": accuracy}
         if not self._config.decoder:
             return super().validate(model, batch)
         losses, logits = self._losses_with_decoder(model, batch)
@@ -78,8 +99,14 @@ class AsrTask(CtcTask):
         return {"loss": loss, **metrics}
 
     def greedy_output(self, model: nn.Module, batch: Batch) -> list[list[str]]:
-        """The decoder's, if there is one."""
+        """The decoder's or the transducer's, if there is one."""
         assert isinstance(model, AsrModel)
+        if model.transducer is not None:
+            outputs, lengths = model.infer(batch.features, batch.lengths)
+            rows = zip(outputs["joiner_input"].cpu().numpy(), lengths.tolist(), strict=True)
+            joiner = model.joiner()
+            best = (transducer_search(joiner, row[:length], beam=1) for row, length in rows)
+            return [self._vocabulary.decode(each.symbols) for each in best]
         if model.decoder is None:
             return super().greedy_output(model, batch)
         memory, lengths = model(batch.features, batch.lengths)

@@ -59,14 +59,17 @@ class CtcTask(Task[Batch]):
         return {"loss": ctc_loss(*self._log_probs(model, batch), batch)}
 
     def validate(self, model: nn.Module, batch: Batch) -> Mapping[str, Sum]:
-        """Accuracy is 100 less the token error rate of the likeliest path."""
         log_probs, frames = self._log_probs(model, batch)
+        accuracy = self.ctc_accuracy(log_probs, frames, batch)
+        return {"loss": ctc_loss(log_probs, frames, batch), "accuracy": accuracy}
+
+    def ctc_accuracy(self, log_probs: Tensor, frames: Tensor, batch: Batch) -> Sum:
+        """100 less the token error rate of the likeliest path."""
         rows = zip(batch.tokens.tolist(), batch.token_counts, strict=True)
         references = [self._vocabulary.symbols(row[:length]) for row, length in rows]
         found = [self._vocabulary.symbols(tokens) for tokens in _best_paths(log_probs, frames)]
         errors = error_rate(references, found)
-        accuracy = Sum(100 * errors.count - errors.total, errors.count)
-        return {"loss": ctc_loss(log_probs, frames, batch), "accuracy": accuracy}
+        return Sum(100 * errors.count - errors.total, errors.count)
 
     def greedy_output(self, model: nn.Module, batch: Batch) -> list[list[str]]:
         """Each utterance's words, or its phones."""
