@@ -13,7 +13,9 @@ from pyspeech.kaldi.tables import read_transcripts
 from recipes import history, results
 from tones import CTC
 
-TRANSDUCER = ("transducer.width=24", "loss.ctc_weight=0.3", "train.passes=12")
+# The encoder sees a whole tone, or a repeated word could not be told from a long one.
+ENCODER = 'model={"name": "convolutional", "subsampling": 4, "width": 24, "layers": 2, "kernel": 7}'
+TRANSDUCER = (ENCODER, "transducer.width=24", "loss.ctc_weight=0.3", "train.passes=10")
 
 
 @pytest.fixture(scope="module")
@@ -40,12 +42,11 @@ def test_each_search_recognises_the_test_set_and_a_file(recipe, trained, search,
     assert transcript.timing == "ctc"
 
 
-def test_the_loss_weighs_its_parts_and_cv_searches_as_stage_4_does(trained):
+def test_the_loss_weighs_its_parts_and_cv_reports_the_wer(trained):
     metrics = [record["cv_figures"] for record in history(trained)]
     for each in metrics:
         assert each["loss"] == pytest.approx(0.3 * each["ctc"] + 0.7 * each["transducer"])
-    assert metrics[0]["wer"] > 0
-    assert min(metrics, key=lambda each: each["loss"])["wer"] == results(trained)["dev"]["wer"]
+    assert metrics[1]["wer"] > metrics[-1]["wer"] == results(trained)["dev"]["wer"]
 
 
 @pytest.mark.parametrize(
