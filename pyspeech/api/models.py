@@ -1,9 +1,11 @@
-"""Trained models. Importing this loads torch.
+"""Trained models. Torch is loaded for `Voice`, and to open a model that is not exported.
 
 from pyspeech.api.models import Transcriber
 model = Transcriber("exp/hybrid")
 print(model.transcribe("talk.mp3"))
 """
+
+from typing import TYPE_CHECKING
 
 from pyspeech.inference.aligner import Aligner
 from pyspeech.inference.output_formats import (
@@ -19,7 +21,9 @@ from pyspeech.inference.transcript import Alternative, Transcript, Utterance
 from pyspeech.tasks.events.detector import Detector
 from pyspeech.tasks.speaker.embedder import Embedder
 from pyspeech.tasks.speaker.verifier import Verdict, Verifier
-from pyspeech.tasks.tts.voice import Voice
+
+if TYPE_CHECKING:
+    from pyspeech.tasks.tts.voice import Voice
 
 __all__ = [
     "Aligner",
@@ -39,3 +43,11 @@ __all__ = [
     "to_text",
     "to_textgrid",
 ]
+
+
+def __getattr__(name: str) -> type["Voice"]:
+    if name != "Voice":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from pyspeech.tasks.tts.voice import Voice
+
+    return Voice

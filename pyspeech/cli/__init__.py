@@ -21,6 +21,7 @@ COMMANDS = {
     "verify": "say whether two recordings are of the same speaker",
     "detect": "print the events in audio files, with their times",
     "synthesize": "turn text into speech",
+    "export": "write a trained model as ONNX, to run without torch or in sherpa-onnx",
     "check-gpus": "check that training on this machine's GPUs is right, and time it",
     "data": "import, describe, validate, fix, cut or combine Kaldi data directories",
     "feats": "copy features between archives",

@@ -5,7 +5,7 @@ import numpy as np
 from pyspeech.errors import UserError
 
 # Far above Kaldi's 1e-20, which would blow up the rounding error of a constant feature.
-_VARIANCE_FLOOR = 1e-10
+VARIANCE_FLOOR = 1e-10
 
 
 def statistics(matrix: np.ndarray) -> np.ndarray:
@@ -34,5 +34,5 @@ def normalise(matrix: np.ndarray, statistics: np.ndarray, *, variance: bool) -> 
     mean, mean_square = statistics[:, :-1].astype(np.float64) / count
     result: np.ndarray = np.subtract(matrix, mean, dtype=np.float32)
     if variance:
-        result /= np.sqrt(np.maximum(mean_square - mean**2, _VARIANCE_FLOOR)).astype(np.float32)
+        result /= np.sqrt(np.maximum(mean_square - mean**2, VARIANCE_FLOOR)).astype(np.float32)
     return result

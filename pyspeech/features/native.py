@@ -62,7 +62,7 @@ class _Analyser:
         shaped = self._shape(centred)
         features = self._filter(shaped)
         if settings.use_log_fbank or not is_fbank:
-            features = np.log(np.maximum(features, _EPSILON))
+            features = np.log(np.maximum(features, max(settings.mel_floor, _EPSILON)))
         if not is_fbank:
             features = features @ self._cosines
 

@@ -102,6 +102,8 @@ class FeatureSettings(Settings):
     """Filter the power spectrum rather than the magnitude (fbank)."""
     use_log_fbank: bool = True
     """Take the logarithm of the filters' outputs (fbank)."""
+    mel_floor: float = Field(0.0, ge=0)
+    """The floor on each filter's output, before the logarithm; sherpa-onnx's is 128 (fbank)."""
 
     use_energy: bool = False
     """Add the log energy to a filterbank, or put it in place of the zeroth cepstrum."""
@@ -211,6 +213,8 @@ class FeatureSettings(Settings):
         for kind, options in KALDI_OPTIONS.items():
             foreign = (name for name in options if name not in used)
             self.refuse_unless(kind == self.kind, f"the kind {kind}", *foreign)
+        is_ours = self.kind == "fbank" and self.use_log_fbank and self.extractor != "kaldi"
+        self.refuse_unless(is_ours, "log filterbanks from --feats native", "mel_floor")
         if len(set(self.speeds)) < len(self.speeds):
             raise ValueError(f"speeds {list(self.speeds)} holds a speed twice")
         if self.sample_rate and (conflict := self.sample_rate_conflict()):

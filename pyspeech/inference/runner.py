@@ -74,7 +74,7 @@ class Windows:
 class Runner:
     def __init__(self, session: Session, windows: Windows | None = None) -> None:
         """Without `windows`, each input goes through the network whole."""
-        self._session, self._windows = session, windows
+        self.session, self.windows = session, windows
         self.batch_frames = CPU_BATCH_FRAMES if session.on_cpu else GPU_BATCH_FRAMES
         """An input or window that is longer than this makes a batch alone."""
 
@@ -110,7 +110,7 @@ class Runner:
         for number, places in enumerate(waiting):
             batch = [chosen[place] for place in places]
             try:
-                outputs, lengths = self._session(*pad([rows[row] for row in batch]))
+                outputs, lengths = self.session(*pad([rows[row] for row in batch]))
             except OutOfMemory:
                 if len(batch) == 1:
                     raise
@@ -124,8 +124,8 @@ class Runner:
             return
 
     def _cut(self, frames: int) -> Iterable[Window]:
-        if self._windows:
-            return self._windows.cut(frames)
+        if self.windows:
+            return self.windows.cut(frames)
         return [Window()] if frames else []
 
 

@@ -23,7 +23,8 @@ def rotate(hidden: Tensor) -> Tensor:
     Each pair of channels rotates with time, so a dot product depends on the relative position.
     """
     angles = _angles(hidden, 0)
-    if torch.compiler.is_compiling():  # The compiler fuses real arithmetic, but not complex.
+    # The compiler fuses real arithmetic but not complex, and ONNX has no complex numbers.
+    if torch.compiler.is_compiling() or torch.jit.is_tracing():
         x, y = hidden.float().unflatten(-1, (-1, 2)).unbind(-1)
         cos, sin = angles.cos(), angles.sin()
         return torch.stack([x * cos - y * sin, x * sin + y * cos], -1).flatten(-2).to(hidden.dtype)
@@ -61,15 +62,20 @@ def feed_forward(width: int, inner_width: int, activation: nn.Module) -> nn.Sequ
 
 
 class DepthwiseConvolution(nn.Conv2d):
-    """A centred convolution over time, channel by channel.
+    """A convolution over time, channel by channel.
 
     It is two-dimensional because only that kind has fast CPU kernels for channels-last data.
     """
 
-    def __init__(self, width: int, kernel: int) -> None:
-        super().__init__(width, width, (1, kernel), padding=(0, kernel // 2), groups=width)
+    def __init__(self, width: int, kernel: int, look_ahead: int | None = None) -> None:
+        """It is centred, unless it is to see `look_ahead` frames ahead, which must be fewer."""
+        ahead = kernel // 2 if look_ahead is None else look_ahead
+        super().__init__(width, width, (1, kernel), padding=(0, ahead), groups=width)
+        self._more_behind = kernel - 1 - 2 * ahead
 
     def forward(self, hidden: Tensor) -> Tensor:
         """(batch, frames, width), zero at padding, to the same shape."""
+        if self._more_behind:
+            hidden = F.pad(hidden, (0, 0, self._more_behind, 0))
         mixed = super().forward(hidden.unsqueeze(1).permute(0, 3, 1, 2))
         return mixed.permute(0, 2, 3, 1).squeeze(1)

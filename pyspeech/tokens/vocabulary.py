@@ -129,7 +129,7 @@ class Vocabulary:
         tokens = self.symbols(number for number in ids if number)
         if self.kind in ("words", "phones"):
             return tokens
-        return "".join(map(self._as_text, tokens)).split()
+        return "".join(map(self.as_text, tokens)).split()
 
     def with_words(self, more: Lexicon) -> Self:
         """Add to the lexicon of phone tokens."""
@@ -161,7 +161,10 @@ class Vocabulary:
             variants = [self.subwords.split(word) if self.subwords else word]
         return [tuple(self._ids.get(token, UNKNOWN_ID) for token in each) for each in variants]
 
-    def _as_text(self, token: str) -> str:
+    def as_text(self, token: str) -> str:
+        """A token with a space wherever it begins or ends a word."""
+        if self.kind in ("words", "phones"):
+            return f" {token} "
         if token == SPACE:
             return " "
         if _NOISE.fullmatch(token):

@@ -1,8 +1,20 @@
 """What each frozen model gives through the public API, in JSON's types."""
 
-import numpy as np
+import json
 
-from pyspeech.api.models import Aligner, Detector, Embedder, Transcriber, Verifier, Voice
+import numpy as np
+import pytest
+
+from pyspeech.api.models import Aligner, Detector, Embedder, Transcriber, Verifier
+
+# Another CPU rounds sums differently, and may then move a boundary by one frame of 40 ms.
+TOLERANCES = {
+    "seconds": 0.041,
+    "confidences": 1e-3,
+    "embedding": 1e-3,
+    "scores": 0.02,
+    "decibels": 0.3,
+}
 
 
 def _timed(words):
@@ -38,6 +50,8 @@ def _verified(model, audio):
 
 def _spoken(model, audio):
     """Levels in four bands for every 50 ms. Unlike the samples, they do not depend on the phase."""
+    from pyspeech.api.models import Voice  # The others run exported too, where torch is absent.
+
     samples = Voice(model).synthesize("grave aigu").astype(float)
     frames = samples[: len(samples) // 400 * 400].reshape(-1, 400)
     power = np.abs(np.fft.rfft(frames * np.hanning(400))[:, 1:]) ** 2
@@ -57,3 +71,12 @@ MODELS = {
 
 def outputs(name, model, corpus):
     return MODELS[name](model, sorted(corpus.glob("audio/test*"))[:5])
+
+
+def assert_as_recorded(found, release, name):
+    recorded = json.loads((release / "outputs.json").read_text(encoding="utf-8"))
+    for key, expected in recorded[name].items():
+        tolerance = TOLERANCES.get(key.removeprefix("aligned "))
+        if expected:  # What a release left out, such as confidences, may be given now.
+            wanted = pytest.approx(expected, abs=tolerance) if tolerance else expected
+            assert found[key] == wanted, key

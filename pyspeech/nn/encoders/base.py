@@ -56,16 +56,14 @@ class SpectrogramEncoder(Encoder):
     Max pooling over frequency makes it tolerant of the formant shifts between voices.
     """
 
-    FRAMES, BINS, POOL = 5, 8, 3
+    BINS, POOL = 8, 3
 
     def __init__(self, features: int, width: int, settings: SpectrogramSettings) -> None:
         super().__init__(settings.subsampling)
         self.subsampling = settings.subsampling
         second = settings.second_channels
-        later_stride = 2 if second and self.subsampling in (4, 6, 8) else 1
-        stride = self.subsampling // later_stride
-        frames = max(self.FRAMES, 2 * (stride // 2) + 1)
-        self.front_end_reach = frames // 2 + (stride if second else 0)
+        stride, frames = settings.first_stride, settings.first_kernel
+        later_stride = self.subsampling // stride
         # Before a second convolution, the filters are narrower and pool less.
         bins, margin, pool = (5, 2, 2) if second else (min(self.BINS, features), 0, self.POOL)
         places = features + 2 * margin - bins + 1

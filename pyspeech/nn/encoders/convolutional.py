@@ -13,9 +13,8 @@ class Convolutional(SpectrogramEncoder):
     def __init__(self, features: int, settings: ConvolutionalSettings) -> None:
         super().__init__(features, settings.width, settings)
         self.width = settings.width
-        block_reach = settings.kernel // 2 * settings.subsampling
-        self.reach = self.front_end_reach + settings.layers * block_reach
-        self.blocks = nn.ModuleList(_Block(settings) for _ in range(settings.layers))
+        self.reach = settings.receptive_field().left  # It never sees further ahead than back.
+        self.blocks = nn.ModuleList(_Block(settings, n) for n in settings.look_ahead_by_layer)
         self.norm = nn.LayerNorm(settings.width)
 
     def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
@@ -30,9 +29,9 @@ class Convolutional(SpectrogramEncoder):
 class _Block(nn.Module):
     """Mix over time, channel by channel, then over channels: a ConvNeXt block in one dimension."""
 
-    def __init__(self, settings: ConvolutionalSettings) -> None:
+    def __init__(self, settings: ConvolutionalSettings, look_ahead: int) -> None:
         super().__init__()
-        self.over_time = DepthwiseConvolution(settings.width, settings.kernel)
+        self.over_time = DepthwiseConvolution(settings.width, settings.kernel, look_ahead)
         self.over_channels = feed_forward(settings.width, 2 * settings.width, nn.ReLU())
         self.dropout = Dropout(settings.dropout)
 

@@ -2,9 +2,9 @@
 
 from abc import abstractmethod
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple, Self
 
-from pydantic import Field, PositiveInt, SerializeAsAny, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, SerializeAsAny, model_validator
 
 from pyspeech.errors import UserError
 from pyspeech.nn.settings import BlockSettings, DropoutRate, Kernel
@@ -19,6 +19,18 @@ if TYPE_CHECKING:
 Offsets = Annotated[tuple[int, ...], Field(min_length=1)]
 
 
+class ReceptiveField(NamedTuple):
+    """The input frames that a chunk of output depends on. Chunks tile the input from its start.
+
+    The output for input frames `[n, n + chunk)` depends only on `[n - left, n + chunk + right)`,
+    and not on `n` itself. An encoder without chunked attention has one output frame in a chunk.
+    """
+
+    left: int
+    right: int
+    chunk: int
+
+
 class EncoderSettings(Settings):
     """Describes an encoder. Name a subclass of your own as `module:Class` in `model.name`."""
 
@@ -31,6 +43,14 @@ class EncoderSettings(Settings):
     @abstractmethod
     def build(self, features: int) -> "Encoder":
         """Make the encoder for frames of `features` values."""
+
+    def receptive_field(self) -> ReceptiveField | None:
+        """None if it is unbounded or unknown, in which case the encoder cannot stream."""
+        return None
+
+    def _frame_by_frame(self, left: int, right: int) -> ReceptiveField:
+        """From the input frames that an output frame sees on either side of its first."""
+        return ReceptiveField(left, max(0, right + 1 - self.subsampling), self.subsampling)
 
 
 class FeedForwardSettings(EncoderSettings):
@@ -47,6 +67,9 @@ class FeedForwardSettings(EncoderSettings):
 
         return FeedForward(features, self)
 
+    def receptive_field(self) -> ReceptiveField:
+        return self._frame_by_frame(0, 0)
+
 
 class TdnnSettings(EncoderSettings):
     name: str = "tdnn"
@@ -62,12 +85,35 @@ class TdnnSettings(EncoderSettings):
 
         return Tdnn(features, self)
 
+    def receptive_field(self) -> ReceptiveField:
+        left = right = 0
+        for layer, offsets in enumerate(self.contexts):
+            step = self.subsampling if layer else 1
+            left, right = left - step * min(0, *offsets), right + step * max(0, *offsets)
+        return self._frame_by_frame(left, right)
+
 
 class SpectrogramSettings(EncoderSettings):
     channels: PositiveInt = 32
     """Filters of the first convolution, over time and frequency."""
     second_channels: PositiveInt | None = None
     """Filters of a second such convolution, if any. The two share the subsampling."""
+
+    @property
+    def first_stride(self) -> int:
+        """The first convolution's share of the subsampling."""
+        is_shared = self.second_channels and self.subsampling in (4, 6, 8)
+        return self.subsampling // 2 if is_shared else self.subsampling
+
+    @property
+    def first_kernel(self) -> int:
+        """In frames. It covers the stride, so that no frame goes unseen."""
+        return max(5, 2 * (self.first_stride // 2) + 1)
+
+    @property
+    def front_end_reach(self) -> int:
+        """The input frames that the convolutions see on either side of a subsampled frame."""
+        return self.first_kernel // 2 + (self.first_stride if self.second_channels else 0)
 
 
 class ConvolutionalSettings(SpectrogramSettings):
@@ -78,6 +124,29 @@ class ConvolutionalSettings(SpectrogramSettings):
     """Channels in each layer."""
     kernel: Kernel = 9
     """The kernel size of each layer's convolution, in frames."""
+    look_ahead: NonNegativeInt | None = None
+    """Subsampled frames that the layers see ahead in all; 0 is causal. By default, centred."""
+
+    @model_validator(mode="after")
+    def _looks_within_the_kernels(self) -> Self:
+        if (self.look_ahead or 0) > (centred := self.layers * (self.kernel // 2)):
+            raise ValueError(
+                f"look_ahead ({self.look_ahead}) exceeds the {centred} frames that {self.layers} "
+                f"centred kernels of {self.kernel} see ahead; lower it, or leave it out"
+            )
+        return self
+
+    @property
+    def look_ahead_by_layer(self) -> list[int]:
+        if self.look_ahead is None:
+            return [self.kernel // 2] * self.layers
+        return [(self.look_ahead + layer) // self.layers for layer in range(self.layers)]
+
+    def receptive_field(self) -> ReceptiveField:
+        ahead = sum(self.look_ahead_by_layer)
+        behind = self.layers * (self.kernel - 1) - ahead
+        left, right = (self.front_end_reach + n * self.subsampling for n in (behind, ahead))
+        return self._frame_by_frame(left, right)
 
     def build(self, features: int) -> "Encoder":
         from pyspeech.nn.encoders.convolutional import Convolutional
@@ -134,6 +203,23 @@ class ConformerSettings(SpectrogramSettings, BlockSettings):
     name: str = "conformer"
     kernel: Kernel = 15
     """The kernel size of each block's convolution, in frames."""
+    chunk: PositiveInt | None = None
+    """Subsampled frames in a chunk, past whose end no block sees. By default there are none."""
+    left_chunks: NonNegativeInt = 2
+    """The earlier chunks that each block attends to."""
+
+    @model_validator(mode="after")
+    def _has_chunks(self) -> Self:
+        self.refuse_unless(self.chunk, "chunk", "left_chunks")
+        return self
+
+    def receptive_field(self) -> ReceptiveField | None:
+        if self.chunk is None:
+            return None
+        # A block's causal convolution reaches into earlier chunks, which attend further back.
+        chunks = self.layers * (self.left_chunks + -(-(self.kernel - 1) // self.chunk))
+        frames, reach = self.chunk * self.subsampling, self.front_end_reach
+        return self._frame_by_frame(chunks * frames + reach, reach)._replace(chunk=frames)
 
     @model_validator(mode="after")
     def _heads_hold_pairs(self) -> Self:

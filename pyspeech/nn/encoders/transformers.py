@@ -30,18 +30,33 @@ class Transformer(SpectrogramEncoder):
 
 
 class Conformer(SpectrogramEncoder):
-    """Gulati et al. (2020), with rotary positions, and layer normalisation in the convolution."""
+    """Gulati et al. (2020), with rotary positions, and layer normalisation in the convolution.
+
+    With chunks, its attention is masked and its convolution is causal, so that it can stream.
+    """
 
     def __init__(self, features: int, settings: ConformerSettings) -> None:
         super().__init__(features, settings.width, settings)
         self.width, self.reach = settings.width, None
         self.blocks = nn.ModuleList(_ConformerBlock(settings) for _ in range(settings.layers))
+        self._chunk, self._left_chunks = settings.chunk, settings.left_chunks
 
     def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
         hidden, mask = self.front_end(features, lengths)
+        visible = mask[:, None, None]
+        if self._chunk:
+            visible = _chunk_mask(mask, self._chunk, self._left_chunks)
         for block in self.blocks:
-            hidden = block(hidden, mask)
+            hidden = block(hidden, mask, visible)
         return hidden
+
+
+def _chunk_mask(mask: Tensor, chunk: int, left_chunks: int) -> Tensor:
+    """From the length mask to (batch, 1, frames, frames): true where a frame may attend."""
+    chunks = torch.arange(mask.shape[1], device=mask.device) // chunk
+    age = chunks[:, None] - chunks
+    # Padding may attend to padding, since a frame that sees nothing would become NaN.
+    return (age >= 0) & (age <= left_chunks) & (mask[:, None, None] | ~mask[:, None, :, None])
 
 
 class _TransformerBlock(nn.Module):
@@ -53,7 +68,7 @@ class _TransformerBlock(nn.Module):
 
     def forward(self, hidden: Tensor, mask: Tensor) -> Tensor:
         """hidden: (batch, frames, width); mask: (batch, frames), false at padding."""
-        hidden = hidden + self.dropout(self.attend(hidden, mask))
+        hidden = hidden + self.dropout(self.attend(hidden, mask[:, None, None]))
         output: Tensor = hidden + self.dropout(self.feed_forward(hidden))
         return output
 
@@ -63,17 +78,17 @@ class _ConformerBlock(nn.Module):
         super().__init__()
         self.first_half = feed_forward(settings.width, settings.inner_width, nn.SiLU())
         self.attend = _SelfAttention(settings.width, settings.heads, rotary=True)
-        self.convolve = _GatedConvolution(settings.width, settings.kernel)
+        self.convolve = _GatedConvolution(settings)
         self.second_half = feed_forward(settings.width, settings.inner_width, nn.SiLU())
         self.norm = nn.LayerNorm(settings.width)
         self.dropout = Dropout(settings.dropout)
         for branch in self.first_half, self.attend, self.convolve, self.second_half:
             _scale_down_output(branch)
 
-    def forward(self, hidden: Tensor, mask: Tensor) -> Tensor:
+    def forward(self, hidden: Tensor, mask: Tensor, visible: Tensor) -> Tensor:
         """hidden: (batch, frames, width); mask: (batch, frames), false at padding."""
         hidden = hidden.add(self.dropout(self.first_half(hidden)), alpha=0.5)
-        hidden = hidden + self.dropout(self.attend(hidden, mask))
+        hidden = hidden + self.dropout(self.attend(hidden, visible))
         hidden = hidden + self.dropout(self.convolve(hidden, mask))
         hidden = hidden.add(self.dropout(self.second_half(hidden)), alpha=0.5)
         normalised: Tensor = self.norm(hidden)
@@ -98,19 +113,19 @@ class _SelfAttention(nn.Module):
         self.norm = nn.LayerNorm(width)
         self.attention = MultiHeadAttention(width, heads, width, rotary=rotary)
 
-    def forward(self, hidden: Tensor, mask: Tensor) -> Tensor:
+    def forward(self, hidden: Tensor, visible: Tensor) -> Tensor:
+        """`visible` broadcasts to (batch, heads, frames, frames), and is true where one attends."""
         hidden = self.norm(hidden)
-        mixed: Tensor = self.attention(
-            hidden, self.attention.key_value(hidden), mask[:, None, None]
-        )
+        mixed: Tensor = self.attention(hidden, self.attention.key_value(hidden), visible)
         return mixed
 
 
 class _GatedConvolution(nn.Module):
-    def __init__(self, width: int, kernel: int) -> None:
+    def __init__(self, settings: ConformerSettings) -> None:
         super().__init__()
+        width, look_ahead = settings.width, 0 if settings.chunk else None
         self.gates = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 2 * width))
-        self.over_time = DepthwiseConvolution(width, kernel)
+        self.over_time = DepthwiseConvolution(width, settings.kernel, look_ahead)
         self.output = nn.Sequential(nn.LayerNorm(width), nn.SiLU(), nn.Linear(width, width))
 
     def forward(self, hidden: Tensor, mask: Tensor) -> Tensor:

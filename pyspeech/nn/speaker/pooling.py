@@ -68,7 +68,7 @@ class Attention(Pooling):
 
     def forward(self, hidden: Tensor, lengths: Tensor) -> Pooled:
         weights = _softmax_over_time(self.scores(hidden), lengths)
-        return Pooled((weights.mT @ hidden).flatten(1), self.penalty(weights))
+        return Pooled((weights.transpose(1, 2) @ hidden).flatten(1), self.penalty(weights))
 
     def penalty(self, weights: Tensor) -> Tensor | None:
         return None
@@ -83,7 +83,7 @@ class MultiHead(Attention):
     def penalty(self, weights: Tensor) -> Tensor:
         """‖AᵀA − I‖² for each A of (batch, frames, heads)."""
         identity = torch.eye(weights.shape[-1], device=weights.device)
-        return (weights.mT @ weights - identity).square().sum(dim=(1, 2))
+        return (weights.transpose(1, 2) @ weights - identity).square().sum(dim=(1, 2))
 
 
 class AttentiveStatistics(Pooling):
@@ -125,7 +125,7 @@ def statistics_over_time(hidden: Tensor, lengths: Tensor) -> Tensor:
 
 
 def _last(hidden: Tensor, lengths: Tensor) -> Tensor:
-    return hidden[torch.arange(len(hidden), device=hidden.device), lengths - 1]
+    return hidden[torch.arange(hidden.shape[0], device=hidden.device), lengths - 1]
 
 
 def _even_weights(hidden: Tensor, lengths: Tensor) -> Tensor:
@@ -135,7 +135,7 @@ def _even_weights(hidden: Tensor, lengths: Tensor) -> Tensor:
 
 def _softmax_over_time(scores: Tensor, lengths: Tensor) -> Tensor:
     mask = length_mask(lengths, scores.shape[1])[..., None]
-    return (scores.float() + mask.log()).softmax(dim=1)
+    return (scores.float() + mask.float().log()).softmax(dim=1)
 
 
 def _statistics(hidden: Tensor, weights: Tensor) -> Tensor:

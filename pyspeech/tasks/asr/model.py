@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from pyspeech.experiment.final import WEIGHTS_FILE, open_final
 from pyspeech.inference.runner import Outputs, Runner
 from pyspeech.inference.torch_session import TorchSession
 from pyspeech.nn.decoders.base import Decoder
@@ -54,14 +55,30 @@ class AsrModel(CtcModel):
         return weights.fill(cls(config, weights.features, weights.facts["tokens"]), device)
 
 
-class Ensemble:
+class Ensemble(nn.Module):
     """One model or more on the same input. The first's outputs are `log_probs.0` and `memory.0`."""
 
     def __init__(self, models: Sequence[AsrModel]) -> None:
+        super().__init__()
         self._models = models
-        self.runner = Runner(TorchSession(self._infer, models[0].mean.device))
+        self._submodules = nn.ModuleList(models)  # An export finds the weights through this.
+        self.runner = Runner(TorchSession(self.infer, self.first.mean.device))
 
-    def _infer(self, features: Tensor, lengths: Tensor) -> tuple[Mapping[str, Tensor], Tensor]:
+    @classmethod
+    def load(cls, config: AsrConfig, folder: Path, device: str, *, members: bool) -> "Ensemble":
+        """A folder's own model and, with `members`, those of its `ensemble/`."""
+        models = [AsrModel.load(folder / WEIGHTS_FILE, config, device)]
+        for member in sorted(folder.glob("ensemble/*")) if members else ():
+            _, settings = open_final(member)
+            assert isinstance(settings, AsrConfig)
+            models.append(AsrModel.load(member / WEIGHTS_FILE, settings, device))
+        return cls(models)
+
+    @property
+    def first(self) -> AsrModel:
+        return self._models[0]
+
+    def infer(self, features: Tensor, lengths: Tensor) -> tuple[Mapping[str, Tensor], Tensor]:
         found = [model.infer(features, lengths) for model in self._models]
         outputs = {f"{key}.{n}": x for n, (each, _) in enumerate(found) for key, x in each.items()}
         return outputs, found[0][1]

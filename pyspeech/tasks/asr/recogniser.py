@@ -6,15 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from pyspeech.data.inputs import Matrix
-from pyspeech.experiment.final import WEIGHTS_FILE, open_final
+from pyspeech.inference.exported import is_exported, open_exported, read_joiner
 from pyspeech.inference.recogniser import Recogniser
 from pyspeech.inference.runner import Outputs
-from pyspeech.search import attention_search, ctc_search
+from pyspeech.search import ctc_search
 from pyspeech.search.graph_search import GraphSearch
 from pyspeech.search.hypothesis import Hypothesis
 from pyspeech.search.transducer_search import transducer_search
 from pyspeech.tasks.asr.aligner import CtcAligner
-from pyspeech.tasks.asr.model import AsrModel, Ensemble
 from pyspeech.tasks.asr.settings import AsrConfig, DecodeSettings
 from pyspeech.tasks.base.recognition.graph_files import GRAPH, read_added_lexicon
 from pyspeech.tokens.vocabulary import Vocabulary
@@ -26,14 +25,15 @@ class AsrRecogniser(Recogniser):
     ) -> None:
         self._config, self._searches = config, searches
         self._vocabulary = Vocabulary.read(folder).with_words(read_added_lexicon(folder))
-        models = [AsrModel.load(folder / WEIGHTS_FILE, config, device)]
-        for member in sorted(folder.glob("ensemble/*")) if searches else ():
-            _, settings = open_final(member)
-            assert isinstance(settings, AsrConfig)
-            models.append(AsrModel.load(member / WEIGHTS_FILE, settings, device))
-        self._ensemble = Ensemble(models)
-        self._joiner = models[0].joiner() if config.transducer else None
-        self.runner = self._ensemble.runner
+        if is_exported(folder):
+            self.runner = open_exported(folder, device)
+            self._joiner = read_joiner(folder) if config.transducer else None
+        else:
+            from pyspeech.tasks.asr.model import Ensemble
+
+            self._ensemble = Ensemble.load(config, folder, device, members=bool(searches))
+            self.runner = self._ensemble.runner
+            self._joiner = self._ensemble.first.joiner() if config.transducer else None
         has_graph = any(search.search == "graph" for search in searches)
         self._graph = GraphSearch(folder / GRAPH) if has_graph else None
 
@@ -64,6 +64,8 @@ class AsrRecogniser(Recogniser):
             frames, prior = outputs["joiner_input.0"], search.blank_priors[0]
             found = transducer_search(self._joiner, frames, beam, prior)
         elif self._config.decoder and search.search in ("greedy", "beam"):
+            from pyspeech.search import attention_search  # Only this search needs torch.
+
             greedy, decoders = search.search == "greedy", self._ensemble.decoders(outputs)
             found = attention_search.beam_search(
                 decoders,

@@ -2,13 +2,18 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pyspeech.data.inputs import Matrix
 from pyspeech.experiment.final import WEIGHTS_FILE
-from pyspeech.inference.runner import Key, Runner
+from pyspeech.inference.exported import is_exported, open_exported
+from pyspeech.inference.runner import Key, Runner, Windows
 from pyspeech.kaldi.ctm import TimedWord
 from pyspeech.search import ctc_search
 from pyspeech.tasks.events.settings import EventsConfig
+
+if TYPE_CHECKING:
+    from pyspeech.tasks.base.network import Network
 
 _WINDOW = 1500
 """The frames of input that the network scores at once, apart from their context."""
@@ -17,10 +22,16 @@ _CONTEXT = 200
 
 
 def open_runner(config: EventsConfig, folder: Path, device: str) -> Runner:
+    if is_exported(folder):
+        return open_exported(folder, device)
     from pyspeech.tasks.base.ctc.model import load_ctc_model
 
     model = load_ctc_model(folder / WEIGHTS_FILE, config.model, device)
-    return model.runner(model.windows_of(_WINDOW, _CONTEXT, model.subsampling))
+    return model.runner(windows_for(model))
+
+
+def windows_for(model: "Network") -> Windows:
+    return model.windows_of(_WINDOW, _CONTEXT, model.subsampling)
 
 
 def find_events(

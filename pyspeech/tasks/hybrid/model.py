@@ -49,7 +49,7 @@ class AcousticModel(Network):
     def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
         """(batch, frames, features) and (batch,) to logits: (batch, labels, states)."""
         hidden = self.encode(features, lengths)
-        logits: Tensor = self.output(hidden).reshape(len(features), -1, self.states)
+        logits: Tensor = self.output(hidden).reshape(features.shape[0], -1, self.states)
         return logits[:, : -(-features.shape[1] // self.frames_per_label)]
 
     def surround(self, starts: Integers, ends: Integers) -> tuple[Integers, Integers]:

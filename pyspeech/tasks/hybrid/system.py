@@ -14,6 +14,7 @@ from pyspeech.experiment.layout import DEV, TRAIN
 from pyspeech.experiment.system import Job, Queue
 from pyspeech.graphs.graph import GRAPH_FILE, WORDS_FILE
 from pyspeech.graphs.states import States
+from pyspeech.inference.exported import is_exported, open_exported
 from pyspeech.inference.runner import Outputs, Runner
 from pyspeech.kaldi import lattices, programs
 from pyspeech.kaldi.archive import ArchiveWriter
@@ -191,6 +192,8 @@ class HybridSystem(RecogniserSystem[HybridConfig]):
     def open_recogniser(
         cls, config: HybridConfig, folder: Path, searches: Sequence[Any], device: str
     ) -> HybridRecogniser:
+        if is_exported(folder):
+            return HybridRecogniser(config, folder, searches, open_exported(folder, device))
         from pyspeech.tasks.hybrid.model import AcousticModel
 
         model = AcousticModel.load(folder / WEIGHTS_FILE, config.model, device)

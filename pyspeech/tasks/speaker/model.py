@@ -16,6 +16,7 @@ from pyspeech.storage.records import Format
 from pyspeech.tasks.base.network import Network
 from pyspeech.tasks.base.weights import Weights
 from pyspeech.tasks.speaker.settings import SpeakerConfig, WindowSettings
+from pyspeech.tasks.speaker.vectors import embed_each
 
 FORMAT = Format("speaker model", 1)
 
@@ -57,7 +58,9 @@ class SpeakerModel(Network):
 
     def _by_windows(self, features: Tensor, lengths: Tensor, settings: WindowSettings) -> Embedded:
         (batch, frames, _), device = features.shape, features.device
-        count, length = settings.count(frames), min(settings.length, frames)
+        # With `min`, an exported network would keep the choice that its example led to.
+        length = (settings.length + frames - abs(settings.length - frames)) // 2
+        count = 1 + -(-(frames - length) // settings.shift)
         last_starts = (lengths - length).clamp(min=0)
         counts = 1 + -(-last_starts // settings.shift)
         starts = (settings.shift * torch.arange(count, device=device)).minimum(last_starts[:, None])
@@ -79,14 +82,8 @@ class SpeakerModel(Network):
         return {"embedding": torch.cat(parts, dim=-1)[:, None]}, torch.ones_like(lengths)
 
     def embed(self, inputs: Iterable[tuple[Key, Matrix]]) -> Iterator[tuple[Key, Matrix]]:
-        """Each utterance's vector.
-
-        On a CPU each makes a batch alone, so not even its rounding depends on other utterances.
-        """
-        runner = self.runner()
-        if self.mean.is_cpu:
-            runner.batch_frames = 0
-        return ((key, outputs["embedding"][0]) for key, outputs in runner.run(inputs))
+        """Each utterance's vector."""
+        return embed_each(self.runner(), inputs)
 
     def save(self, path: Path, labels: Sequence[str] = ()) -> None:
         Weights.of(self, speakers=self.speakers, labels=list(labels)).write(path, FORMAT)

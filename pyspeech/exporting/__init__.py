@@ -1,0 +1,1 @@
+"""Exporting trained models to ONNX, for pyspeech without torch or for sherpa-onnx."""
