@@ -27,4 +27,4 @@ schedule:
   max_batch_size: 32
   data_fraction_angle: 5
 
-decode: {ngram_order: 1, acoustic_scales: [0.1, 0.2, 0.4], word_penalties: [0, 2]}
+decode: {ngram_order: 1, acoustic_scales: [0.05, 0.1, 0.2], word_penalties: [0, 2, 4]}
