@@ -1,10 +1,9 @@
-"""Both commands on words that are tones. Word n lasts from 0.15 + 0.35 n s, for 0.2 s."""
+"""What both commands read and write: files, data directories, channels and formats."""
 
 import json
 import re
 import shutil
 import subprocess
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,7 +11,6 @@ import soundfile
 from numpy.testing import assert_allclose
 from scipy.signal import resample_poly
 
-import tones
 from inline import run_inline
 from pyspeech import cli
 from pyspeech.api import UserError
@@ -20,84 +18,7 @@ from pyspeech.api.models import Aligner, Transcriber
 from pyspeech.data.inputs import FeatureSet
 from pyspeech.inference.front_end import FrontEnd
 from pyspeech.kaldi.datadir import DataDir
-from pyspeech.kaldi.tables import read_transcripts
-from pyspeech.tokens.vocabulary import Vocabulary
-
-# This window leaks, so that a tone is loud in every bin, as the flat start expects of speech.
-SHARED = """
-features: {num_mel_bins: 12, sample_rate: 8000, window_type: rectangular}
-schedule: {metric: loss, max_iterations: 3, keep_rate_iterations: 2, batch_growth: 0}
-"""
-HYBRID = """
-targets:
-  subsampling: 2
-  states_per_phone: 1
-  flat_start: {rounds: 1, tied_rounds: 1, steps: 30, width: 16}
-chunks: {length: 16}
-model: {name: tdnn, width: 16, subsampling: 2, contexts: [[-1, 0, 1]]}
-train: {optimizer: adam, learning_rate: 2e-2, batch_size: 8}
-decode: {ngram_order: 1, acoustic_scales: [0.5], word_penalties: [2]}
-"""
-CTC = """
-task: asr
-input: {stack: 2, skip: 2}
-tokens: {kind: phones}
-model: {name: tdnn, width: 24, subsampling: 2, contexts: [[-1, 0, 1], [-1, 0, 1]]}
-train: {optimizer: adam, learning_rate: 1e-2, batch_size: 250, passes: 5, clip_norm: 5}
-decode: {search: graph, ngram_order: 1, acoustic_scales: [1]}
-"""
-TIMES = np.array([(0.15, 0.35), (0.5, 0.7), (0.85, 1.05)])
-SECONDS = 1.2
-PHONES = {"grave": "G", "médium": "M", "aigu": "A"}
-
-
-@pytest.fixture(scope="module")
-def recipe(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("transcribe")
-    tones.write_recipe_data(folder, train=8, dev=1, test=2)
-    return folder
-
-
-@pytest.fixture(scope="module")
-def hybrid(recipe):
-    return run_inline(recipe, "hybrid", SHARED + HYBRID)
-
-
-@pytest.fixture(scope="module")
-def ctc(recipe):
-    return run_inline(recipe, "ctc", SHARED + CTC)
-
-
-@pytest.fixture(params=["hybrid", "ctc"])
-def model(request):
-    return request.getfixturevalue(request.param)
-
-
-@pytest.fixture(scope="module")
-def text(recipe):
-    return read_transcripts(recipe / "data/test/text")
-
-
-@pytest.fixture(scope="module")
-def files(recipe):
-    return DataDir.read(recipe / "data/test").wav
-
-
-@pytest.fixture
-def run(capsys):
-    def output(*words, status=0):
-        capsys.readouterr()
-        assert cli.main(list(map(str, words))) == status
-        out, err = capsys.readouterr()
-        return err if status else out
-
-    return output
-
-
-def check_ctm(output, key, words, times):
-    rows = [line.split() for line in output.splitlines()]
-    assert [(row[0], row[4]) for row in rows] == [(key, word) for word in words]
-    assert_allclose(np.array([row[2:4] for row in rows], float).cumsum(axis=1), times, atol=0.05)
+from tone_models import CTC, PHONES, SECONDS, SHARED, TIMES, check_ctm
 
 
 @pytest.fixture
@@ -213,27 +134,6 @@ def test_a_faulty_directory_is_one_message(hybrid, segmented, run, table, lines,
     assert message in run("align", hybrid, segmented, status=1)
 
 
-def test_align_keeps_the_texts_spelling_and_times_words_and_phones(
-    model, files, text, run, tmp_path
-):
-    first, second, third = text["test2"]
-    words = [f"“{first.title()},", second.upper(), f"{third}!”"]
-    (tmp_path / "words").write_text("{} -\r\n{} {}".format(*words), encoding="utf-16")
-    command = ("align", model, files["test2"], tmp_path / "words")
-    check_ctm(run(*command), "test2", words, TIMES)
-    phones = [PHONES[word] for word in text["test2"]]
-    check_ctm(run(*command, "--format", "phone-ctm"), "test2", phones, TIMES)
-
-
-def test_a_lexicon_supplies_a_word_that_the_model_lacks(model, files, text, run, tmp_path):
-    words = ["sol", *text["test2"][1:]]
-    command = ("align", model, files["test2"], "--text", " ".join(words))
-    (tmp_path / "lexicon").write_text("sol ZH\n")
-    assert "does not know sol" in run(*command, "--lexicon", tmp_path / "lexicon", status=1)
-    (tmp_path / "lexicon").write_text(f"sol {PHONES[text['test2'][0]]}\n")
-    check_ctm(run(*command, "--lexicon", tmp_path / "lexicon"), "test2", words, TIMES)
-
-
 def test_a_search_that_gives_phones_times_phones(recipe, ctc, files, text, run):
     shutil.copytree(ctc, recipe / "exp/greedy")
     greedy = run_inline(recipe, "greedy", SHARED + CTC, "decode.search=greedy")
@@ -288,78 +188,12 @@ def test_two_files_never_share_a_key(run, tmp_path):
     assert "rename one" in run("transcribe", "m", *tmp_path.iterdir(), status=1)
 
 
-def test_hyphens_join_known_words_and_options_may_precede_files(hybrid, files, text, run, tmp_path):
-    (tmp_path / "words").write_text("-".join(text["test2"]), encoding="utf-8")
-    output = run("align", hybrid, files["test2"], "--format", "ctm", tmp_path / "words")
-    check_ctm(output, "test2", text["test2"], TIMES)
-    assert "holds no words" in run("align", hybrid, files["test2"], "--text", "...", status=1)
-
-
 def test_files_of_one_name_are_keyed_from_their_common_folder(hybrid, files, run, tmp_path):
     for name in "ab":
         (tmp_path / name).mkdir()
         (tmp_path / name / "x.flac").symlink_to(files["test0"])
     output = run("transcribe", hybrid, tmp_path / "a/x.flac", tmp_path / "b/x.flac")
     assert [line.split()[0] for line in output.splitlines()] == ["a/x.flac", "b/x.flac"]
-
-
-@pytest.fixture(scope="module")
-def talk(files, text, tmp_path_factory):
-    """All test utterances in a row, three times: the file, its 72 words and their times."""
-    keys, path = sorted(files) * 3, tmp_path_factory.mktemp("talk") / "talk.wav"
-    soundfile.write(path, np.concatenate([soundfile.read(files[key])[0] for key in keys]), 8000)
-    times = np.vstack([TIMES + SECONDS * number for number in range(len(keys))])
-    return path, [word for key in keys for word in text[key]], times
-
-
-@pytest.mark.parametrize("place", [0, 30, 60])
-def test_words_left_out_of_the_text_move_no_distant_word(model, talk, place):
-    path, words, times = talk
-    kept = np.r_[:place, place + 12 : len(words)]
-    found = Aligner(model).file(path, " ".join(words[n] for n in kept)).words
-    moved = kept[abs([(word.start, word.end) for word in found] - times[kept]).max(axis=1) > 0.05]
-    # With only three words in the language, those beside the gap may also occur within it.
-    assert set(moved) <= set(range(place - 3, place + 15))
-
-
-def test_words_that_are_not_spoken_take_no_time(model, talk, caplog):
-    path, words, times = talk
-    found = Aligner(model).file(path, " ".join(words + ["grave", "aigu"] * 20)).words
-    assert_allclose([(word.start, word.end) for word in found[:71]], times[:71], atol=0.05)
-    assert len(found) == 112
-    assert sum(word.start == word.end for word in found) == 40
-    assert "not heard, and last 0 s" in caplog.text
-
-
-@pytest.mark.parametrize("between", ["—", "--", "...", "…", "/", "\u200b"])
-def test_a_dash_or_an_ellipsis_parts_words(model, files, text, run, between):
-    output = run(
-        "align",
-        model,
-        files["test2"],
-        "--text",
-        "{}{between}{} {}".format(*text["test2"], between=between),
-    )
-    check_ctm(output, "test2", text["test2"], TIMES)
-
-
-def test_a_model_that_spells_does_not_join_words_by_its_punctuation(recipe, files, text):
-    model = run_inline(
-        recipe,
-        "letters",
-        SHARED + CTC,
-        "tokens.kind=characters",
-        "train.passes=1",
-        "decode.search=greedy",
-    )
-    # As if the transcripts had had these marks.
-    vocabulary = Vocabulary.read(model / "final")
-    marks = {"d": "-", "m": ".", "é": "'"}
-    tokens = tuple(marks.get(token, token) for token in vocabulary.tokens)
-    replace(vocabulary, tokens=tokens).write(model / "final")
-    found = Aligner(model).file(files["test0"], "‘ai’--a-g...GU")
-    assert [word.word for word in found.words] == ["‘ai’", "a-g", "GU"]
-    assert "".join(token.word for token in found.phones) == "aia-ggu"
 
 
 @pytest.fixture
