@@ -133,7 +133,7 @@ def test_a_queue_config_is_read_with_no_library_installed(tmp_path):
         "import sys; from pyspeech.jobs.config import load\n"
         "assert load(sys.argv[1], None, '').command == ['sbatch', '-p', '\\xe9']"
     )
-    checkout = Path(textfile.__file__).parents[2]
+    checkout = Path(__file__).parents[2]
     command = [sys.executable, "-S", "-c", code, tmp_path / "slurm.conf"]
     assert subprocess.run(command, cwd=checkout).returncode == 0
 
