@@ -32,15 +32,11 @@ MAX_AUTOMATIC_WORKERS = 32
 _STEPS_AHEAD = 4
 # A request to a worker costs about a millisecond, so small steps share one.
 _REQUEST_FRAMES, _BUFFER_REQUEST_FRAMES, _MAX_REQUEST_STEPS = 8192, 65536, 256
-# The cores that Slurm and Grid Engine gave the job, whether or not they bind it to them.
-_CORE_VARIABLES = "SLURM_CPUS_ON_NODE", "NSLOTS"
 
 
 def cores_per_rank() -> int:
     """The job's cores on this node, divided among the node's ranks."""
-    given = (os.environ.get(name, "") for name in _CORE_VARIABLES)
-    cores = min([core_count(), *(int(text) for text in given if text.isdecimal())])
-    return max(1, cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
+    return max(1, core_count() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
 
 
 @dataclass

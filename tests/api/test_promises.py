@@ -128,7 +128,7 @@ def options():
 
     for name in cli.COMMANDS:
         parser = argparse.ArgumentParser()
-        importlib.import_module(f"pyspeech.cli.{name}").add_arguments(parser)
+        importlib.import_module(f"pyspeech.cli.{name.replace('-', '_')}").add_arguments(parser)
         yield from within(f"pyspeech {name}", parser)
     yield from within("script begin", begin.command_line())
     yield from within("script stage", InferStage.command_line())

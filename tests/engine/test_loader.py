@@ -197,7 +197,7 @@ def test_a_fault_in_the_data_keeps_its_message_and_a_bug_its_type():
 def test_by_default_a_gpus_spare_cores_load(
     toy_corpus, monkeypatch, device, safe, variables, expected
 ):
-    monkeypatch.setattr(loading, "core_count", lambda: 24)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(24), raising=False)
     monkeypatch.setattr(os, "environ", variables)
     task = toy.make_task(toy_corpus)
     task.loads_in_workers = safe

@@ -1,6 +1,7 @@
 """Stages 2 to 5 of every task on the simulated GPU, in the working folder.
 
-It is a program, because importing `pretend_gpu` changes torch for the rest of the process.
+It is a program, because importing `pretend_gpu` changes torch for the rest of the process. Its
+argument is `engine`, `tasks` or `pretrained`.
 """
 
 import shutil
@@ -12,29 +13,32 @@ from unittest.mock import patch
 import numpy as np
 import pytest
 import torch
+import yaml
 from torch import nn
 
 import inline
 import pretend_gpu
 import tones
 import toy
+from pyspeech.api.models import Transcriber
 from pyspeech.data.plans import LengthBuckets, Sampling
 from pyspeech.engine.distributed.ranks import Ranks
 from pyspeech.engine.learner import Learner
 from pyspeech.engine.settings import TrainSettings
 from pyspeech.engine.training_pass import RunningTotals, TrainingPass
 from pyspeech.errors import UserError
+from pyspeech.experiment import registry
 from pyspeech.experiment.system import Job
 from pyspeech.inference.torch_session import TorchSession
 from pyspeech.stages.scripts import import_script, shipped_script
 from recipes import history, results
 
 GPU = Ranks(device=pretend_gpu.DEVICE)
-SHARED = """
-features: {num_mel_bins: 12, sample_rate: 8000}
-schedule: {name: constant, max_iterations: 1}
-"""
-TRAINING = ("train.steps=2", "train.precision=bf16", "train.clip_norm=1", "train.plots_every=1")
+FILTERBANKS = "features: {num_mel_bins: 12, sample_rate: 8000}"
+TRAINING = (
+    "schedule={name: constant, max_iterations: 1}",
+    *("train.steps=2", "train.precision=bf16", "train.clip_norm=1", "train.plots_every=1"),
+)
 TASKS = {
     "hybrid": """
 targets: {states_per_phone: 1, flat_start: {rounds: 1, tied_rounds: 1, steps: 5, width: 16}}
@@ -87,6 +91,23 @@ train: {optimizer: adam, learning_rate: 1e-3, batch_size: 300}
 decode: {max_frames_per_token: 6, griffin_lim_iterations: 1}
 """,
 }
+WORDS = "task: asr\ntokens: {kind: words}\ntrain: {optimizer: adamw, batch_size: 300}\n"
+WHISPER = "task: whisper\ntrain: {optimizer: adam, learning_rate: 2e-2, batch_size: 4}\n"
+PRETRAINED = {
+    "whisper": WHISPER + "model: {source: tiny_whisper, language: fr, padding_states: 8}",
+    "lora": WHISPER
+    + "model: {source: tiny_whisper, language: fr, padding_states: 8, lora: {rank: 2}}",
+    "whisper_encoder": WORDS + "model: {name: pretrained, source: tiny_whisper}",
+    "wav2vec2_encoder": WORDS + "model: {name: pretrained, source: tiny_wav2vec2}",
+    "hidden_states": WORDS
+    + """
+features: {kind: pretrained, source: tiny_wav2vec2, layer: 1}
+model: {name: tdnn, width: 8, contexts: [[-1, 0, 1]]}
+decode: {search: graph, ngram_order: 1, acoustic_scales: [1], word_penalties: [0],
+         blank_priors: [1], rescore_neural: tiny_gpt, neural_hypotheses: 2, neural_weights: [0.1],
+         lattice_beam: 2}
+""",
+}
 
 
 @contextmanager
@@ -113,10 +134,10 @@ def given_a_gpu():
         yield sizes
 
 
-def check_task(name):
+def check_task(name, conf):
     """The model that the GPU trained gives the same results on a CPU."""
     more = ["schedule.max_iterations=2"] if name == "hybrid" else []
-    given = Path.cwd(), name, SHARED + TASKS[name], *TRAINING, *more
+    given = Path.cwd(), name, conf, *TRAINING, *more
     with given_a_gpu() as sizes:
         folder = inline.run_inline(*given)
     assert pretend_gpu.counts.ops
@@ -143,8 +164,7 @@ def check_own_task():
     sys.path.insert(0, str(Path("g2p").absolute()))
     conf = (example / "conf/g2p.yaml").read_text()
     with given_a_gpu():
-        limit = "schedule={name: constant, max_iterations: 1}"
-        folder = inline.run_inline(Path("g2p").absolute(), "g2p", conf, *TRAINING, limit)
+        folder = inline.run_inline(Path("g2p").absolute(), "g2p", conf, *TRAINING)
     assert pretend_gpu.counts.ops and "per" in results(folder)["test"]
 
 
@@ -207,12 +227,41 @@ def check_recurrence(corpus):
     assert torch.get_float32_matmul_precision() == "highest"
 
 
-if __name__ == "__main__":
+def check_published(folder):
+    """A published model gives the CPU's words and times."""
+    audio = "corpus/my audio/test0.flac"
+    with pretend_gpu.active() as counts:
+        found = Transcriber(folder, device=str(GPU.device)).file(audio)
+    assert counts.ops and found.words
+    assert found == Transcriber(folder).file(audio)
+
+
+def check_engine():
     toy.write_corpus(Path("toy").absolute())
-    tones.write_recipe_data(Path.cwd(), train=2, dev=2, test=2)
     for check in (check_recurrence, check_a_step, check_the_trial, check_moving):
         check(Path("toy"))
+
+
+def check_tasks():
+    confs = [*TASKS.values(), *PRETRAINED.values()]
+    assert {yaml.safe_load(conf).get("task", "hybrid") for conf in confs} == set(registry.TASKS)
+    for name, conf in TASKS.items():
+        check_task(name, FILTERBANKS + conf)
+    check_own_task()
+
+
+def check_pretrained():
+    import tiny_pretrained  # Transformers takes seconds to load.
+    from word_lattices import write_language_model
+
+    write_language_model(Path("tiny_gpt"))
+    check_published(tiny_pretrained.whisper(Path("tiny_whisper"), max_target_positions=16))
+    check_published(tiny_pretrained.wav2vec2(Path("tiny_wav2vec2")))
+    for name, conf in PRETRAINED.items():
+        check_task(name, conf)
+
+
+if __name__ == "__main__":
+    tones.write_recipe_data(Path.cwd(), train=2, dev=2, test=2)
     with patch("pyspeech.report.page.write_report"):  # It takes long, and uses no device.
-        for name in TASKS:
-            check_task(name)
-        check_own_task()
+        {"engine": check_engine, "tasks": check_tasks, "pretrained": check_pretrained}[sys.argv[1]]()

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 import torch.distributed as dist
-from torch._C._distributed_c10d import PrefixStore, Store
+from torch.distributed import PrefixStore, Store  # type: ignore[attr-defined]  # It lacks __all__.
 from torch.distributed.rendezvous import rendezvous
 
 from pyspeech.engine.distributed import addresses, watchdog

@@ -68,6 +68,8 @@ class Utterances(Dataset[Batch]):
 class WhisperTask(Task[Batch]):
     """The loss is a mean over the tokens of text and each transcript's end."""
 
+    loads_in_workers = True
+
     def __init__(
         self,
         config: WhisperConfig,
