@@ -1,11 +1,11 @@
 # A hybrid on the hidden states of Whisper's encoder. It needs pip install 'pyspeech[pretrained]',
-# and finds its lexicon and language model as hybrid.yaml does. For a faster and smaller system,
-# --set features.source=openai/whisper-base, or openai/whisper-tiny.
+# and finds its lexicon and language model as hybrid.yaml does. With a GPU, take a larger model:
+# --set features.source=openai/whisper-small.
 task: hybrid
 
 features:
   kind: pretrained  # a frame every 20 ms
-  source: openai/whisper-small
+  source: openai/whisper-base
 
 input: {cmvn: corpus}  # so that a single file is treated as a speaker's whole set is
 
