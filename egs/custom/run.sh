@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# A recogniser for your own data: --corpus DIR holds the data directories train, test and maybe dev.
+# A recogniser for your own data: --corpus is a folder of recordings, a table, or data directories.
 # shellcheck disable=SC2034
 set -euo pipefail
 export PYSPEECH_CALLER=$PWD

@@ -1,7 +1,7 @@
 """Kaldi's data directories, tables and archives, and the other files that a corpus has."""
 
 from pyspeech.graphs.lexicon import Lexicon
-from pyspeech.importing.corpus import import_corpus
+from pyspeech.importing.corpus import Imported, import_corpus
 from pyspeech.importing.settings import ImportSettings
 from pyspeech.kaldi.archive import ArchiveWriter, read_archive, read_int_vector, read_matrix
 from pyspeech.kaldi.ctm import TimedWord, read_ctm, write_ctm
@@ -17,6 +17,7 @@ __all__ = [
     "ArchiveWriter",
     "DataDir",
     "ImportSettings",
+    "Imported",
     "Lexicon",
     "Segment",
     "TimedWord",

@@ -9,13 +9,14 @@ from pyspeech.inference.aligner import Aligner
 from pyspeech.inference.output_formats import (
     to_ctm,
     to_json,
+    to_mismatches,
     to_phone_ctm,
     to_srt,
     to_text,
     to_textgrid,
 )
 from pyspeech.inference.transcriber import Transcriber
-from pyspeech.inference.transcript import Alternative, Transcript, Utterance
+from pyspeech.inference.transcript import Alternative, Mismatch, Transcript, Utterance
 from pyspeech.tasks.events.detector import Detector
 from pyspeech.tasks.speaker.embedder import Embedder
 from pyspeech.tasks.speaker.verifier import Verdict, Verifier
@@ -26,6 +27,7 @@ __all__ = [
     "Alternative",
     "Detector",
     "Embedder",
+    "Mismatch",
     "Transcriber",
     "Transcript",
     "Utterance",
@@ -34,6 +36,7 @@ __all__ = [
     "Voice",
     "to_ctm",
     "to_json",
+    "to_mismatches",
     "to_phone_ctm",
     "to_srt",
     "to_text",

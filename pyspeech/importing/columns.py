@@ -147,7 +147,8 @@ def _times(
         _seconds(origin, role, cells[role], decimal_comma) if cells.get(role) else None
         for role in ("start", "end", "duration")
     )
-    if start is not None and duration is not None:
+    if duration is not None:
+        start = start or 0.0  # NeMo may leave out the offset of a recording's first part.
         end = start + duration
     return start, end
 

@@ -129,7 +129,9 @@ def _cues(path: Path, settings: ImportSettings) -> list[Cue]:
         return []
     if suffix == ".textgrid":
         return read_textgrid(path, text, settings.tiers)
-    return list(read_subtitles(path, text)) if suffix in (".srt", ".vtt") else read_plain(text)
+    if suffix in (".srt", ".vtt"):
+        return list(read_subtitles(path, text))
+    return read_plain(path, text)
 
 
 def _speaker(relative: str) -> str | None:

@@ -16,7 +16,9 @@ _VOICE = re.compile(r"<v(?:\.[^\s>]*)?\s+([^>]+)>")
 _WORD_TIME = re.compile(r"<[\d:.]+>")
 # Tags, positions such as {\an8}, and descriptions of sounds.
 _NOT_SPOKEN = re.compile(r"</?[a-zA-Z\d][^<>]*>|\{\\[^{}]*\}|\[[^\[\]]*\]|^\W*\([^()]*\)\W*$")
-_AUDACITY_LABEL = re.compile(r"(\d+[.,]\d+)\t(\d+[.,]\d+)(?:\t(.*))?")
+# A spreadsheet that has saved the labels writes 2.000000 as 2.
+_AUDACITY_LABEL = re.compile(r"(\d+(?:[.,]\d+)?)\t(\d+(?:[.,]\d+)?)(?:\t(.*))?")
+_AUDACITY_FREQUENCIES = re.compile(r"\\\t-?[\d.,]+\t-?[\d.,]+")
 _HTK_LABEL = re.compile(r"\d+\s+\d+\s+(\S.*)")
 _HTK_SILENCES = ("sil", "sp", "pau")
 
@@ -94,14 +96,20 @@ def _label_cue(line: int, label: re.Match[str]) -> Cue:
     return Cue(f"line {line}", label[3] or "", start, end)
 
 
-def read_plain(text: str) -> list[Cue]:
+def read_plain(path: Path, text: str) -> list[Cue]:
     """A `.txt` or `.lab` file: the words of a whole recording, or labels with their times."""
     lines = {n: line.strip() for n, line in enumerate(text.split("\n"), 1) if line.strip()}
-    timed = {n: label for n, line in lines.items() if (label := _AUDACITY_LABEL.fullmatch(line))}
-    if lines and len(timed) == len(lines):
-        return [_label_cue(n, label) for n, label in timed.items()]
     labels = [label[1] for line in lines.values() if (label := _HTK_LABEL.fullmatch(line))]
     # HTK counts in units of 100 ns, and TIMIT in samples, so their times are never small.
     if lines and len(labels) == len(lines) and len(lines[max(lines)].split()[1]) > 4:
         return [Cue("", " ".join(label for label in labels if label not in _HTK_SILENCES))]
-    return [Cue("", " ".join(lines.values()))]
+    lines = {n: line for n, line in lines.items() if not _AUDACITY_FREQUENCIES.fullmatch(line)}
+    timed = {n: label for n, line in lines.items() if (label := _AUDACITY_LABEL.fullmatch(line))}
+    if not timed or 2 * len(timed) < len(lines):
+        return [Cue("", " ".join(lines.values()))]
+    if odd := sorted(lines.keys() - timed.keys()):
+        raise UserError(
+            f"{path}, line {odd[0]}: expected a start, an end and a text with tabs between them, "
+            f"as on line {min(timed)}, found {lines[odd[0]][:80]!r}"
+        )
+    return [_label_cue(n, label) for n, label in timed.items()]

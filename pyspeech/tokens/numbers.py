@@ -37,10 +37,12 @@ class NumberSpeller:
         group = r"[ \u00a0\u202f]" if group.isspace() else f"[{re.escape(group)}\u066c]"
         decimal = f"[.{re.escape(get_decimal_symbol(locale))}\u066b]"
         ordinal = "st|nd|rd|th" if locale.language == "en" else "(?!)"
+        decade = r"(?<=\b(?:1[1-9]|20)\d0)'?s" if locale.language == "en" else "(?!)"
         self._number = re.compile(
             rf"(?P<minus>(?<=\s)-|(?<!\w)−)?"
             rf"(?P<whole>(?!0)\d{{1,3}}(?:(?:{group}\d{{2,3}})*{group}\d{{3}})(?!\d)|\d+)"
-            rf"(?:(?P<ordinal>(?i:{ordinal}))\b|(?P<fraction>(?:{decimal}\d+)+))?"
+            rf"(?:(?P<ordinal>(?i:{ordinal}))\b|(?P<decade>{decade})\b"
+            rf"|(?P<fraction>(?:{decimal}\d+)+))?"
             r"(?P<percent>\s?[%٪](?!\d))?"
         )
 
@@ -70,6 +72,8 @@ class NumberSpeller:
             words = f"{self._integer(whole, sign)} {self._point} {self._digits(fractions[0])}"
         elif number["ordinal"] and len(whole) <= _MAX_DIGITS:
             words = self._format(int(whole), "spellout-ordinal")
+        elif number["decade"] and len(whole) == 4:
+            words = re.sub("y$", "ie", self._format(int(whole), self._year)) + "s"
         elif self._locale.language in ("yue", "zh") and re.match(r"\d{4}年", rest):
             words = self._digits(whole).replace(" ", "")
         elif re.match(r"\d{4}(?!\w)", rest) and len(number[0]) == 4 and int(whole) in _YEARS:

@@ -199,3 +199,18 @@ def test_ids_are_unique_and_sort_with_their_speakers(rows):
     assert len({own.utterance for own in ids}) == len(rows)
     assert all(own.utterance.split() == [own.utterance] for own in ids)
     assert [own.speaker for own in sorted(ids)] == sorted(own.speaker for own in ids)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        "0.000000\t1.000000\tOne\n1.500000\t2.000000\tTwo\n",
+        "0\t1\tOne\r\n1,5\t2\tTwo\r\n",
+        "0.000000\t1.000000\tOne\n\\\t100.000000\t-1.000000\n1.500000\t2.000000\tTwo\n",
+    ],
+)
+def test_the_times_of_audacity_labels_never_become_words(write, imported, refused, labels):
+    write({"f/a.wav": 3, "f/a.txt": labels})
+    assert imported("f").text == {"a-00000000-00001000": "one", "a-00001500-00002000": "two"}
+    write({"f/a.txt": f"2.5 s\t3 s\tThree\n{labels}"})
+    assert "f/a.txt, line 1: expected a start, an end and a text" in refused("f")

@@ -34,14 +34,14 @@ def _audio(write, _in_scratch_folder):
         lambda records: json.dumps(records, indent=2),
     ],
 )
-def test_nemo_durations_cut_only_with_an_offset(write, imported, save):
+def test_nemo_durations_cut_only_in_a_manifest_that_has_offsets(write, imported, save):
     whole = {"audio_filepath": "a.wav", "duration": 1.7, "text": "One.", "speaker": 7}
     part = {"audio_filepath": "b.wav", "offset": 0.5, "duration": 1, "text": "2", "speaker": 7.0}
     write({"m/whole.json": save([whole]), "m/both.json": save([whole, part])})
     assert imported("m/whole.json").segments is None
     data = imported("m/both.json", "--language", "en")
     assert data.segments == {
-        "7-a": Segment("a", 0, 2),
+        "7-a-00000000-00001700": Segment("a", 0, 1.7),
         "7-b-00000500-00001500": Segment("b", 0.5, 1.5),
     }
     assert list(data.text.values()) == ["one", "two"]

@@ -88,3 +88,16 @@ def test_language_model_text_is_normalised_as_the_transcripts_were(saved, tmp_pa
         [text], spoken, spoken, [], max_unlisted_words=9, normalise=normaliser.words
     )
     assert model.words - {"<UNK>"} == words
+
+
+def test_english_decades_are_plural_years():
+    written = "The 1990s, 1920’s and 1800s took 30s"
+    spoken = "the nineteen nineties nineteen twenties and eighteen hundreds took thirty s"
+    assert normalise(written, "en") == spoken
+
+
+def test_the_examples_of_the_manual():
+    page = (Path(__file__).parents[2] / "docs/importing.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| `(.+)` \| (?:`(\w\w)`|none) \| `(.+)` \|$", page, re.MULTILINE)
+    assert len(rows) == 5
+    assert [normalise(text, code or None) for text, code, _ in rows] == [row[2] for row in rows]
