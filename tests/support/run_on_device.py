@@ -263,5 +263,6 @@ def check_pretrained():
 
 if __name__ == "__main__":
     tones.write_recipe_data(Path.cwd(), train=2, dev=2, test=2)
+    checks = {"engine": check_engine, "tasks": check_tasks, "pretrained": check_pretrained}
     with patch("pyspeech.report.page.write_report"):  # It takes long, and uses no device.
-        {"engine": check_engine, "tasks": check_tasks, "pretrained": check_pretrained}[sys.argv[1]]()
+        checks[sys.argv[1]]()
