@@ -1,6 +1,7 @@
 """Settings of a hybrid and a CTC model of `tones`, and the times of an utterance's words."""
 
 import numpy as np
+from numpy.testing import assert_allclose
 
 # This window leaks, so that a tone is loud in every bin, as the flat start expects of speech.
 SHARED = """
@@ -27,3 +28,10 @@ decode: {search: graph, ngram_order: 1, acoustic_scales: [1]}
 """
 TIMES = np.array([(0.15, 0.35), (0.5, 0.7), (0.85, 1.05)])
 SECONDS = 1.2
+PHONES = {"grave": "G", "médium": "M", "aigu": "A"}
+
+
+def check_ctm(output, key, words, times):
+    rows = [line.split() for line in output.splitlines()]
+    assert [(row[0], row[4]) for row in rows] == [(key, word) for word in words]
+    assert_allclose(np.array([row[2:4] for row in rows], float).cumsum(axis=1), times, atol=0.05)
