@@ -17,8 +17,9 @@ from pyspeech.inference.output_formats import (
     to_text,
     to_textgrid,
 )
+from pyspeech.inference.streaming.stream import Stream
 from pyspeech.inference.transcriber import Transcriber
-from pyspeech.inference.transcript import Alternative, Mismatch, Transcript, Utterance
+from pyspeech.inference.transcript import Alternative, Mismatch, StreamResult, Transcript, Utterance
 from pyspeech.tasks.events.detector import Detector
 from pyspeech.tasks.speaker.embedder import Embedder
 from pyspeech.tasks.speaker.verifier import Verdict, Verifier
@@ -32,6 +33,8 @@ __all__ = [
     "Detector",
     "Embedder",
     "Mismatch",
+    "Stream",
+    "StreamResult",
     "Transcriber",
     "Transcript",
     "Utterance",

@@ -1,16 +1,12 @@
 """`pyspeech transcribe`: the words in audio files or a data directory."""
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from pyspeech.cli import confident_output, transcripts
+from pyspeech.cli import confident_output, live_input, transcripts
 from pyspeech.cli.files import keyed
 from pyspeech.errors import UserError
-
-if TYPE_CHECKING:
-    from pyspeech.inference.transcript import Transcript
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -48,6 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the reward for each word of a phrase, in natural logarithms (default: 3)",
     )
     confident_output.add_options(parser)
+    live_input.add_options(parser)
 
 
 def _search_options(arguments: argparse.Namespace) -> dict[str, Any]:
@@ -68,12 +65,11 @@ def _search_options(arguments: argparse.Namespace) -> dict[str, Any]:
     return {**options, "nbest": arguments.nbest or 0, "language": arguments.language}
 
 
-def _without_confidences(transcript: "Transcript") -> "Transcript":
-    words = tuple(replace(word, confidence=None) for word in transcript.words)
-    return replace(transcript, words=words)
-
-
 def run(arguments: argparse.Namespace) -> None:
+    live_input.check_options(arguments)
+    if arguments.stream:
+        live_input.run(arguments, _search_options(arguments))
+        return
     files, folders = keyed(arguments.inputs), [path for path in arguments.inputs if path.is_dir()]
     if folders and len(files) > 1:
         raise UserError(f"{folders[0]} is a directory; give one data directory, or audio files")
@@ -87,16 +83,13 @@ def run(arguments: argparse.Namespace) -> None:
     transcriber = Transcriber(
         arguments.model, channel=arguments.channel, device=arguments.device, **options
     )
-    if arguments.confidence and not transcriber.has_confidences:
-        raise UserError(
-            f"{arguments.model} has no calibrated confidences; they need a graph, and stage 4 "
-            "with --set decode.lattices=true"
-        )
+    if arguments.confidence:
+        transcriber.require_confidences()
     align = arguments.format != "text"
     if folders:
         found = transcriber.directory(folders[0], align=align)
     else:
         found = transcriber.files(files, align=align)
     if arguments.format == "ctm" and not arguments.confidence:
-        found = map(_without_confidences, found)
+        found = (each.without_confidences() for each in found)
     transcripts.write(arguments, found)

@@ -9,8 +9,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from pyspeech.data.settings import InputSettings
+from pyspeech.data.speech_mean import measure_speech_mean
 from pyspeech.errors import UserError
 from pyspeech.features import cmvn
+from pyspeech.features.running_mean import RunningMean
 from pyspeech.kaldi.archive import read_matrix
 from pyspeech.kaldi.indexed import IndexedTable
 from pyspeech.kaldi.rows import read_rows
@@ -53,7 +55,10 @@ def stack(features: Matrix, frames: int, skip: int) -> Matrix:
 def network_input(
     features: Matrix, settings: InputSettings, speaker: NDArray[np.float64] | None
 ) -> Matrix:
-    """Apply the `input` settings, given the speaker's CMVN statistics if they are needed."""
+    """Apply the `input` settings, given the speaker's CMVN statistics if they are needed.
+
+    Running normalisation takes the mean of the training speech in their place.
+    """
     return with_context(_normalised(features, settings, speaker), settings)
 
 
@@ -69,6 +74,9 @@ def _normalised(
 ) -> Matrix:
     if settings.cmvn == "corpus":
         return features
+    if settings.cmvn == "running":
+        assert speaker is not None
+        return RunningMean(speaker)(features)
     by_speaker = speaker if settings.cmvn == "speaker" else None
     statistics = cmvn.statistics(features) if by_speaker is None else by_speaker
     return cmvn.normalise(features, statistics, variance=settings.variance)
@@ -116,7 +124,14 @@ class FeatureSet:
             )
         return features if rows is None else features[rows]
 
+    @functools.cached_property
+    def _speech_mean(self) -> NDArray[np.float64]:
+        """Every set's features lie beside the training set's."""
+        return measure_speech_mean(self.folder.with_name("train"))
+
     def _speaker(self, utterance: str) -> NDArray[np.float64] | None:
+        if self.settings.cmvn == "running":
+            return self._speech_mean
         by_speaker = self.settings.cmvn == "speaker"
         return self._statistics(self.utt2spk[utterance]) if by_speaker else None
 

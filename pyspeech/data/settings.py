@@ -10,8 +10,8 @@ from pyspeech.settings import Settings
 class InputSettings(Settings):
     """The transforms from stored features to network input, in the order they are applied."""
 
-    cmvn: Literal["speaker", "utterance", "corpus"] = "speaker"
-    """The scope of CMVN. Global CMVN, with the training set's statistics, always follows."""
+    cmvn: Literal["speaker", "utterance", "corpus", "running"] = "speaker"
+    """The scope of CMVN; `running` is for streaming. The training set's CMVN always follows."""
     variance: bool = True
     """Whether per-speaker or per-utterance CMVN also normalises the variance."""
     deltas: int = Field(0, ge=0, le=2)
@@ -25,7 +25,8 @@ class InputSettings(Settings):
 
     @model_validator(mode="after")
     def _fit_together(self) -> Self:
-        self.refuse_unless(self.cmvn != "corpus", "speaker or utterance CMVN", "variance")
+        has_variance = self.cmvn in ("speaker", "utterance")
+        self.refuse_unless(has_variance, "speaker or utterance CMVN", "variance")
         return self
 
     @property

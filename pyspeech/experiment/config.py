@@ -104,6 +104,8 @@ class Config(Settings):
 class NetworkConfig(Config):
     """For a task whose network begins with an encoder of features."""
 
+    can_stream: ClassVar[bool] = False
+
     input: InputSettings = Field(default_factory=InputSettings)
     augment: AugmentSettings = Field(default_factory=AugmentSettings)
     model: AnyEncoder = Field(default_factory=FeedForwardSettings)
@@ -112,3 +114,14 @@ class NetworkConfig(Config):
     @classmethod
     def _suit_the_input_to_the_encoder(cls, values: Any) -> Any:
         return encoder_input.with_defaults(values)
+
+    @model_validator(mode="after")
+    def _can_normalise_as_it_runs(self) -> Self:
+        features = self.features
+        is_plain = features.kind == "fbank" and features.use_log_fbank and not features.pitch
+        if self.input.cmvn == "running" and not (self.can_stream and is_plain):
+            raise ValueError(
+                "input.cmvn running is for the tasks hybrid and asr, on log filterbanks without "
+                "pitch; give corpus or utterance"
+            )
+        return self

@@ -20,6 +20,8 @@ _OVERSHOOT = 0.5
 _FULL_SCALE = 32768
 # The filter's length grows with the terms of the resampling ratio, so awkward ones are rounded.
 _MAX_DOWN, _MAX_UP = 5000, 50_000
+RESAMPLING_REACH = 24
+"""How far the resampling filter sees to either side, in samples at the lower rate."""
 _OUT_OF_MEMORY = "the audio does not fit in memory; split the recording, or allow more memory"
 
 
@@ -81,7 +83,7 @@ def _lowpass(factor: int) -> np.ndarray:
     """Design a filter flat to 85% of the lower Nyquist frequency, and 65 dB down at 105%."""
     from scipy import signal
 
-    taps = signal.firwin(48 * factor + 1, 0.95 / factor, window=("kaiser", 7.0))
+    taps = signal.firwin(2 * RESAMPLING_REACH * factor + 1, 0.95 / factor, window=("kaiser", 7.0))
     return np.asarray(taps, np.float32)
 
 

@@ -13,7 +13,7 @@ from pyspeech.features.settings import PITCH_FEATURES, FeatureSettings
 from pyspeech.features.vad import log_energy
 
 # A log energy. On the 16-bit scale, the least noise lies above 0, and zeros at about -12 or below.
-_DIGITAL_SILENCE = -8.0
+DIGITAL_SILENCE = -8.0
 # From its loud frames down to its background, a recording spans 2 or 3 standard deviations.
 _AUDIBLE_DEVIATIONS = 4
 
@@ -22,7 +22,7 @@ def has_signal(features: np.ndarray, settings: FeatureSettings) -> NDArray[np.bo
     """False for frames of digital silence, and for those whose windows overlap one."""
     if settings.extractor == "existing" or settings.kind == "pretrained":  # No level is known.
         return np.ones(len(features), bool)
-    silent = log_energy(features, settings) < _DIGITAL_SILENCE
+    silent = log_energy(features, settings) < DIGITAL_SILENCE
     overlap = math.ceil(settings.frame_length / settings.frame_shift)
     near = np.convolve(silent, np.ones(2 * overlap + 1))[overlap : overlap + len(silent)]
     return np.asarray(near == 0)

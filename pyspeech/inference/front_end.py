@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyspeech.data.inputs import Matrix, network_input
+from pyspeech.data.speech_mean import read_speech_mean
 from pyspeech.errors import UserError
 from pyspeech.features import cmvn
 from pyspeech.features.loudness import Loudness
@@ -68,6 +69,8 @@ class FrontEnd:
         self._input = AudioInput(model, config.features, longest, channel, device)
         self._shift = config.features.shift_samples / config.features.rate
         self._prior = self.task.cmvn_prior(self.folder)
+        is_running = config.input.cmvn == "running"
+        self._speech_mean = read_speech_mean(self.folder) if is_running else None
 
     def files(self, files: Iterable[tuple[str | None, Path]]) -> Iterator[Clip]:
         """Each file under its key, or else its stem. Its audio lasts until the next is taken."""
@@ -92,7 +95,8 @@ class FrontEnd:
         running = np.zeros(())
         for audio, frames, features in self._features(clip):
             running = running * np.exp(-len(features) / _MEMORY) + cmvn.statistics(features)
-            if (speaker := clip.statistics) is None and self._prior:
+            speaker = self._speech_mean if clip.statistics is None else clip.statistics
+            if speaker is None and self._prior:
                 speaker = self._prior.adapted(running, self.config.features)
             inputs = network_input(features, self.config.input, speaker)
             loud = self._loud(audio, clip.channel, frames)

@@ -6,11 +6,11 @@ from dataclasses import asdict
 from itertools import count, pairwise
 
 from pyspeech.errors import UserError, some
-from pyspeech.inference.transcript import Transcript
+from pyspeech.inference.transcript import StreamResult, Transcript
 from pyspeech.kaldi.ctm import TimedWord, Track, format_ctm, track_of
 from pyspeech.storage.records import Format
 
-_JSON = Format("transcripts", 1)
+_JSON, _STREAM_JSON = Format("transcripts", 1), Format("stream result", 1)
 # A subtitle ends at a pause, at the usual width of a line, or once it has stood long enough.
 _CUE_PAUSE, _CUE_CHARACTERS, _CUE_SECONDS = 0.5, 42, 6.0
 _MARK_SECONDS = 0.01
@@ -41,6 +41,18 @@ def _track(transcript: Transcript) -> Track:
 
 
 def to_json(*transcripts: Transcript) -> str:
+    record = _JSON.tag({"utterances": list(map(_record, transcripts))})
+    return json.dumps(record, ensure_ascii=False, indent=1) + "\n"
+
+
+def to_stream_json(result: StreamResult) -> str:
+    """One line. A final result also has all that `to_json` gives for an utterance."""
+    record = {"key": result.key, "final": result.is_final, "heard": result.heard}
+    whole = _record(result.transcript) if result.transcript else {"text": result.text}
+    return json.dumps(_STREAM_JSON.tag(record | whole), ensure_ascii=False) + "\n"
+
+
+def _record(each: Transcript) -> dict[str, object]:
     def listed(name: str, items: Iterable[TimedWord]) -> list[dict[str, object]]:
         return [
             {name: item.word, "start": item.start, "end": item.end}
@@ -48,15 +60,13 @@ def to_json(*transcripts: Transcript) -> str:
             for item in items
         ]
 
-    utterances = [
+    return (
         asdict(each.utterance)
         | {"text": each.text, "timing": each.timing, "words": listed("word", each.words)}
         | ({"phones": listed("phone", each.phones)} if each.phones else {})
         | ({"mismatches": _mismatch_records(each)} if each.mismatches else {})
         | ({"nbest": list(map(asdict, each.nbest))} if each.nbest else {})
-        for each in transcripts
-    ]
-    return json.dumps(_JSON.tag({"utterances": utterances}), ensure_ascii=False, indent=1) + "\n"
+    )
 
 
 def _mismatch_records(transcript: Transcript) -> list[dict[str, object]]:

@@ -20,6 +20,7 @@ from pyspeech.inference.runner import Outputs, Runner
 from pyspeech.inference.transcript import Timing
 from pyspeech.inference.word_times import ForcedAligner, Loud
 from pyspeech.search.hypothesis import Hypothesis
+from pyspeech.search.incremental import IncrementalSearch
 from pyspeech.settings import find_class
 
 if TYPE_CHECKING:
@@ -66,6 +67,21 @@ class Recogniser(ABC):
     def word_timer(self) -> WordTimer | None:
         """Ask for it before the runner runs."""
         return self.aligner()
+
+
+class StreamingRecogniser(Recogniser):
+    """One whose search can also take the network's output as it comes."""
+
+    frames_per_output: int
+    """Frames of features for each frame of the network's output."""
+
+    @abstractmethod
+    def streaming_obstacle(self) -> str | None:
+        """Why this model's search cannot, if there is a reason."""
+
+    @abstractmethod
+    def incremental_search(self) -> IncrementalSearch:
+        """A new search, under the first of the decoding settings."""
 
 
 class RecognitionTask(ABC):

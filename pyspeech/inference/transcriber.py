@@ -10,8 +10,10 @@ from pyspeech.data.inputs import Matrix
 from pyspeech.errors import UserError
 from pyspeech.inference.front_end import Clip, FrontEnd, Piece
 from pyspeech.inference.nbest import joined
-from pyspeech.inference.recogniser import WordTimer
+from pyspeech.inference.recogniser import StreamingRecogniser, WordTimer
 from pyspeech.inference.runner import NO_INPUT, Outputs
+from pyspeech.inference.streaming.model import streaming_model
+from pyspeech.inference.streaming.stream import PAUSE, Stream
 from pyspeech.inference.transcript import Alternative, Transcript, Utterance
 from pyspeech.inference.word_times import spread
 from pyspeech.kaldi.ctm import TimedWord, read_file_and_channel
@@ -51,6 +53,7 @@ class Transcriber:
                 f"not {phrase_bonus:g}"
             )
         favoured = [phrases] if isinstance(phrases, str) else list(phrases)
+        self._model = model
         self._front_end = front_end = FrontEnd(Path(model), channel, cut=True, device=device)
         task, config, folder = front_end.task, front_end.config, front_end.folder
         search = task.chosen_search(config, folder)
@@ -67,6 +70,13 @@ class Transcriber:
     def has_confidences(self) -> bool:
         """Whether stage 4 calibrated the model, so that its words have a `confidence`."""
         return bool(self._lattices and self._lattices.second_pass.calibration)
+
+    def require_confidences(self) -> None:
+        if not self.has_confidences:
+            raise UserError(
+                f"{self._model} has no calibrated confidences; they need a graph, and stage 4 "
+                "with --set decode.lattices=true"
+            )
 
     def transcribe(self, audio: str | Path) -> list[str]:
         """The words in a file."""
@@ -89,6 +99,29 @@ class Transcriber:
         for transcript in self._transcripts(self._front_end.directory(Path(path), data), align):
             yield transcript.in_file(files)
 
+    def stream(
+        self,
+        *,
+        rate: int | None = None,
+        pause: float = PAUSE,
+        key: str = "stream",
+        align: bool = True,
+    ) -> Stream:
+        """A new stream of samples at `rate`, by default the model's. Streams share the model.
+
+        An utterance ends after `pause` seconds of silence.
+        """
+        recogniser, aligner = self._recogniser, self._aligner if align else None
+        model = streaming_model(self._front_end.config, self._front_end.folder, recogniser)
+        assert isinstance(recogniser, StreamingRecogniser)
+
+        def finish(utterance: Utterance, piece: Piece, outputs: Outputs) -> Transcript:
+            [transcript] = self._assembled([(piece, outputs), (utterance, {})], aligner)
+            return transcript
+
+        rate = model.features.rate if rate is None else rate
+        return Stream(model, recogniser.incremental_search, finish, key=key, rate=rate, pause=pause)
+
     @cached_property
     def _aligner(self) -> WordTimer | None:
         if not (aligner := self._recogniser.word_timer()):
@@ -109,10 +142,15 @@ class Transcriber:
 
     def _transcripts(self, clips: Iterable[Clip], align: bool) -> Iterator[Transcript]:
         aligner = self._aligner if align else None
+        yield from self._assembled(self._recogniser.runner.run(self._inputs(clips)), aligner)
+
+    def _assembled(
+        self, parts: Iterable[tuple[Piece | Utterance, Outputs]], aligner: WordTimer | None
+    ) -> Iterator[Transcript]:
         timed: list[TimedWord] = []
         no_words = (Alternative("", 0.0, 0.0, 0.0),) if self._nbest else ()
         nbest: tuple[Alternative, ...] = no_words
-        for part, outputs in self._recogniser.runner.run(self._inputs(clips)):
+        for part, outputs in parts:
             if isinstance(part, Utterance):
                 timing = aligner.timing if aligner else "spread"
                 yield Transcript(part, timing, tuple(timed), nbest=nbest)

@@ -73,9 +73,33 @@ class Transcript:
     def in_file(self, tracks: Mapping[str, Track]) -> Self:
         return replace(self, track=tracks.get(self.utterance.recording))
 
+    def without_confidences(self) -> Self:
+        return replace(self, words=tuple(replace(word, confidence=None) for word in self.words))
+
     @property
     def text(self) -> str:
         return " ".join(word.word for word in self.words)
 
     def text_of(self, mismatch: Mismatch) -> str:
         return " ".join(self.words[place].word for place in mismatch.words)
+
+
+@dataclass(frozen=True)
+class StreamResult:
+    """The words of the current utterance. They replace those of its earlier results."""
+
+    key: str
+    """The utterance's: the stream's own, and a number."""
+    words: tuple[str, ...]
+    heard: float
+    """The seconds of the stream that had been decoded."""
+    transcript: Transcript | None = None
+    """Only once the utterance has ended: the words with their times in the stream."""
+
+    @property
+    def is_final(self) -> bool:
+        return self.transcript is not None
+
+    @property
+    def text(self) -> str:
+        return " ".join(self.words)

@@ -10,7 +10,7 @@ from pyspeech.graphs.graph import BACKOFF, EPSILON, GRAPH_FILE, WORDS_FILE
 from pyspeech.graphs.word_table import read_words
 from pyspeech.lm.arpa import END, START
 from pyspeech.search.hypothesis import Hypothesis
-from pyspeech.search.viterbi import best_path, check_scores
+from pyspeech.search.viterbi import GrowingPath, best_path, check_scores
 
 _UNSPOKEN = {EPSILON, BACKOFF, START, END, "!sil", "<sil>", "<silence>"}
 
@@ -55,6 +55,12 @@ class Decoder:
             path.acoustic_score / acoustic_scale,
             path.language_score + self._word_penalty * len(path.symbols),
         )
+
+    def growing_path(self) -> GrowingPath:
+        return GrowingPath(self._graph, self._states, self._beam, self._max_active)
+
+    def word(self, label: int) -> str:
+        return self._words[label]
 
 
 def read_graph(folder: Path, pdf_of_label: np.ndarray | None) -> tuple[Fst, dict[int, str]]:

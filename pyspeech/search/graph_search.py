@@ -1,6 +1,6 @@
 """Searching a decoding graph under several decoding weights."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from pyspeech.kaldi import lattices
 from pyspeech.kaldi.transitions import pdf_of_transition
 from pyspeech.search.graph_decoder import Decoder, spoken_words
 from pyspeech.search.hypothesis import Hypothesis
+from pyspeech.search.incremental import IncrementalGraph, Scores
 
 TRANSITION_MODEL = "final.mdl"
 """It lies beside a graph of Kaldi's, whose input labels are transition ids."""
@@ -37,13 +38,21 @@ class GraphSearch:
 
     def search(self, scores: np.ndarray, options: GraphOptions) -> Hypothesis[str]:
         """The best words for (frames, columns) log scores."""
-        beam, active, scale, penalty = options
+        return self._decoder(options).decode(scores, options.acoustic_scale)
+
+    def incremental(
+        self, scores: Scores, options: GraphOptions, silence: Collection[int]
+    ) -> IncrementalGraph:
+        return IncrementalGraph(self._decoder(options), scores, options.acoustic_scale, silence)
+
+    def _decoder(self, options: GraphOptions) -> Decoder:
+        beam, active, _, penalty = options
         if (beam, active, penalty) not in self._decoders:
             pdfs = pdfs_of(self._graph)
             self._decoders[beam, active, penalty] = Decoder(
                 self._graph, beam=beam, max_active=active, word_penalty=penalty, pdf_of_label=pdfs
             )
-        return self._decoders[beam, active, penalty].decode(scores, scale)
+        return self._decoders[beam, active, penalty]
 
 
 def search_with_kaldi(

@@ -23,8 +23,7 @@ def best_path(
     graph: kaldifst.StdFst, log_likelihoods: np.ndarray, beam: float, max_active: int = 2**31 - 1
 ) -> tuple[Hypothesis[int], bool]:
     """Return the best path's output labels and scores, and whether it ends in a final state."""
-    options = kaldi_decoder.FasterDecoderOptions(beam, max_active, min(20, max_active - 1))
-    search = kaldi_decoder.FasterDecoder(graph, options)
+    search = _new_search(graph, beam, max_active)
     scores = np.ascontiguousarray(log_likelihoods, np.float32)
     search.decode(kaldi_decoder.DecodableCtc(scores))
     found, path = search.get_best_path()
@@ -32,3 +31,31 @@ def best_path(
         return Hypothesis([], -np.inf), False
     _, _, outputs, costs = kaldifst.get_linear_symbol_sequence(path)
     return Hypothesis(outputs, -costs.value2, -costs.value1), search.reached_final()
+
+
+class GrowingPath:
+    """The same search, on frames that come block by block."""
+
+    def __init__(self, graph: kaldifst.StdFst, states: int, beam: float, max_active: int) -> None:
+        self._graph, self._states = graph, states  # The search does not keep its graph alive.
+        self._search = _new_search(graph, beam, max_active)
+        self._search.init_decoding()
+
+    def advance(self, log_likelihoods: np.ndarray) -> tuple[np.ndarray, list[int]]:
+        """The best path so far, which may end anywhere: each frame's column, and its outputs."""
+        check_scores(log_likelihoods, self._states)
+        scores = np.ascontiguousarray(log_likelihoods, np.float32)
+        offset = self._search.num_frames_decoded()
+        self._search.advance_decoding(kaldi_decoder.DecodableCtc(scores, offset))
+        found, path = self._search.get_best_path(use_final_probs=False)
+        if not found:
+            return np.arange(0), []
+        _, inputs, outputs, _ = kaldifst.get_linear_symbol_sequence(path)
+        return np.array(inputs, np.intp) - 1, outputs
+
+
+def _new_search(
+    graph: kaldifst.StdFst, beam: float, max_active: int
+) -> kaldi_decoder.FasterDecoder:
+    options = kaldi_decoder.FasterDecoderOptions(beam, max_active, min(20, max_active - 1))
+    return kaldi_decoder.FasterDecoder(graph, options)

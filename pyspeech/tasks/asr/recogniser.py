@@ -3,23 +3,25 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import itemgetter
 from pathlib import Path
 
 from pyspeech.data.inputs import Matrix
 from pyspeech.inference.exported import is_exported, open_exported, read_joiner
-from pyspeech.inference.recogniser import Recogniser
+from pyspeech.inference.recogniser import StreamingRecogniser
 from pyspeech.inference.runner import Outputs
 from pyspeech.search import ctc_search
 from pyspeech.search.graph_search import GraphSearch
 from pyspeech.search.hypothesis import Hypothesis
-from pyspeech.search.transducer_search import transducer_search
+from pyspeech.search.incremental import IncrementalCtc, IncrementalSearch, IncrementalTransducer
+from pyspeech.search.transducer_search import TransducerSearch, transducer_search
 from pyspeech.tasks.asr.aligner import CtcAligner
 from pyspeech.tasks.asr.settings import AsrConfig, DecodeSettings
 from pyspeech.tasks.base.recognition.graph_files import GRAPH, read_added_lexicon
 from pyspeech.tokens.vocabulary import Vocabulary
 
 
-class AsrRecogniser(Recogniser):
+class AsrRecogniser(StreamingRecogniser):
     def __init__(
         self, config: AsrConfig, folder: Path, searches: Sequence[DecodeSettings], device: str
     ) -> None:
@@ -36,6 +38,7 @@ class AsrRecogniser(Recogniser):
             self._joiner = self._ensemble.first.joiner() if config.transducer else None
         has_graph = any(search.search == "graph" for search in searches)
         self._graph = GraphSearch(folder / GRAPH) if has_graph else None
+        self.frames_per_output = config.model.subsampling * config.input.skip
 
     def aligner(self) -> CtcAligner | None:
         if not self._config.has_ctc:
@@ -53,6 +56,21 @@ class AsrRecogniser(Recogniser):
         ctc = _ctc_scores(outputs)
         assert ctc is not None
         return ctc_search.with_blank_prior(ctc, self._searches[0].blank_priors[0])
+
+    def streaming_obstacle(self) -> str | None:
+        if self._searches[0].ensemble:
+            return "it is an ensemble"
+        return None if self._config.has_ctc else "it has only an attention decoder"
+
+    def incremental_search(self) -> IncrementalSearch:
+        search, spell = self._searches[0], self._vocabulary.decode
+        if self._graph:
+            silence = [ctc_search.BLANK]
+            return self._graph.incremental(self.graph_scores, search.graph_options, silence)
+        if self._joiner and search.search in ("greedy", "beam"):
+            greedy = TransducerSearch(self._joiner, 1, search.blank_priors[0])
+            return IncrementalTransducer(greedy, itemgetter("joiner_input.0"), spell)
+        return IncrementalCtc(self.graph_scores, spell)
 
     def _search(
         self, search: DecodeSettings, outputs: Outputs, ctc: Matrix | None

@@ -41,7 +41,9 @@ class Embedder:
         """The same for several files. A GPU takes them in batches."""
         if self._runner.session.on_cpu:
             return map(self.embed, files)
-        return (vector for _, vector in embed_each(self._runner, ((x, self._input(x)) for x in files)))
+        return (
+            vector for _, vector in embed_each(self._runner, ((x, self._input(x)) for x in files))
+        )
 
     def _input(self, audio: str | Path) -> Matrix:
         features = self._audio.features(Path(audio))

@@ -138,6 +138,8 @@ class ScoreSettings(Settings):
 
 
 class RecogniserConfig(NetworkConfig):
+    can_stream = True
+
     decode: SearchSettings = Field(default_factory=SearchSettings)
     score: ScoreSettings = Field(default_factory=ScoreSettings)
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from pyspeech.data.cmvn_prior import CmvnPrior
 from pyspeech.data.inputs import FeatureSet
+from pyspeech.data.speech_mean import measure_speech_mean, write_speech_mean
 from pyspeech.errors import UserError
 from pyspeech.experiment.layout import DEV, TRAIN
 from pyspeech.experiment.system import Job, Queue, Result, System, take_parts
@@ -114,7 +115,9 @@ class RecogniserSystem(System[R], RecognitionTask):
 
     def export(self, model: "nn.Module", folder: Path) -> None:
         self.save_model(model, folder)
-        CmvnPrior.of(self.experiment.features / TRAIN).write(folder)
+        CmvnPrior.of(features := self.experiment.features / TRAIN).write(folder)
+        if self.config.input.cmvn == "running":
+            write_speech_mean(measure_speech_mean(features), folder)
         self._install(folder)
 
     def _install(self, folder: Path) -> None:
