@@ -52,7 +52,10 @@ def main() -> None:
             transcribe(model, arguments.data, log)
             words[kind] = found = read_transcripts(log)
             changed = sum(found[key] != words["torch"][key] for key in text)
-            wall, cost = statistics.median(each.wall for each in costs), transcribe(model, long, log)
+            wall, cost = (
+                statistics.median(each.wall for each in costs),
+                transcribe(model, long, log),
+            )
             print(
                 f"{kind:6}{wer.score(text, found).wer:6.2f}{changed:9}{wall:15.2f}"
                 f"{costs[0].megabytes:9.0f}{cost.cpu / rounds / sum(seconds.values()):20.4f}"

@@ -7,7 +7,7 @@ from pyspeech.experiment.layout import DATA, Experiment
 from pyspeech.experiment.report_items import AlignedErrors, DetCurve, Image, Table
 from pyspeech.experiment.system import Job, Queue, Result, System
 from pyspeech.nn.decoders.settings import AnyDecoder, DecoderSettings
-from pyspeech.nn.encoders.settings import AnyEncoder, EncoderSettings
+from pyspeech.nn.encoders.settings import AnyEncoder, EncoderSettings, ReceptiveField
 from pyspeech.nn.synthesis.settings import SynthesizerSettings
 from pyspeech.scoring.significance import Tallies
 from pyspeech.settings import InputPath, Settings
@@ -29,6 +29,7 @@ __all__ = [
     "InputSettings",
     "Job",
     "Queue",
+    "ReceptiveField",
     "Result",
     "Settings",
     "SynthesizerSettings",

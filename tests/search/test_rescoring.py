@@ -8,7 +8,8 @@ import torch
 
 from pyspeech.errors import UserError
 from pyspeech.lm.model import NgramModel
-from pyspeech.search import neural_lm, neural_rescoring, pretrained
+from pyspeech.pretrained import causal_lm
+from pyspeech.search import neural_lm, neural_rescoring
 from pyspeech.search.lattice import labels_of
 from pyspeech.search.neural_lm import NeuralLm
 from pyspeech.search.neural_rescoring import NeuralRescorer, as_written
@@ -153,7 +154,7 @@ def test_a_models_own_code_never_runs(tmp_path):
     config |= {"model_type": "own", "auto_map": classes}
     (tmp_path / "config.json").write_text(json.dumps(config))
     with pytest.raises(UserError, match="no code of its own"):
-        pretrained.fetch(str(tmp_path), tmp_path / "copy")
+        causal_lm.fetch(str(tmp_path), tmp_path / "copy")
     assert not (tmp_path / "ran").exists()
 
 

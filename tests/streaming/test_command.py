@@ -44,7 +44,16 @@ def test_ffmpegs_stereo_wav_is_read_from_a_pipe_without_torch(trained, talk, tmp
     speech = resample_poly(talk[0] / 32768, 441, 80)
     soundfile.write(tmp_path / "a.flac", np.column_stack([0 * speech, speech]), 44_100)
     convert = ["ffmpeg", "-v", "error", "-i", tmp_path / "a.flac", "-f", "wav", "-"]
-    words = "transcribe", "--stream", trained("hybrid.onnx"), "-", "--channel", 1, "--format", "json"
+    words = (
+        "transcribe",
+        "--stream",
+        trained("hybrid.onnx"),
+        "-",
+        "--channel",
+        1,
+        "--format",
+        "json",
+    )
     with subprocess.Popen(convert, stdout=subprocess.PIPE) as ffmpeg:
         output = without_torch.run(MAIN, *words, stdin=ffmpeg.stdout)
     records = [json.loads(line) for line in output.splitlines()]
@@ -77,7 +86,9 @@ def test_raw_samples_at_another_rate_give_text_or_ctm(trained, talk, tmp_path, c
         ("a.wav", "PCM_16", ["--pause", "2"], "no effect without --stream"),
     ],
 )
-def test_what_cannot_be_streamed_is_refused(trained, name, subtype, options, message, tmp_path, capsys):
+def test_what_cannot_be_streamed_is_refused(
+    trained, name, subtype, options, message, tmp_path, capsys
+):
     soundfile.write(tmp_path / name, np.zeros(800), 8000, subtype)
     model = trained("ctc")
     capsys.readouterr()

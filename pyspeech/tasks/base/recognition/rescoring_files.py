@@ -5,7 +5,8 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from pyspeech.search import pretrained, tuning
+from pyspeech.pretrained import causal_lm
+from pyspeech.search import tuning
 from pyspeech.search.second_pass import (
     NEURAL_MODEL,
     NGRAM_MODEL,
@@ -57,7 +58,7 @@ class RescoringFiles:
                 if not (copy / "config.json").exists():
                     log.info("Fetching %s into %s", name, copy)
                     with atomic.building(copy) as folder:
-                        pretrained.fetch(name, folder)
+                        causal_lm.fetch(name, folder)
 
     def install(self, model: Path) -> None:
         """Copy the models, with the weights in the middle of their lists until dev has chosen."""

@@ -16,7 +16,8 @@ from pyspeech.graphs.graph import GRAPH_FILE, WORDS_FILE
 from pyspeech.inference.recogniser import RecognitionTask
 from pyspeech.inference.runner import Outputs, Runner
 from pyspeech.kaldi.tables import read_table, read_transcripts, write_table
-from pyspeech.search import pretrained, tuning
+from pyspeech.pretrained import causal_lm
+from pyspeech.search import tuning
 from pyspeech.search.graph_decoder import spoken_words
 from pyspeech.search.hypothesis import Hypothesis
 from pyspeech.storage import atomic, stamps, textfile
@@ -101,7 +102,7 @@ class RecogniserSystem(System[R], RecognitionTask):
 
     def check(self) -> None:
         if self.config.decode.rescore_neural:
-            pretrained.require_transformers()
+            causal_lm.require_transformers()
 
     def prepare_inference(self, queue: Queue) -> None:
         self.refuse_long_utterances(self.max_decoded_frames, "decoding")
