@@ -78,7 +78,7 @@ def test_streams_of_one_model_do_not_disturb_each_other(trained, talk):
 
 
 def test_speech_without_a_pause_is_cut_and_memory_stays_level(trained, talk):
-    (samples, text), model = talk, Transcriber(trained("ctc.onnx"))
+    samples, model = talk[0], Transcriber(trained("ctc.onnx"))
     stream, minute = model.stream(pause=10, align=False), np.tile(samples[:9600], 50)
     results = stream.accept(minute)
     lengths = [each.transcript.utterance for each in results if each.is_final]
