@@ -61,7 +61,7 @@ def test_the_pause_decides_where_utterances_end(trained, talk):
 def test_silence_gives_nothing_and_a_muted_microphone_ends_an_utterance(trained, talk, name):
     (samples, text), model = talk, Transcriber(trained(name))
     stream, zeros = model.stream(), np.zeros(25 * 8000, np.int16)
-    assert stream.accept(zeros) == []
+    assert stream.accept(zeros) == stream.accept(samples[12_000:20_000]) == []
     assert finals([*stream.accept(samples[:9600]), *stream.accept(zeros[:16_000])]) == text[:1]
     assert stream.finish() == []
     assert results_of(model, []) == results_of(model, [b"\1", samples[:100]]) == []
@@ -84,14 +84,12 @@ def test_speech_without_a_pause_is_cut_and_memory_stays_level(trained, talk):
     lengths = [each.transcript.utterance for each in results if each.is_final]
     assert len(lengths) == 2 and all(20 <= each.end - each.start <= 31 for each in lengths)
     tracemalloc.start()
-    held = []
-    for _ in range(3):
-        stream.accept(minute[: 8000 * 21])
-        gc.collect()
-        held.append(tracemalloc.get_traced_memory()[0])
+    for second in np.split(minute, 60):
+        stream.accept(second)
+    gc.collect()
+    held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    # Its samples alone would take 340 kB a round.
-    assert max(held) < 200_000
+    assert held < 250_000  # That minute's samples take 960 kB, and its features 312 kB.
 
 
 @pytest.mark.parametrize(
@@ -132,7 +130,9 @@ def test_a_model_that_cannot_stream_says_why(streaming_recipe, settings, reason,
         Transcriber(model).stream()
 
 
-@pytest.mark.parametrize("values", [{"task": "speaker"}, {"features": {"kind": "mfcc"}}])
+@pytest.mark.parametrize(
+    "values", [{"task": "events", "events": {"classes": ["a"]}}, {"features": {"kind": "mfcc"}}]
+)
 def test_running_normalisation_is_for_recognisers_on_filterbanks(values):
     with pytest.raises(UserError, match="running is for the tasks hybrid and asr"):
         make_config({"task": "asr", "input": {"cmvn": "running"}, **values}, "conf")
