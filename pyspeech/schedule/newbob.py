@@ -34,7 +34,8 @@ def start(settings: NewbobSettings, learning_rate: float, batch_size: int) -> St
 
 def accepts(settings: NewbobSettings, state: State, cv: float) -> bool:
     """Accept a model that beats the best so far, or is within `keep_rate_iterations`."""
-    if state.best is None or _is_opening(settings, state, cv):
+    is_excused = settings.accept_worse_in_opening and _is_opening(settings, state, cv)
+    if state.best is None or is_excused:
         return True
     return _gain(settings, state.best, cv) > 0
 

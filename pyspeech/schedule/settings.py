@@ -93,6 +93,8 @@ class NewbobSettings(ScheduleSettings):
     """How many rejections are retried at a lower learning rate, without stopping training."""
     keep_rate_iterations: int = Field(0, ge=0)
     """Initial iterations that are always accepted, and neither start halving nor stop training."""
+    accept_worse_in_opening: bool = True
+    """If false, those iterations too must beat the best so far. For `whisper` it is false."""
     warmup_iterations: int = Field(0, ge=0)
     """Initial iterations over which the learning rate rises linearly from zero."""
 

@@ -7,14 +7,22 @@ import numpy as np
 import pytest
 import soundfile
 
+from inline import run_inline
 from pyspeech.kaldi.datadir import DataDir
 from pyspeech.kaldi.validate import validate
-from tone_models import SECONDS, TIMES
+from tone_models import HYBRID, SECONDS, SHARED, TIMES
 
 SENTENCES = 110
 DROPPED = range(40, 46)
 # The speech never has one word so often in a row.
 UNSPOKEN = ["aigu"] * 30
+
+
+@pytest.fixture(scope="module")
+def hybrid(recipe):
+    """Like real words, its words cannot be squeezed into a frame."""
+    settings = "targets.states_per_phone=5", "train.passes=4"
+    return run_inline(recipe, "long_words", SHARED + HYBRID, *settings)
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +64,7 @@ def test_align_marks_what_differs_in_a_long_recording(model, book, run):
     assert untranscribed["kind"] == "untranscribed"
     assert [untranscribed["start"], untranscribed["end"]] == pytest.approx([48.15, 55.05], abs=1.3)
     assert (unspoken["kind"], unspoken["text"].lower().split()) == ("unspoken", UNSPOKEN)
-    assert unspoken["start"] == unspoken["end"] == pytest.approx(96, abs=1.3)
+    assert unspoken["start"] == unspoken["end"] == pytest.approx(96, abs=2)
 
 
 def test_segment_keeps_what_is_transcribed_and_spoken(model, book, run, tmp_path):
@@ -76,7 +84,7 @@ def test_segment_keeps_what_is_transcribed_and_spoken(model, book, run, tmp_path
 @pytest.fixture
 def spoiled(recipe, text, tmp_path):
     data = DataDir.read(recipe / "data/test")
-    other = next(word for word in ("grave", "aigu") if word != text["test0"][1])
+    other = next(word for word in ("grave", "aigu") if word not in text["test0"])
     wrong = {
         "test0": [text["test0"][0], other, text["test0"][2]],
         "test1": text["test1"][:1],

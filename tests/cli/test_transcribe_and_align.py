@@ -123,7 +123,7 @@ def test_each_recording_gets_a_file_within_the_folder(hybrid, segmented, files, 
         ("text", None, "no `text`"),
         ("text", "u1 aigu\nu2 & & [sol]\n", "does not know & (2), [sol] (1), first in u2"),
         ("reco2file_and_channel", "a/call sw1\n", "line 1: expected `recording file channel`"),
-        ("segments", "u1 a/call 0 1\nu2 a/call 0 1 1\n", "u1: the audio is silent, or too short"),
+        ("segments", "u1 a/call 0 1 0\nu2 a/call 0 1 1\n", "u1: the audio is silent, or too short"),
     ],
     ids=range(7),
 )

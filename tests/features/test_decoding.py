@@ -132,7 +132,7 @@ def test_a_streamed_header_that_a_second_sox_rescaled_gives_all_the_samples(capl
     first = "sox -n -r 48000 -b 24 -t wav - synth 1 sine 300"
     audio = read_audio("chain", f"{first} | sox -t wav - -r 8000 -b 16 -t wav - |")
     assert (audio.rate, len(audio.samples)) == (8000, 8000)
-    assert not caplog.messages
+    assert all(record.levelname == "INFO" for record in caplog.records)  # sox's own remarks
 
 
 @pytest.mark.parametrize("name", ["a.mp3", "constant.mp3", "a.ogg", "a.opus"])

@@ -81,9 +81,10 @@ def test_anchors_find_a_chapter_in_a_book_when_a_third_is_misheard():
     [
         ("0 1 2 3 4 5 6 7 8 9", []),
         ("0 1 2 3 5 6 7 8 9", [("untranscribed", range(4, 4))]),
-        ("0 1 2 10 10 10 6 7 8 9", [("different", range(3, 6))]),
+        # A wrong word fits these scores as badly as a pause does, so it takes only a part of them.
+        ("0 1 2 10 10 10 6 7 8 9", [("different", range(3, 6)), ("untranscribed", range(6, 6))]),
         ("0 1 2 3 10 10 10 10 4 5 6 7 8 9", [("unspoken", range(4, 8))]),
-        ("0 1 2 10 8 9", [("untranscribed", range(3, 3)), ("unspoken", range(3, 4))]),
+        ("0 1 2 10 8 9", [("different", range(3, 4)), ("untranscribed", range(4, 4))]),
         ("", [("untranscribed", range(0))]),
     ],
 )

@@ -59,7 +59,7 @@ def test_recordings_with_raw_text_become_subtitles(tmp_path):
 
     recipe = tmp_path / "recogniser"
     assert subtitled_words(recipe / "subtitles/lecture.srt") == [SPOKEN[word] for word in talk]
-    assert subtitled_words(recipe / "lecture.srt") == [word for word in talk if word != "2"]
+    assert subtitled_words(recipe / "lecture.srt") == talk
     larger = DataDir.read(tmp_path / "larger")
     assert "lecture" in larger.speakers and len(larger.speakers) == 11
     assert results(recipe / "exp/graph")["test"]["wer"] == 0

@@ -61,9 +61,8 @@ def test_the_pause_decides_where_utterances_end(trained, talk):
 def test_silence_gives_nothing_and_a_muted_microphone_ends_an_utterance(trained, talk, name):
     (samples, text), model = talk, Transcriber(trained(name))
     stream, zeros = model.stream(), np.zeros(25 * 8000, np.int16)
-    assert stream.accept(zeros) == stream.accept(samples[12_000:20_000]) == []
     assert finals([*stream.accept(samples[:9600]), *stream.accept(zeros[:16_000])]) == text[:1]
-    assert stream.finish() == []
+    assert stream.accept(zeros) == stream.finish() == results_of(model, [zeros]) == []
     assert results_of(model, []) == results_of(model, [b"\1", samples[:100]]) == []
 
 

@@ -83,7 +83,7 @@ def wav2vec2(folder: Path, seed: int = 0, family: str = "wav2vec2", **changes) -
 
 
 def _seeded(build, config, seed):
-    with torch.random.fork_rng():
+    with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         return build(config)
 

@@ -79,7 +79,9 @@ def test_later_models_are_compared_with_the_accepted_one_on_the_new_labels(toy_c
     assert (earlier.iteration, earlier.cv) == (1, 40)
 
 
-@pytest.mark.parametrize("fatal", [("realign", 12), ("losses", 2), ("losses", 7), ("losses", 11)])
+@pytest.mark.parametrize(
+    "fatal", [("realign_together", 1), ("losses", 2), ("losses", 7), ("losses", 11)]
+)
 def test_a_killed_run_resumes_to_the_same_bits(unbroken, tmp_path, fatal):
     task, (method, calls) = make_task(unbroken), fatal
     work, left = getattr(task, method), iter(range(calls, -1, -1))

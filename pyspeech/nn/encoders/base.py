@@ -85,4 +85,6 @@ class SpectrogramEncoder(Encoder):
         bands = F.max_pool2d(self.filters(image), (1, self.pool)).relu()
         if self.second is not None:
             bands = self.second(bands * mask[:, None, :: self.filters.stride[0], None]).relu()
-        return self.project(bands.permute(0, 2, 3, 1).flatten(2)), mask[:, :: self.subsampling]
+        # A view's strides would depend on the length's remainder, and so would a compiled block.
+        kept = mask[:, :: self.subsampling].contiguous()
+        return self.project(bands.permute(0, 2, 3, 1).flatten(2)), kept

@@ -43,9 +43,7 @@ class Conformer(SpectrogramEncoder):
 
     def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
         hidden, mask = self.front_end(features, lengths)
-        visible = mask[:, None, None]
-        if self._chunk:
-            visible = _chunk_mask(mask, self._chunk, self._left_chunks)
+        visible = _chunk_mask(mask, self._chunk, self._left_chunks) if self._chunk else None
         for block in self.blocks:
             hidden = block(hidden, mask, visible)
         return hidden
@@ -85,8 +83,9 @@ class _ConformerBlock(nn.Module):
         for branch in self.first_half, self.attend, self.convolve, self.second_half:
             _scale_down_output(branch)
 
-    def forward(self, hidden: Tensor, mask: Tensor, visible: Tensor) -> Tensor:
+    def forward(self, hidden: Tensor, mask: Tensor, visible: Tensor | None) -> Tensor:
         """hidden: (batch, frames, width); mask: (batch, frames), false at padding."""
+        visible = mask[:, None, None] if visible is None else visible
         hidden = hidden.add(self.dropout(self.first_half(hidden)), alpha=0.5)
         hidden = hidden + self.dropout(self.attend(hidden, visible))
         hidden = hidden + self.dropout(self.convolve(hidden, mask))

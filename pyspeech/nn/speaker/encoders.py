@@ -175,7 +175,7 @@ class Lstm(Encoder):
     def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
         mask = length_mask(lengths, features.shape[1])[..., None]
         whole = F.pad(features * mask, (0, 0, 0, -features.shape[1] % self.subsampling))
-        hidden: Tensor = whole.unflatten(1, (-1, self.subsampling)).flatten(2)
+        hidden: Tensor = whole.reshape(features.shape[0], -1, features.shape[2] * self.subsampling)
         for over_time, over_channels in zip(self.over_time, self.over_channels, strict=True):
             hidden = over_channels(over_time(hidden)[0])
         return hidden

@@ -73,6 +73,15 @@ class WhisperConfig(Config):
             return values
         return {**values, "features": {**_FEATURES, **features}}
 
+    @model_validator(mode="before")
+    @classmethod
+    def _never_accept_a_worse_model(cls, values: Any) -> Any:
+        """Iteration 0 is trained already, and later ones are compared with the last accepted."""
+        schedule = (values.get("schedule") or {}) if isinstance(values, Mapping) else None
+        if not isinstance(schedule, Mapping) or schedule.get("name", "newbob") != "newbob":
+            return values
+        return {**values, "schedule": {"accept_worse_in_opening": False, **schedule}}
+
     @model_validator(mode="after")
     def _fit_whisper(self) -> Self:
         for name, needed in {**_FEATURES, "extractor": "native"}.items():

@@ -30,7 +30,7 @@ CONF = """
 task: whisper
 model: {source: published, language: fr, padding_states: 8}
 augment: {time_masks: 1, max_mask_frames: 3}
-train: {optimizer: adam, learning_rate: 2e-2, batch_size: 4, steps: 25, clip_norm: 1}
+train: {optimizer: adam, learning_rate: 1e-2, batch_size: 4, steps: 50, clip_norm: 1}
 schedule: {metric: loss, max_iterations: 2, batch_growth: 0, data_fraction_angle: 0}
 """
 SHORT = ("train.steps=3",)
@@ -97,9 +97,13 @@ def test_transformers_loads_the_result_and_knows_its_language(recipe, tuned):
 
 
 def test_training_that_only_harms_hands_back_the_published_model(recipe):
-    harmful = ("train.learning_rate=30", "schedule.keep_rate_iterations=1")
+    harmful = (
+        "train.learning_rate=5",
+        "schedule.keep_rate_iterations=1",
+        "schedule.max_iterations=1",
+    )
     experiment = run_inline(recipe, "harmed", CONF, *SHORT, *harmful)
-    assert history(experiment)[1]["accepted"] and not changed(recipe, experiment)
+    assert not history(experiment)[1]["accepted"] and not changed(recipe, experiment)
     hypotheses = read_transcripts(experiment / "test/hyp.txt")
     assert hypotheses == read_transcripts(experiment / "test/published.txt")
     assert hypotheses == transcribed(recipe / "published", recipe, language="fr")
