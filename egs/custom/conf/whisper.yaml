@@ -14,6 +14,8 @@ train:
   weight_decay: 0.01
   clip_norm: 1
   batch_size: 8  # utterances
+  steps: 40  # in an iteration, however large the corpus is; raise it with a GPU
+  max_passes: 2  # so a small corpus takes fewer
   precision: auto
   frozen: [decoder.embed_tokens]  # A small corpus has few of the tokens.
   keep_checkpoints: 1
