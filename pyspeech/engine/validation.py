@@ -57,12 +57,13 @@ def _metrics(
     loading = loader.load(data, ((each, [each]) for each in planned[ranks.rank :: ranks.size]))
     measures = (task.validate, task.expensive_metrics) if expensive else (task.validate,)
     sums, outputs = [], []
-    with learner.autocast(), closing(loading):
+    with closing(loading):
         for batch in (to_device(batch, device) for _, [batch] in loading):
             if stop.is_made():
                 break
-            sums += [measure(model, batch) for measure in measures]
-            outputs.append(task.outputs(model, batch))
+            with learner.autocast():  # Not around the loading, which may compute features.
+                sums += [measure(model, batch) for measure in measures]
+                outputs.append(task.outputs(model, batch))
     shares = ranks.all_gather(outputs)
     if sum(map(len, shares)) < len(planned):
         raise Stopped

@@ -8,6 +8,7 @@ import torch
 
 import toy
 from inline import train_to_the_end
+from pyspeech.data.inputs import FeatureSet
 from pyspeech.engine.task import Sum
 from pyspeech.errors import UserError
 from pyspeech.schedule.history import History
@@ -118,6 +119,19 @@ def test_reduced_precision_is_used_and_learns(toy_corpus, tmp_path, precision, d
     train_to_the_end(trainer)
     assert seen == {dtype}
     assert trainer.history.last_accepted.cv > 70
+
+
+def test_data_is_loaded_in_single_precision(toy_corpus, tmp_path, monkeypatch):
+    task, seen = toy.make_task(toy_corpus), set()
+    read = FeatureSet.read_stored
+
+    def watched(*arguments, **keywords):
+        seen.add(torch.is_autocast_enabled("cpu"))
+        return read(*arguments, **keywords)
+
+    monkeypatch.setattr(FeatureSet, "read_stored", watched)
+    toy.train(task, tmp_path, schedule={"max_iterations": 1}, precision="bf16")
+    assert seen == {False}
 
 
 def test_the_loss_scale_of_fp16_survives_a_restart(toy_corpus, tmp_path):
