@@ -35,7 +35,8 @@ def single_files(model: Transcriber, data: Path) -> None:
     for name, change in CHANGES.items():
         found[name] = {k: streamed(model, change(x), rate, 1) for k, (x, rate) in audio.items()}
         print(f"A stream for each file, {name}: WER {wer.score(text, found[name]).wer:.2f}")
-    changed = sum(streamed(model, *audio[key], 200) != found["as they are"][key] for key in audio)
+    whole = found["as they are"]
+    changed = sum(streamed(model, x, rate, 200) != whole[k] for k, (x, rate) in audio.items())
     print(f"Cut into 200 pieces each, {changed} of {len(audio)} transcripts change", flush=True)
 
 

@@ -14,7 +14,7 @@ from pyspeech.nn.layers import length_mask
 from pyspeech.tasks.speaker.settings import SpeakerConfig
 
 # Its public interface lets a caller choose only the sample rate and a recogniser's number of bins.
-_FEATURES = {
+_FEATURES: dict[str, object] = {
     "kind": "fbank",
     "pitch": False,
     "frame_length": 25,
@@ -31,7 +31,7 @@ _FEATURES = {
     "use_energy": False,
 }
 _BELOW_NYQUIST = 400
-_INPUT = {"deltas": 0, "splice": 0, "stack": 1, "skip": 1}
+_INPUT: dict[str, object] = {"deltas": 0, "splice": 0, "stack": 1, "skip": 1}
 # A recogniser's samples lie within ±1, where ours have 16 bits. So its energies are 2^30 times
 # smaller, and float32's epsilon, 2^-23, floors them where a floor of 2^7 does ours.
 _RECOGNISER = {"mel_floor": 128}

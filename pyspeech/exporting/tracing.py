@@ -68,7 +68,7 @@ class Traceable:
         import onnx
 
         axes = {**self.inputs, **self.outputs}
-        torch.onnx.register_custom_op_symbolic("aten::floor_divide", _floor_divide, OPSET)
+        torch.onnx.register_custom_op_symbolic("aten::floor_divide", _floor_divide, OPSET)  # type: ignore[attr-defined]
         try:
             with _quietly():
                 torch.onnx.export(
@@ -85,7 +85,7 @@ class Traceable:
         except Exception as error:  # A user's own network may raise anything when it is traced.
             raise CannotExport(f"torch cannot write its network as ONNX: {_gist(error)}") from None
         finally:
-            torch.onnx.unregister_custom_op_symbolic("aten::floor_divide", OPSET)
+            torch.onnx.unregister_custom_op_symbolic("aten::floor_divide", OPSET)  # type: ignore[attr-defined]
         if self.metadata:
             model = onnx.load(path)
             onnx.helper.set_model_props(model, {k: str(v) for k, v in self.metadata.items()})

@@ -24,7 +24,7 @@ def rotate(hidden: Tensor) -> Tensor:
     """
     angles = _angles(hidden, 0)
     # The compiler fuses real arithmetic but not complex, and ONNX has no complex numbers.
-    if torch.compiler.is_compiling() or torch.jit.is_tracing():
+    if torch.compiler.is_compiling() or torch.jit.is_tracing():  # type: ignore[attr-defined]
         x, y = hidden.float().unflatten(-1, (-1, 2)).unbind(-1)
         cos, sin = angles.cos(), angles.sin()
         return torch.stack([x * cos - y * sin, x * sin + y * cos], -1).flatten(-2).to(hidden.dtype)
