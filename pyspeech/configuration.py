@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import ValidationError
 
-from pyspeech.errors import UserError, some
+from pyspeech.errors import UserError, first_line, some
 from pyspeech.settings import RENAMED, Settings
 from pyspeech.storage import atomic, textfile
 
@@ -98,7 +98,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
         hint = f"; indent with spaces, not tabs as in line {some(tabs)}" if tabs else ""
         raise UserError(f"{path}{line}: {error.problem}{hint}") from None
     except (yaml.YAMLError, ValueError) as error:
-        raise UserError(f"{path}: not YAML: {str(error).splitlines()[0]}") from None
+        raise UserError(f"{path}: not YAML: {first_line(error)}") from None
     if not isinstance(values, dict):
         raise UserError(f"{path}: expected lines of the form `name: value`")
     return values

@@ -28,6 +28,11 @@ def suggest(wrong: str, valid: Iterable[str]) -> str:
     return f"did you mean {nearest[0]}?" if nearest else f"choose from {', '.join(names)}"
 
 
+def first_line(error: Exception) -> str:
+    """The start of another library's error, to quote in a message of ours."""
+    return str(error).strip().partition("\n")[0]
+
+
 def describe(error: UserError | OSError) -> str:
     """Word an error for a user: a missing file or a full disk is no bug of ours."""
     if isinstance(error, OSError) and error.strerror:

@@ -80,11 +80,12 @@ begin() {
     set=() sweep=() folds='' parallel=''
     unset PYSPEECH_PART
   fi
+  export cpu_cmd=${cmd:-$cpu_cmd} train_cmd=${cmd:-$train_cmd} # Any stage may have jobs for a GPU.
   _resources=("--exp=$exp" "--nj=$nj" "--nproc=$nproc" "--ngpu=$ngpu" "--nodes=$nodes")
   local word command=(
     "$PYSPEECH_PYTHON" -P -c 'from pyspeech.api.scripts import begin; begin()' "${_resources[@]}"
     "--stage=$stage" "--stop-stage=$stop_stage" "--conf=$conf" "--retrain=$retrain"
-    "--cmd=${cmd:-$cpu_cmd}" "--train-cmd=${cmd:-$train_cmd}" "--caller=$PYSPEECH_CALLER"
+    "--cmd=$cpu_cmd" "--train-cmd=$train_cmd" "--caller=$PYSPEECH_CALLER"
     "--corpus=$corpus" ${feats:+"--feats=$feats"} "--script=$_script"
     ${folds:+"--folds=$folds"} ${parallel:+"--parallel=$parallel"}
   )

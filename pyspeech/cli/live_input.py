@@ -2,21 +2,25 @@
 
 import argparse
 import io
+import os
 import shutil
 import signal
+import struct
 import sys
-import wave
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from pyspeech.cli.files import keyed
 from pyspeech.errors import UserError
 
 if TYPE_CHECKING:
     from pyspeech.inference.transcript import StreamResult
 
 _READ_BYTES = 16_384
+_RIFF_BYTES = 12
+_PCM, _EXTENSIBLE = 1, 0xFFFE
 _OTHER_FORMATS = (b"fLaC", b"OggS", b"ID3", b"NIST", b"FORM", b"RF64", b".snd", b"\x1aE\xdf\xa3")
 _CONVERT = "convert it: ffmpeg -i INPUT -f wav - | pyspeech transcribe --stream MODEL -"
 
@@ -66,7 +70,7 @@ def run(arguments: argparse.Namespace, options: dict[str, Any]) -> None:
     transcriber = Transcriber(arguments.model, device=arguments.device, **options)
     if arguments.confidence:
         transcriber.require_confidences()
-    key = "stream" if is_standard else "_".join(path.stem.split())
+    key = "stream" if is_standard else keyed([path])[0][0]
     pause = PAUSE if arguments.pause is None else arguments.pause
     transcriber.stream(rate=arguments.rate, pause=pause)  # Refuse before waiting for any audio.
     with open(sys.stdin.fileno() if is_standard else path, "rb", closefd=not is_standard) as file:
@@ -74,12 +78,12 @@ def run(arguments: argparse.Namespace, options: dict[str, Any]) -> None:
         align = arguments.format != "text"
         stream = transcriber.stream(rate=source.rate, pause=pause, key=key, align=align)
         waiting, frame = source.first_bytes, 2 * source.channels
-        with _noting_interrupt() as interrupted:
+        with _ending_at_interrupt(file):
             while True:
                 whole = len(waiting) // frame * frame
                 samples = np.frombuffer(waiting[:whole], "<i2").reshape(-1, source.channels)
                 _show(stream.accept(samples[:, arguments.channel or 0]), arguments)
-                if interrupted or not (more := file.read1(_READ_BYTES)):
+                if not (more := file.read1(_READ_BYTES)):
                     break
                 waiting = waiting[whole:] + more
         _show(stream.finish(), arguments)
@@ -91,52 +95,58 @@ class _Source(NamedTuple):
     first_bytes: bytes = b""
 
 
-class _Rewound:
-    """A pipe, with the bytes that were read from it put back."""
-
-    def __init__(self, first: bytes, rest: io.BufferedReader) -> None:
-        self._first, self._rest = io.BytesIO(first), rest
-
-    def read(self, size: int) -> bytes:
-        return (first := self._first.read(size)) + self._rest.read(size - len(first))
-
-
 def _read_header(
     file: io.BufferedReader, name: Path | str, arguments: argparse.Namespace
 ) -> _Source:
     from pyspeech.features.audio import no_such_channel
+    from pyspeech.importing.entries import is_audio
 
-    first = file.read(8)
+    first = file.read(_RIFF_BYTES)
     source = _Source(arguments.rate, 1, first)
-    if first.startswith(_OTHER_FORMATS) or first[4:] == b"ftyp":
-        raise UserError(f"{name} is neither raw samples nor a WAV; {_CONVERT}")
     if first.startswith(b"RIFF"):
-        try:  # A program that writes to a pipe cannot know the size, so none is believed.
-            header = wave.open(_Rewound(b"RIFF\xff\xff\xff\xff", file))  # type: ignore[call-overload]  # noqa: SIM115
-            if header.getsampwidth() != 2:
-                raise wave.Error
-        except (wave.Error, EOFError):
-            raise UserError(f"{name} is not a plain 16-bit WAV; {_CONVERT}") from None
-        source = _Source(header.getframerate(), header.getnchannels())
+        if not (wav := _read_wav_chunks(file)):
+            raise UserError(f"{name} is not a plain 16-bit WAV; {_CONVERT}")
+        source = wav
         if arguments.rate not in (None, source.rate):
             raise UserError(f"{name} is a WAV at {source.rate} Hz; leave out --rate")
+    elif first.startswith(_OTHER_FORMATS) or first[4:8] == b"ftyp" or is_audio(str(name)):
+        raise UserError(f"{name} is neither raw samples nor a WAV; {_CONVERT}")
     if not 0 <= (channel := arguments.channel or 0) < source.channels:
         raise UserError(f"{name}: {no_such_channel(channel, source.channels)}")
     return source
 
 
-@contextmanager
-def _noting_interrupt() -> Iterator[list[int]]:
-    """The first Ctrl-C ends the input, so that the last words are not lost. A second one stops."""
-    noted: list[int] = []
+def _read_wav_chunks(file: io.BufferedReader) -> _Source | None:
+    """Read up to the samples, whose size a program that writes to a pipe cannot know.
 
-    def note(number: int, _: object) -> None:
-        noted.append(number)
+    Python 3.11's `wave` would refuse the extensible form, which FFmpeg writes beyond 48 kHz or
+    two channels.
+    """
+    source = None
+    with suppress(struct.error):
+        while (chunk := struct.unpack("<4sI", file.read(8)))[0] != b"data":
+            body = file.read(chunk[1] + chunk[1] % 2)
+            if chunk[0] == b"fmt ":
+                coding, channels, rate, bits = struct.unpack_from("<HHI6xH", body)
+                if coding == _EXTENSIBLE:
+                    [coding] = struct.unpack_from("<H", body, 24)
+                source = _Source(rate, channels) if (coding, bits) == (_PCM, 16) else None
+        return source
+    return None
+
+
+@contextmanager
+def _ending_at_interrupt(file: io.BufferedReader) -> Iterator[None]:
+    """The first Ctrl-C ends the input, so that the last words are not lost. A second one stops."""
+
+    def end_input(*_: object) -> None:
+        with open(os.devnull, "rb") as empty:  # A read that was waiting is then tried on this.
+            os.dup2(empty.fileno(), file.fileno())
         signal.signal(signal.SIGINT, before)
 
-    before = signal.signal(signal.SIGINT, note)
+    before = signal.signal(signal.SIGINT, end_input)
     try:
-        yield noted
+        yield
     finally:
         signal.signal(signal.SIGINT, before)
 

@@ -7,7 +7,7 @@ from math import inf
 from pathlib import Path
 
 from pyspeech.cli import normalising
-from pyspeech.cli.files import require_files
+from pyspeech.cli.files import refuse_replacing, require_files
 from pyspeech.errors import UserError, some
 from pyspeech.graphs.lexicon_entries import read_entries
 from pyspeech.lm import kneser_ney, mix
@@ -181,8 +181,7 @@ def _check_files(output: Path, *inputs: Path | None) -> None:
         raise UserError(f"{output}: there is no folder {output.parent}; make it first")
     if output.exists() and not output.is_file():
         raise UserError(f"{output} is not a plain file; give -o a name such as lm.arpa.gz")
-    if output.exists() and any(map(output.samefile, given)):
-        raise UserError(f"{output} is an input too; give -o another name")
+    refuse_replacing([output], given)
 
 
 def _check_coverage(text: Text, models: list[NgramModel]) -> None:

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from pyspeech.data.settings import InputSettings
-from pyspeech.data.speech_mean import measure_speech_mean
+from pyspeech.data.speech_mean import measure_speech_mean, read_speech_mean
 from pyspeech.errors import UserError
 from pyspeech.features import cmvn
 from pyspeech.features.running_mean import RunningMean
@@ -89,8 +89,9 @@ def _repeat_edges(features: Matrix, context: int) -> Matrix:
 class FeatureSet:
     """The utterances of a data directory with features. Only their lengths are in memory."""
 
-    def __init__(self, folder: Path, settings: InputSettings) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, settings: InputSettings, model: Path | None = None) -> None:
+        """`model` is the folder of the trained model that will take the input, if there is one."""
+        self.folder, self._model = folder, model
         self.settings = settings
         self.frames = read_lengths(folder / "utt2num_frames")
         self.utt2spk = IndexedTable(folder / "utt2spk")
@@ -126,7 +127,9 @@ class FeatureSet:
 
     @functools.cached_property
     def _speech_mean(self) -> NDArray[np.float64]:
-        """Every set's features lie beside the training set's."""
+        """Until a model holds it, it comes from the training set's features, beside this set's."""
+        if self._model:
+            return read_speech_mean(self._model)
         return measure_speech_mean(self.folder.with_name("train"))
 
     def _speaker(self, utterance: str) -> NDArray[np.float64] | None:

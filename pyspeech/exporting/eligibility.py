@@ -61,7 +61,7 @@ def _attention(folder: Path, config: AsrConfig) -> str | None:
         return None
     if not config.has_ctc:
         return "it has only an attention decoder, whose search needs torch; train one with CTC"
-    if AsrSystem.chosen_search(config, folder).search in ("greedy", "beam"):
+    if AsrSystem.chosen_search(config, folder).uses_decoder:
         return (
             "its search uses the attention decoder, which needs torch. To export its CTC layer, "
             "run stage 4 with --set 'decode={search: prefix_beam}'"

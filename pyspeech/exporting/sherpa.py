@@ -88,7 +88,7 @@ def _examples(front: SherpaInput, network: Network, config: NetworkConfig) -> li
 
 def _recogniser(config: AsrConfig, source: Path, front: SherpaInput, model: AsrModel) -> _Files:
     search = AsrSystem.chosen_search(config, source)
-    is_shared = search.search in ("greedy", "beam")
+    is_shared = search.uses_decoder
     if not is_shared:
         log.warning(
             "this model's search is %s, which sherpa-onnx's is not, so some words may differ",

@@ -17,7 +17,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pyspeech.errors import UserError
+from pyspeech.errors import UserError, first_line
 from pyspeech.inference.onnx_session import OnnxNetwork
 
 OPSET = 17
@@ -152,7 +152,7 @@ def _relative_error(found: np.ndarray, wanted: np.ndarray) -> float:
 
 
 def _gist(error: Exception) -> str:
-    return " ".join(str(error).partition("\n")[0].split())[:300].rstrip(".")
+    return " ".join(first_line(error).split())[:300].rstrip(".")
 
 
 @contextmanager

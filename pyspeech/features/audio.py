@@ -16,8 +16,8 @@ from pyspeech.features.sound_files import MAX_BYTES, TOO_LONG, open_sound, read_
 log = logging.getLogger(__name__)
 
 # How far a segment may pass the end of its recording, in seconds, as in Kaldi.
-_OVERSHOOT = 0.5
-_FULL_SCALE = 32768
+OVERSHOOT = 0.5
+FULL_SCALE = 32768
 # The filter's length grows with the terms of the resampling ratio, so awkward ones are rounded.
 _MAX_DOWN, _MAX_UP = 5000, 50_000
 RESAMPLING_REACH = 24
@@ -70,7 +70,7 @@ def segment_slice(start: float, end: float | None, length: int, rate: int) -> sl
     """Find a segment's samples in a recording of a given length."""
     duration = length / rate
     end = duration if end is None else end
-    if start >= duration or end > duration + _OVERSHOOT:
+    if start >= duration or end > duration + OVERSHOOT:
         raise UserError(
             f"the segment from {start:g} to {end:g} s does not fit its recording of "
             f"{duration:g} s; correct `segments`"
@@ -89,7 +89,7 @@ def _lowpass(factor: int) -> np.ndarray:
 
 def to_int16(samples: np.ndarray) -> np.ndarray:
     """Round and clip samples that are on the 16-bit scale."""
-    return np.asarray(np.rint(samples).clip(-_FULL_SCALE, _FULL_SCALE - 1), np.int16)
+    return np.asarray(np.rint(samples).clip(-FULL_SCALE, FULL_SCALE - 1), np.int16)
 
 
 def read_audio(key: str, location: str) -> Audio:
@@ -123,7 +123,7 @@ def stream_audio(key: str, location: str | Path, take: Callable[[np.ndarray], ob
                 if not np.isfinite(block).all():
                     raise UserError("the audio holds NaN or infinite samples")
                 peak = max(peak, np.abs(block).max())
-                block = to_int16(block * _FULL_SCALE)
+                block = to_int16(block * FULL_SCALE)
             length += len(block)
             if length * sound.channels * block.itemsize > MAX_BYTES:
                 raise UserError(TOO_LONG)

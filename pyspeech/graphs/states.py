@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 from pyspeech.errors import UserError
 from pyspeech.graphs.lexicon import SILENCE, Pronunciation
@@ -44,6 +44,8 @@ Tree = Question | int
 @dataclass(frozen=True)
 class States:
     """For each phone, a decision tree per position of its HMM. The leaves are the states."""
+
+    FILE: ClassVar[str] = "states.json"
 
     trees: Mapping[str, tuple[Tree, ...]]
 

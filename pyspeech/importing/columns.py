@@ -29,7 +29,8 @@ USUAL_NAMES = {
     "set": "split set subset partition",
 }
 _NONE = "none"
-_SECONDS_UNIT = re.compile(r"(?<=\w)[\W_]+(s|secs?|seconds)\W*$")
+_TIME_UNIT = re.compile(r"(?<=\w)[\W_]+(m|milli)?(s|secs?|seconds)\W*$")
+_LIKE_A_START = re.compile(r"start|begin|onset|offset|from$")
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)")
 _GROUPED_OR_DECIMAL = re.compile(r"[1-9]\d{0,2},\d{3}")
 # 1,234.5 or 1.234,5 or 1 234.
@@ -43,7 +44,12 @@ Row = tuple[str, Mapping[str, str]]
 
 def plain_name(name: str) -> str:
     """`Start time (s)` is `starttime`."""
-    return re.sub(r"[\W_]", "", _SECONDS_UNIT.sub("", textfile.composed(name).lower()))
+    return re.sub(r"[\W_]", "", _TIME_UNIT.sub("", textfile.composed(name).lower()))
+
+
+def _units_per_second(name: str) -> int:
+    unit = _TIME_UNIT.search(name.lower())
+    return 1000 if unit and unit[1] else 1
 
 
 def find_columns(names: Sequence[str], settings: ImportSettings) -> dict[str, str]:
@@ -77,6 +83,7 @@ def read_rows(
     columns = _checked_columns(path, names, settings)
     log.info("%s: %s", path, ", ".join(f"{role} from `{name}`" for role, name in columns.items()))
     finder = AudioFinder(path.parent, settings.audio_dir)
+    per_second = {role: _units_per_second(name) for role, name in columns.items()}
     for origin, row in rows:
         cells = {role: row.get(name, "").strip() for role, name in columns.items()}
         _refuse_rounded_ids(origin, cells)
@@ -89,7 +96,7 @@ def read_rows(
         elif "end" in cells and bool(cells["start"]) != bool(cells["end"]):
             left_out.add("only one of its start and its end", origin)
         else:
-            start, end = _times(origin, cells, decimal_comma)
+            start, end = _times(origin, cells, per_second, decimal_comma)
             set_name = cells.get("set", "").lower()
             yield Entry(
                 origin,
@@ -124,6 +131,14 @@ def _checked_columns(path: Path, names: Sequence[str], settings: ImportSettings)
         if "end" in columns:
             raise UserError(f"{path}: ends but no starts; {listed}. Name them with --start-column")
         columns.pop("duration", None)
+        unread = [name for name in names if _LIKE_A_START.match(plain_name(name))]
+        if unread and settings.start_column is None:
+            log.warning(
+                "%s: each row is taken as a whole recording. If `%s` is where it starts, give "
+                "--start-column and --end-column",
+                path,
+                unread[0],
+            )
     elif "end" in columns:
         columns.pop("duration", None)
     elif "duration" not in columns and settings.end_column is None:
@@ -141,10 +156,12 @@ def _refuse_rounded_ids(origin: str, cells: Mapping[str, str]) -> None:
 
 
 def _times(
-    origin: str, cells: Mapping[str, str], decimal_comma: bool
+    origin: str, cells: Mapping[str, str], per_second: Mapping[str, int], decimal_comma: bool
 ) -> tuple[float | None, float | None]:
     start, end, duration = (
-        _seconds(origin, role, cells[role], decimal_comma) if cells.get(role) else None
+        _seconds(origin, role, cells[role], decimal_comma) / per_second[role]
+        if cells.get(role)
+        else None
         for role in ("start", "end", "duration")
     )
     if duration is not None:

@@ -1,8 +1,10 @@
 """A folder of recordings, each beside a transcript of the same name."""
 
+import logging
 import os
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,6 +14,8 @@ from pyspeech.importing.settings import ImportSettings
 from pyspeech.importing.subtitles import Cue, read_plain, read_subtitles
 from pyspeech.importing.textgrid import read_textgrid
 from pyspeech.storage import textfile
+
+log = logging.getLogger(__name__)
 
 # Where a recording has several, the earlier one is taken.
 TRANSCRIPT_SUFFIXES = (".textgrid", ".srt", ".vtt", ".lab", ".txt")
@@ -26,6 +30,7 @@ _NOT_TRANSCRIPTS = (
     "left_out",
 )
 _NOT_SPEAKERS = (*AUDIO_FOLDERS, "audios", "data", "flac", "mp3", "corpus")
+_LANGUAGE_TAG = re.compile(r"\.([a-z]{2,3})(?:[-_]\w+)*\.\w+$")
 
 
 @dataclass
@@ -81,6 +86,8 @@ def read_folder(
     """If no recording has a transcript, they are all taken without one."""
     is_transcribed = any(group.audio and group.transcripts for group in groups)
     root = str(folder.resolve())
+    if not settings.speaker_pattern:
+        _warn_of_sessions({os.path.dirname(a) for group in groups for a in group.audio}, folder)
     for group in groups:
         if not group.audio:
             for path in group.transcripts:
@@ -95,7 +102,7 @@ def read_folder(
             yield Entry(audio, location, speaker=speaker)
         elif not group.transcripts:
             left_out.add("no transcript of the same name", audio)
-        elif transcript := _chosen(group.transcripts, left_out):
+        elif transcript := _chosen(group.transcripts, settings.language, left_out):
             if not (cues := _cues(Path(transcript), settings)):
                 left_out.add("no words", transcript)
             for cue in cues:
@@ -113,14 +120,25 @@ def _suffix(path: str) -> str:
     return os.path.splitext(path)[1].lower()
 
 
-def _chosen(transcripts: Sequence[str], left_out: LeftOut) -> str | None:
-    [best, *others] = _ranked(transcripts, TRANSCRIPT_SUFFIXES)
-    if others and (_suffix(others[0]), len(others[0])) == (_suffix(best), len(best)):
-        left_out.add("transcripts in several languages; keep one", best, others[0])
+def _chosen(transcripts: Sequence[str], language: str | None, left_out: LeftOut) -> str | None:
+    wanted = re.split("[-_]", language or "")[0].lower()
+    in_language = [path for path in transcripts if _language_of(path) == wanted]
+    [best, *others] = _ranked(in_language or transcripts, TRANSCRIPT_SUFFIXES)
+    if (own := _language_of(best)) and (
+        foreign := [path for path in others if _language_of(path) not in (None, own)]
+    ):
+        left_out.add("transcripts in several languages; give --language", best, foreign[0])
         return None
-    for path in others:
-        left_out.add("the same name as another transcript, which is used", path)
+    for path in transcripts:
+        if path != best:
+            left_out.add("the same name as another transcript, which is used", path)
     return best
+
+
+def _language_of(transcript: str) -> str | None:
+    """`pt` for `talk.pt-BR.srt`."""
+    tagged = _LANGUAGE_TAG.search(transcript)
+    return tagged[1] if tagged and not is_audio(f".{tagged[1]}") else None
 
 
 def _cues(path: Path, settings: ImportSettings) -> list[Cue]:
@@ -136,6 +154,22 @@ def _cues(path: Path, settings: ImportSettings) -> list[Cue]:
 
 def _speaker(relative: str) -> str | None:
     """The nearest folder that is not named for a set or for the audio that it holds."""
-    folders = relative.split(os.sep)[:-1]
-    named = [name for name in folders if name.lower() not in (*_NOT_SPEAKERS, *SETS)]
+    named = _named_folders(os.path.dirname(relative))
     return named[-1] if named else None
+
+
+def _named_folders(relative: str) -> list[str]:
+    return [name for name in Path(relative).parts if name.lower() not in (*_NOT_SPEAKERS, *SETS)]
+
+
+def _warn_of_sessions(folders: Iterable[str], root: Path) -> None:
+    """`ann/day1` and `bo/day1` would give one speaker, `day1`."""
+    seen: dict[str, list[str]] = {}
+    for named in filter(None, (_named_folders(os.path.relpath(f, root)) for f in sorted(folders))):
+        if (other := seen.setdefault(named[-1], named)) != named:
+            log.warning(
+                "%s and %s are taken as one speaker; if the top folders are the speakers, give "
+                "--speaker-pattern '^([^/]+)/'",
+                *map("/".join, (other, named)),
+            )
+            return

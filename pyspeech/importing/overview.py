@@ -8,8 +8,9 @@ from statistics import median
 from typing import Self
 
 from pyspeech.errors import UserError, some
+from pyspeech.features.audio import OVERSHOOT
 from pyspeech.importing import transcript_checks
-from pyspeech.importing.probe import OVERSHOOT, AudioFacts, measure, probe
+from pyspeech.importing.probe import AudioFacts, measure, probe
 from pyspeech.importing.transcript_checks import MAX_SECONDS
 from pyspeech.kaldi import pipes
 from pyspeech.kaldi.datadir import DataDir, Segment

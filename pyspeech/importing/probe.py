@@ -9,9 +9,6 @@ from pyspeech.errors import UserError
 from pyspeech.features.audio import stream_audio
 from pyspeech.kaldi import pipes
 
-OVERSHOOT = 0.5
-"""How far a segment may pass the end of its recording, in seconds, as in Kaldi."""
-
 # A header that was written to a pipe claims no length, or an absurd one.
 _MAX_SECONDS = 1e6
 

@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from pyspeech.errors import UserError
+from pyspeech.features.audio import OVERSHOOT
 from pyspeech.importing.entries import Entry, LeftOut
-from pyspeech.importing.probe import OVERSHOOT, measure, probe
+from pyspeech.importing.probe import measure, probe
 from pyspeech.kaldi import pipes
 from pyspeech.progress import Progress
 from pyspeech.storage import textfile

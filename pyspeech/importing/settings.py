@@ -73,6 +73,6 @@ class ImportSettings(Settings):
             return textfile.read_text(path, self.encoding)
         except textfile.WrongEncoding as error:
             raise UserError(
-                f"{error}, or name its encoding with --encoding (Windows in western Europe and "
-                "America saves cp1252)"
+                f"{error}. If no file of the source is UTF-8, you can instead name their encoding "
+                "with --encoding (Windows in western Europe and America saves cp1252)"
             ) from None

@@ -69,14 +69,18 @@ def _read_folder(folder: Path, settings: ImportSettings, left_out: LeftOut) -> I
                 entry.set_name = name
                 yield entry
         return
+    groups = folders.find_namesakes(folder)
+    is_transcribed = any(group.audio and group.transcripts for group in groups)
     # Hugging Face keeps a metadata file at the top, or one in the folder of each set.
     for pattern in ("metadata.*", "*/metadata.*", "data/*/metadata.*"):
-        if found := sorted(path for path in folder.glob(pattern) if _MANIFEST.fullmatch(path.name)):
+        found = sorted(path for path in folder.glob(pattern) if _MANIFEST.fullmatch(path.name))
+        if is_transcribed and not settings.audio_column:  # It may only describe the speakers.
+            found = [path for path in found if "file_name" in settings.read(path)]
+        if found:
             for path in found:
                 yield from _read_file(path, settings, left_out)
             return
-    groups = folders.find_namesakes(folder)
-    if not any(group.audio and group.transcripts for group in groups):
+    if not is_transcribed:
         if len(listed) > 1:
             raise UserError(f"{folder} has several tables: {some(map(str, listed))}; name one")
         if listed:

@@ -2,7 +2,8 @@
 
 import html
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +16,12 @@ _VTT_BLOCK = re.compile(r"(NOTE|STYLE|REGION|WEBVTT)(\s|$)")
 _VOICE = re.compile(r"<v(?:\.[^\s>]*)?\s+([^>]+)>")
 _WORD_TIME = re.compile(r"<[\d:.]+>")
 # Tags, positions such as {\an8}, and descriptions of sounds.
-_NOT_SPOKEN = re.compile(r"</?[a-zA-Z\d][^<>]*>|\{\\[^{}]*\}|\[[^\[\]]*\]|^\W*\([^()]*\)\W*$")
+_NOT_SPOKEN = re.compile(
+    r"</?[a-zA-Z\d][^<>]*>|\{\\[^{}]*\}|\[[^\[\]]*\]|^\W*\([^()]*\)\W*$"
+    r"|\([^\W\d]+(?: [^\W\d]+)?\)"  # (laughs) or (door slams), but not a longer aside.
+)
+# `JOHN: Hello`, or a meeting's `Ann Lee: Hello`.
+_NAME = re.compile(r"[-–> ]*((?:[^\W\d][\w.'’-]*)(?: \w[\w.'’-]*){0,2}): ")
 # A spreadsheet that has saved the labels writes 2.000000 as 2.
 _AUDACITY_LABEL = re.compile(r"(\d+(?:[.,]\d+)?)\t(\d+(?:[.,]\d+)?)(?:\t(.*))?")
 _AUDACITY_FREQUENCIES = re.compile(r"\\\t-?[\d.,]+\t-?[\d.,]+")
@@ -38,18 +44,37 @@ def read_subtitles(path: Path, text: str) -> Iterator[Cue]:
     """The cues of an SRT or VTT file, without their markup."""
     # YouTube's automatic captions, which time each word, scroll: a cue repeats the line before.
     scrolls, shown = bool(_WORD_TIME.search(text)), ""
-    for number, timing, lines in _blocks(path, text):
-        voices = set(_VOICE.findall(" ".join(lines)))
-        spoken = [" ".join(_NOT_SPOKEN.sub("", line).split()) for line in lines]
-        spoken = list(filter(None, spoken))
+    blocks = list(_blocks(path, text))
+    names = _speaker_names(_spoken(line) for *_, lines in blocks for line in lines)
+    for number, timing, lines in blocks:
+        voices, spoken = set(_VOICE.findall(" ".join(lines))), []
+        for line in filter(None, map(_spoken, lines)):
+            if (label := _NAME.match(line)) and label[1] in names:
+                voices.add(label[1])
+                line = line[label.end() :]
+            spoken.append(line)
         repeats = scrolls and spoken[:1] == [shown]
         shown = spoken[-1] if spoken else shown
         if repeats and not spoken[1:]:
             continue
-        words = " ".join(_NOT_SPOKEN.sub("", " ".join(spoken[repeats:])).split())
+        words = _spoken(" ".join(spoken[repeats:]))
         start, end = _seconds(*timing.groups("0")[:4]), _seconds(*timing.groups("0")[4:])
         speaker = voices.pop().strip() if len(voices) == 1 else None
         yield Cue(f"line {number}", html.unescape(words), start, end, speaker)
+
+
+def _spoken(line: str) -> str:
+    return " ".join(_NOT_SPOKEN.sub("", line).split())
+
+
+def _speaker_names(lines: Iterable[str]) -> set[str]:
+    """What begins lines before a colon, if it is in capitals, or recurs with capital initials."""
+    counts = Counter(label[1] for line in lines if (label := _NAME.match(line)))
+    return {
+        name
+        for name, count in counts.items()
+        if name.isupper() or (count > 1 and not any(word.islower() for word in name.split()))
+    }
 
 
 def _blocks(path: Path, text: str) -> Iterator[tuple[int, re.Match[str], list[str]]]:
@@ -101,7 +126,9 @@ def read_plain(path: Path, text: str) -> list[Cue]:
     lines = {n: line.strip() for n, line in enumerate(text.split("\n"), 1) if line.strip()}
     labels = [label[1] for line in lines.values() if (label := _HTK_LABEL.fullmatch(line))]
     # HTK counts in units of 100 ns, and TIMIT in samples, so their times are never small.
-    if lines and len(labels) == len(lines) and len(lines[max(lines)].split()[1]) > 4:
+    # A single line must start at 0, or it may well be a transcript that begins with numbers.
+    are_labels = len(labels) == len(lines) and (len(lines) > 1 or text.split()[:1] == ["0"])
+    if are_labels and len(lines[max(lines)].split()[1]) > 4:
         return [Cue("", " ".join(label for label in labels if label not in _HTK_SILENCES))]
     lines = {n: line for n, line in lines.items() if not _AUDACITY_FREQUENCIES.fullmatch(line)}
     timed = {n: label for n, line in lines.items() if (label := _AUDACITY_LABEL.fullmatch(line))}

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -57,7 +58,8 @@ def _by_header(lines: Sequence[str], settings: ImportSettings) -> _Layout | None
 def _without_header(path: Path, lines: Sequence[str], settings: ImportSettings) -> _Layout:
     """A table whose first line is a row, or a header with none of the usual names."""
     index, line = next((index, line) for index, line in enumerate(lines) if line.strip())
-    delimiter = next((each for each in _DELIMITERS if each in line), ",")
+    present = [each for each in _DELIMITERS if each in line]
+    delimiter = max(present, key=lambda each: any(map(is_audio, _cells(line, each))), default=",")
     cells = _cells(line, delimiter)
     finder = AudioFinder(path.parent, settings.audio_dir)
     if not any(is_audio(cell) or finder.find(cell) for cell in cells):
@@ -67,14 +69,24 @@ def _without_header(path: Path, lines: Sequence[str], settings: ImportSettings) 
         names[0] = names[0] if settings.audio_column else "audio"
     elif len(cells) <= 2 and not any(map(is_audio, cells[1:])):
         names = ["audio", "text"][: len(cells)]
-    elif len(cells) == 3 and delimiter == "|" and not any(map(is_audio, cells)):
-        names = ["audio", "written text", "text"]  # LJ Speech.
+    elif len(cells) == 3 and delimiter == "|" and _is_lj_speech(lines[index:]):
+        names = ["audio", "written text", "text"]
     else:
         raise UserError(
             f"{path}, line {index + 1}: expected a header that names the columns; add one, or "
             "give their numbers, as in `--audio-column 1 --text-column 3`"
         )
     return _Layout(delimiter, names, index)
+
+
+def _is_lj_speech(lines: Sequence[str]) -> bool:
+    """Its text is given twice, as written and as spoken. Similar tables have a speaker there."""
+    rows = [line.lower().split("|") for line in lines[:_LINES_ABOVE_HEADER]]
+    likeness = [
+        1 if re.search(r"\d", written) else SequenceMatcher(None, written, spoken).ratio()
+        for _, written, spoken in (row for row in rows if len(row) == 3)
+    ]
+    return 2 * sum(likeness) > len(likeness)
 
 
 def _cells(line: str, delimiter: str) -> list[str]:

@@ -12,6 +12,7 @@ from pyspeech.importing.subtitles import Cue
 _TOKEN = re.compile(r'"((?:[^"]|"")*)"|![^\n]*|(?<![^\s=])(-?\d+\.?\d*(?:[eE][-+]?\d+)?)(?!\S)')
 # The tiers that aligners write: `words`, `phones`, or `SPEAKER - words`.
 _ALIGNED_TIER = re.compile(r"(?:(.+) - )?(word|phone|phoneme)s?(?: \d+)?", re.IGNORECASE)
+_NOTES_TIER = re.compile(r"(comment|note|remark|noise|event|translation)s?", re.IGNORECASE)
 _PAUSE = 0.3
 _PAUSES = ("sil", "sp", "<sil>", "<eps>")
 
@@ -27,6 +28,7 @@ def read_textgrid(path: Path, text: str, wanted: Collection[str]) -> list[Cue]:
             raise UserError(f"{path}: no tier {some(wanted)}; its tiers are {some(names, 20)}")
     else:
         tiers = [tier for tier in tiers if tier[1] and _unit(tier[0]) in (None, "word")]
+        tiers = [tier for tier in tiers if not _NOTES_TIER.fullmatch(tier[0])] or tiers
         tiers = [tier for tier in tiers if not _unit(tier[0])] or tiers
         _refuse_layers(path, tiers)
     found = []

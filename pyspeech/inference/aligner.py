@@ -89,7 +89,8 @@ class Aligner:
         texts = require_text(path, data)
         for utterance, pieces in self._scored(self._front_end.directory(path, data)):
             found = self._find_words(texts[utterance.key])
-            words = [Word(known or typed, known) for typed, known in found]
+            spell = self._aligner.as_recognised
+            words = [Word(spell(known) if known else typed, known) for typed, known in found]
             marked = MarkedTranscript(self._aligner, words, self._max_doubt, phones=False)
             if not self._search(utterance, pieces, marked):
                 marked.add_silence()

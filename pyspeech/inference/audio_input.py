@@ -51,7 +51,7 @@ class AudioInput:
 
         Logs the choice, and any resampling, the first time that each occurs.
         """
-        channel, rate = self._channel if own is None else own, self.settings.rate
+        channel = self._channel if own is None else own
         if channel is None:
             default = min(self.settings.channel, audio.channels - 1)
             channel = speech_channel(audio, default)
@@ -63,16 +63,18 @@ class AudioInput:
                 self._note(logging.INFO, note, key)
         if not 0 <= channel < audio.channels:
             raise UserError(f"{key}: {no_such_channel(channel, audio.channels)}")
-        resampling = f"resampling from {audio.rate} Hz to {rate} Hz"
-        if audio.rate < rate:
-            harm = (
-                f"the model was trained at {rate / 1000:g} kHz and this audio is "
-                f"{audio.rate / 1000:g} kHz, so expect errors"
-            )
-            self._note(logging.WARNING, f"{resampling}: {harm}", key)
-        elif audio.rate > rate:
-            self._note(logging.INFO, resampling, key)
+        if audio.rate > (rate := self.settings.rate):
+            self._note(logging.INFO, f"resampling from {audio.rate} Hz to {rate} Hz", key)
+        self.warn_of_low_rate(key, audio.rate)
         return channel
+
+    def warn_of_low_rate(self, key: object, rate: int) -> None:
+        if rate < (trained := self.settings.rate):
+            note = (
+                f"resampling from {rate} Hz to {trained} Hz: the model was trained at "
+                f"{trained / 1000:g} kHz and this audio is {rate / 1000:g} kHz, so expect errors"
+            )
+            self._note(logging.WARNING, note, key)
 
     def _note(self, level: int, note: str, key: object) -> None:
         if note not in self._noted:

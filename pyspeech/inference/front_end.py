@@ -66,7 +66,7 @@ class FrontEnd:
         self.task, config, self.folder = find_recogniser(model)
         self.config, self._cut = config, cut
         longest = self.task.max_decoded_frames
-        self._input = AudioInput(model, config.features, longest, channel, device)
+        self.audio_input = AudioInput(model, config.features, longest, channel, device)
         self._shift = config.features.shift_samples / config.features.rate
         self._prior = self.task.cmvn_prior(self.folder)
         is_running = config.input.cmvn == "running"
@@ -132,13 +132,13 @@ class FrontEnd:
     def _clip(
         self, utterance: Utterance, audio: Recording, channel: int | None, known: Statistics | None
     ) -> Clip:
-        channel = self._input.choose_channel(utterance.key, audio, channel)
+        channel = self.audio_input.choose_channel(utterance.key, audio, channel)
         return Clip(replace(utterance, channel=channel), audio, channel, known)
 
     def _features(self, clip: Clip) -> Iterator[tuple[Recording, NDArray[np.intp], Matrix]]:
         own = self.task.own_pieces(self.folder, clip.audio, clip.channel)
         for audio in self._stretches(clip) if own is None else own:
-            features = self._input.of_audio(clip.utterance.key, audio, clip.channel)
+            features = self.audio_input.of_audio(clip.utterance.key, audio, clip.channel)
             if features is not None:
                 frames = np.arange(len(features))
                 if self._prior:

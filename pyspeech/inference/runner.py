@@ -85,9 +85,6 @@ class Runner:
             for key, _ in pool:
                 yield key, _joined(found.pop())
 
-    def run_one(self, inputs: Matrix) -> Outputs:
-        return _joined(self._run_pool([inputs])[0])
-
     def _run_pool(self, inputs: Sequence[Matrix]) -> list[list[Outputs]]:
         """The outputs for each window of each input."""
         cuts = [(n, window) for n, matrix in enumerate(inputs) for window in self._cut(len(matrix))]

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from pyspeech.data.inputs import Matrix
-from pyspeech.errors import UserError
+from pyspeech.errors import UserError, first_line
 from pyspeech.inference.runner import Lengths, OutOfMemory, Outputs
 
 Infer = Callable[[Tensor, Tensor], tuple[Mapping[str, Tensor], Tensor]]
@@ -19,9 +19,8 @@ def find_device(name: str) -> torch.device:
     try:
         return torch.empty(0, device=name).device
     except (RuntimeError, AssertionError, ImportError) as error:  # torch raises each of these.
-        reason = str(error).partition("\n")[0]
         raise UserError(
-            f"cannot use the device {name}: {reason}. Give cpu, or a GPU such as cuda:0"
+            f"cannot use the device {name}: {first_line(error)}. Give cpu, or a GPU such as cuda:0"
         ) from None
 
 

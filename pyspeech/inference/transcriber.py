@@ -120,7 +120,9 @@ class Transcriber:
             return transcript
 
         rate = model.features.rate if rate is None else rate
-        return Stream(model, recogniser.incremental_search, finish, key=key, rate=rate, pause=pause)
+        made = Stream(model, recogniser.incremental_search, finish, key=key, rate=rate, pause=pause)
+        self._front_end.audio_input.warn_of_low_rate(key, rate)
+        return made
 
     @cached_property
     def _aligner(self) -> WordTimer | None:

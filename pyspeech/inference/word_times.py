@@ -1,7 +1,8 @@
 """The times of known words: from a model that can align them, or else from loudness alone."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 
@@ -10,9 +11,12 @@ from numpy.typing import NDArray
 
 from pyspeech.data.inputs import Matrix
 from pyspeech.graphs.alignment import Span
+from pyspeech.graphs.word_table import WORDS_FILE
 from pyspeech.inference.runner import Outputs
 from pyspeech.inference.transcript import Timing
+from pyspeech.lm.vocabulary import casing_of
 from pyspeech.search.forced import Part
+from pyspeech.search.graph_decoder import spoken_words
 from pyspeech.search.units import UnitSearch
 
 Loud = NDArray[np.bool_]
@@ -28,6 +32,8 @@ class ForcedAligner(UnitSearch):
     timing: Timing
     frames_per_output: int
     takes_lexicon = True
+    graph: Path | None = None
+    """Where the model keeps its graph, if it may have one."""
 
     @abstractmethod
     def add_lexicon(self, path: Path) -> None:
@@ -35,6 +41,13 @@ class ForcedAligner(UnitSearch):
 
     @abstractmethod
     def knows(self, word: str) -> bool: ...
+
+    @cached_property
+    def as_recognised(self) -> Callable[[str], str]:
+        """A lexicon knows a word in any case. This puts it in the case of the graph's words."""
+        if not (self.graph and (table := self.graph / WORDS_FILE).exists()):
+            return str
+        return casing_of(spoken_words(table).values())
 
     @abstractmethod
     def scores(self, outputs: Outputs) -> Matrix:

@@ -7,6 +7,9 @@ from xml.etree import ElementTree
 from pyspeech.jobs.request import Request
 from pyspeech.jobs.scheduler import Ending, Scheduler, SchedulerError, call, job_id
 
+# A resource's name, shortcut, type and relation, and whether it is requestable and consumable.
+_GPUS_PER_SLOT = re.compile(r"^n?gpus? +(?:\S+ +){4}YES\b", re.MULTILINE)
+
 
 class GridEngine(Scheduler):
     usual_config = Path("conf/queue.conf")
@@ -56,6 +59,8 @@ class GridEngine(Scheduler):
         call(["qdel", self.job])
 
     def node_sizes(self) -> list[int]:
+        if _GPUS_PER_SLOT.search(call(["qconf", "-sc"])):
+            return [1]  # Each further core would reserve the GPUs again.
         queues = call(["qstat", "-f", "-xml"])
         return [int(slots) for slots in re.findall(r"<slots_total>(\d+)<", queues)]
 

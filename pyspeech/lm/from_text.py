@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from pyspeech.errors import UserError
+from pyspeech.lm.casing import usual_case
 from pyspeech.lm.kneser_ney import check_settings, estimate
 from pyspeech.lm.mix import best_weights, mix
 from pyspeech.lm.model import NgramModel
@@ -20,6 +21,7 @@ from pyspeech.lm.vocabulary import as_spelled_in, casing_of, is_mark, restricted
 log = logging.getLogger(__name__)
 
 _APOSTROPHE = re.compile("['’]")
+_DASH = re.compile(r"[—–…]|--+|\.\.\.+")
 
 
 def build_model(
@@ -49,7 +51,8 @@ def build_model(
     transcripts, held_out = Text.of(train), Text.of(dev)
     if not held_out.sentences:
         raise UserError("the dev set has no transcripts, which the language model's weights need")
-    text = _as_transcribed(Text.read(texts, normalise=normalise), transcripts.words[2:], lexicon)
+    text = Text.read(texts, normalise=normalise or _split_at_dashes)
+    text = _as_transcribed(text, transcripts, lexicon)
     if not text.counts():
         raise UserError(f"{texts[0]}: only punctuation; expected a sentence on each line")
     spoken = transcripts.words[2:]
@@ -67,17 +70,25 @@ def build_model(
     return model
 
 
-def _as_transcribed(text: Text, spoken: Sequence[str], lexicon: Collection[str]) -> Text:
+def _split_at_dashes(words: list[str]) -> list[str]:
+    line, dashes = _DASH.subn(" ", " ".join(words))
+    return line.split() if dashes else words
+
+
+def _as_transcribed(text: Text, transcripts: Text, lexicon: Collection[str]) -> Text:
     """Give words the transcripts' case and apostrophe, and drop the punctuation around them."""
+    counts = transcripts.counts()
+    spoken = [word for word, _ in counts.most_common()]
     known = {word.casefold() for word in (*spoken, *lexicon)}
-    cased = casing_of(spoken)
-    apostrophe = "’" if any("’" in word for word in spoken) else "'"
+    cased = casing_of(spoken, lower_others=usual_case(text.words[2:]) == "upper")
+    apostrophe = max("'’", key=lambda mark: sum(n for word, n in counts.items() if mark in word))
 
     def respell(word: str) -> str:
         if word.casefold() not in known and not is_mark(word):
             marks = "".join(each for each in word if unicodedata.category(each)[0] == "P")
-            word = _APOSTROPHE.sub(apostrophe, word.strip(marks))
-        return cased(word)
+            word = word.strip(marks)
+        usual = cased(_APOSTROPHE.sub(apostrophe, word))
+        return usual if usual in counts or cased(word) not in counts else cased(word)
 
     spellings = list(map(respell, text.words[2:]))
     kept = np.array([True, True, *map(bool, spellings)])

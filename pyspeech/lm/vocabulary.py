@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable
 
 from pyspeech.errors import some
 from pyspeech.lm.arpa import END, START
+from pyspeech.lm.casing import written_like
 from pyspeech.lm.text import Text
 
 log = logging.getLogger(__name__)
@@ -32,10 +33,9 @@ def is_mark(word: str) -> bool:
     return bool(_MARK.fullmatch(word))
 
 
-def casing_of(words: Iterable[str]) -> Callable[[str], str]:
-    """Give a function that puts a word in the case of these, if they have just one."""
-    letters = "".join(word for word in words if not is_mark(word))
-    change = str.upper if letters.isupper() else str.lower if letters.islower() else str
+def casing_of(words: Iterable[str], lower_others: bool = False) -> Callable[[str], str]:
+    """As `casing.written_like`, but marks stay as they are, and say nothing about the case."""
+    change = written_like((word for word in words if not is_mark(word)), lower_others)
     return lambda word: word if is_mark(word) else change(word)
 
 

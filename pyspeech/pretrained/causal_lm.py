@@ -12,31 +12,23 @@ def require_transformers() -> None:
 
 
 def fetch(name: str, folder: Path) -> None:
-    """Save a model, from the hub or from a folder, where `NeuralLm` reads it with no network."""
-    for part in load(name, local_files_only=False, dtype="auto"):
-        with sources.quiet():
-            part.save_pretrained(folder)
+    """Check a model, from the hub or a folder, and copy it to where `NeuralLm` reads it."""
+    require_transformers()
+    source = sources.locate(name)
+    load(source.folder, name)
+    source.copy_to(folder)
 
 
-def load(name: str, *, local_files_only: bool, dtype: str) -> tuple[Any, Any]:
-    """The tokenizer and the model. No code of the repository's runs, and no pickle is opened."""
+def load(folder: Path, name: str) -> tuple[Any, Any]:
+    """The tokenizer and the model. `name` is the model's, for messages."""
     require_transformers()
     import torch
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
-    options: dict[str, Any] = {"trust_remote_code": False, "local_files_only": local_files_only}
-    try:
-        with sources.quiet():
-            model = AutoModelForCausalLM.from_pretrained(
-                name, use_safetensors=True, dtype=dtype, **options
-            )
-            tokenizer = AutoTokenizer.from_pretrained(name, **options)
-    except Exception as error:  # The hub, safetensors and tokenizers share no narrower class.
-        reason = str(error).strip().partition("\n")[0]
-        raise UserError(
-            f"{name}: cannot load a causal language model ({reason}); give the name on Hugging "
-            "Face, or the folder, of one with safetensors weights and no code of its own"
-        ) from error
+    from pyspeech.pretrained import loading
+
+    model = loading.load_network(AutoModelForCausalLM, folder, name)
+    tokenizer = loading.load(AutoTokenizer, folder, name)
     if not tokenizer("a.", add_special_tokens=False)["input_ids"]:
         raise UserError(f"{name}: the tokenizer's files are missing; save it beside the model")
     # Transformers also opens a masked model, such as BERT, as if it were causal.

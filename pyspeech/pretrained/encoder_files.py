@@ -3,15 +3,15 @@
 from pathlib import Path
 from typing import Any
 
-import torch
 import transformers
 from safetensors.torch import save_file
 from torch import nn
 from transformers.models.whisper.modeling_whisper import WhisperEncoder
 
-from pyspeech.errors import UserError, some
+from pyspeech.errors import UserError, first_line
 from pyspeech.pretrained import sources
 from pyspeech.pretrained.architecture import Architecture
+from pyspeech.pretrained.loading import load_network
 from pyspeech.pretrained.sources import Source
 from pyspeech.pretrained.speech_encoders import SpeechEncoder, Wav2Vec2, Whisper
 
@@ -59,22 +59,15 @@ def _model_class(architecture: Architecture, config: Any) -> Any:
 def _read(source: Source, architecture: Architecture, layer: int | None, dropout: float) -> Any:
     try:
         config = _config(architecture, layer, dropout)
-        # Transformers would warn of each weight that is left out, such as the decoder's.
-        with sources.quiet(warnings=False):
-            model, report = _model_class(architecture, config).from_pretrained(
-                source.folder,
-                config=config,
-                dtype=torch.float32,
-                key_mapping={r"^(?:model\.)?encoder\.": ""} if architecture.is_whisper else None,
-                output_loading_info=True,
-                **sources.OFFLINE,
-            )
-    except Exception as error:  # The errors of Transformers, safetensors and torch share no class.
-        reason = str(error).strip().partition("\n")[0]
-        raise UserError(f"cannot load {source.name} from {source.folder}: {reason}") from error
-    if missing := sorted(report["missing_keys"]):
-        raise UserError(f"{source.name} lacks weights that its config.json needs: {some(missing)}")
-    return model
+    except Exception as error:  # Its checks of a configuration share no class of error.
+        raise UserError(f"cannot load {source.name} ({first_line(error)})") from error
+    return load_network(
+        _model_class(architecture, config),
+        source.folder,
+        source.name,
+        config=config,
+        key_mapping={r"^(?:model\.)?encoder\.": ""} if architecture.is_whisper else None,
+    )
 
 
 def _wrap(model: Any, architecture: Architecture, layer: int | None) -> SpeechEncoder:

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from pyspeech.errors import UserError, some
+from pyspeech.errors import UserError, first_line, some
 from pyspeech.pretrained.sources import OFFLINE, quiet
 
 # wav2vec2 uses it only for masking in training, and many models are published without it.
@@ -18,10 +18,9 @@ def load(kind: Any, folder: Path, name: str, **options: Any) -> Any:
         with quiet(warnings=False):
             return kind.from_pretrained(folder, **OFFLINE, **options)
     except Exception as error:  # Each file's library has errors of its own.
-        reason = str(error).strip().partition("\n")[0]
         raise UserError(
-            f"cannot load {name} ({reason}). It needs its weights, its tokenizer and its feature "
-            "extractor, as Transformers saves them, and no code of its own"
+            f"cannot load {name} ({first_line(error)}). It needs its weights, and any tokenizer or "
+            "feature extractor, as Transformers saves them, and no code of its own"
         ) from error
 
 

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, ValidationInfo
 
-from pyspeech.errors import UserError
+from pyspeech.errors import UserError, first_line
 from pyspeech.storage import atomic, locks, stamps
 from pyspeech.storage.records import Format
 
@@ -89,6 +89,12 @@ def locate(name: str) -> Source:
 
 def kept_folder(name: str, cache: Path) -> Path:
     """Where `fetch` keeps a model. It is another place once a folder's files have changed."""
+    if Path(name).is_absolute() and not Path(name).is_dir():
+        # The folder has moved, or this is a compute node that cannot see it.
+        records = sorted(cache.glob(f"*/{SOURCE_FILE}"), key=lambda path: -path.stat().st_mtime)
+        for record in records:
+            if Source.read(record.parent).name == name:
+                return record.parent
     dates = stamps.digest_dates(_model_files(Path(name)))
     return cache / f"{Path(name).name}-{stamps.digest([name, dates])[:8]}"
 
@@ -138,11 +144,10 @@ def _download(name: str) -> Path:
             if _matching(Path(place), weights):
                 break
     except Exception as error:  # The hub's errors and those of its HTTP client share no class.
-        reason = str(error).strip().partition("\n")[0]
         raise UserError(
-            f"{name} is not a folder, and could not be fetched from Hugging Face ({reason}). "
-            "Check the name. Without a network, fetch the model elsewhere with "
-            "`hf download NAME --local-dir FOLDER`, and give that folder"
+            f"{name} is not a folder, and could not be fetched from Hugging Face "
+            f"({first_line(error)}). Check the name. Without a network, fetch the model elsewhere "
+            "with `hf download NAME --local-dir FOLDER`, and give that folder"
         ) from error
     return Path(place)
 

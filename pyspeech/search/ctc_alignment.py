@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pyspeech.search.ctc_search import BLANK
 from pyspeech.search.forced import START, Gaps, Part, TranscriptGraph
 from pyspeech.search.viterbi import check_scores
-
-_BLANK = 0
 
 Spellings = Sequence[Sequence[int]]
 
@@ -25,7 +24,7 @@ def align_tokens(
     check_scores(log_probs, 1)
     if not gaps and sum(min(map(len, spellings)) for spellings in words) > len(log_probs):
         return None
-    graph = TranscriptGraph(pause=[_BLANK])
+    graph = TranscriptGraph(pause=[BLANK])
     # The token of each node that is no blank, and the place of its word.
     tokens: dict[int, int] = {}
     places: dict[int, int] = {}
@@ -37,10 +36,10 @@ def align_tokens(
             tokens[node] = token
             if place is not None:
                 places[node] = place
-            ends = [node, graph.add(_BLANK, [node])]
+            ends = [node, graph.add(BLANK, [node])]
         return ends
 
-    ends = [START, graph.add(_BLANK, [START])]
+    ends = [START, graph.add(BLANK, [START])]
     for place, spellings in enumerate(words):
         gap = [graph.add_gap(ends)] if gaps else []
         if place and separator is not None:
@@ -62,6 +61,6 @@ def token_scores(log_probs: np.ndarray, separator: int | None) -> np.ndarray:
     """The same scores, with the separator between words counted as the blank."""
     scores = log_probs.copy()
     if separator is not None:
-        scores[:, _BLANK] = log_probs[:, [_BLANK, separator]].max(axis=1)
+        scores[:, BLANK] = log_probs[:, [BLANK, separator]].max(axis=1)
         scores[:, separator] = log_probs.min(axis=1)
     return scores

@@ -76,7 +76,7 @@ class LatticeSearch:
         if lacking := [word.typed for words in found for word in words if not word.known]:
             raise UserError(
                 f"the model's graph lacks these words of the phrases: {some(lacking)}; leave them "
-                "out, or add them to the lexicon and the language model and run stage 4 again"
+                "out, or list them in a file, and run stage 4 again with --set decode.lexicon=FILE"
             )
         if not all(found):
             raise UserError(f"the phrase {phrases[found.index([])]!r} has no words")

@@ -17,7 +17,7 @@ _ROWS = 64
 
 class NeuralLm:
     def __init__(self, folder: Path, device: str = "cpu") -> None:
-        self._tokenizer, model = causal_lm.load(str(folder), local_files_only=True, dtype="float32")
+        self._tokenizer, model = causal_lm.load(folder, str(folder))
         self._model, self._device = model.to(device).eval(), device
         marks = (self._tokenizer.bos_token_id, self._tokenizer.eos_token_id)
         if marks == (None, None):

@@ -23,6 +23,7 @@ from pyspeech.experiment.layout import (
     DEV,
     INFERENCE_STAMP,
     TEST,
+    TRAIN,
     Experiment,
 )
 from pyspeech.experiment.registry import make_config, open_experiment
@@ -43,6 +44,8 @@ from pyspeech.stages.options import Resources
 from pyspeech.stages.subruns import Subrun, run_alone
 from pyspeech.storage import locks, stamps
 from pyspeech.storage.stamps import Stamp
+from pyspeech.tasks.base.recognition.settings import RecogniserConfig
+from pyspeech.tokens.normalisation import Normaliser
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +77,7 @@ def decode(arguments: argparse.Namespace) -> None:
     if (own := _edited_script(4)) and own.read_bytes() != scripts.shipped_script(4).read_bytes():
         log.warning("--decode does not run %s; to run that on a set, use more_test_sets", own)
     for source in sources:
-        folder = _prepare(trained, config, source)
+        folder = _prepare(trained, _scored_alike(config, trained, source), source)
         log.info("Decoding %s in %s", source.path, folder)
         with locks.claiming(folder / "lock"):  # By this, `pyspeech status` sees it running.
             _run_stage(1, folder, resources)
@@ -139,6 +142,18 @@ def _read(given: Path, caller: Path, config: Config) -> _Source:
     if table is None:
         raise UserError(f"{path} has no {needed}, which is where this model's input comes from")
     return _Source(path, data)
+
+
+def _scored_alike(config: Config, trained: Experiment[Any], source: _Source) -> Config:
+    """Import has normalised the references, so words that were trained as written must be too."""
+    normaliser = Normaliser.of_data(source.path)
+    if not (normaliser and isinstance(config, RecogniserConfig)) or config.score.normalise:
+        return config
+    if Normaliser.of_data(trained.data / TRAIN):
+        return config
+    log.info("The text of %s is normalised, so the model's words are too when scored", source.path)
+    score = config.score.model_copy(update={"normalise": True, "language": normaliser.language})
+    return config.model_copy(update={"score": score})
 
 
 def _folder_for(trained: Path, source: Path) -> Path:

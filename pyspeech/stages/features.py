@@ -13,6 +13,7 @@ from pyspeech.features import external
 from pyspeech.features.extract import choose_sample_rate
 from pyspeech.features.hidden_states import HiddenStates
 from pyspeech.features.settings import FeatureSettings
+from pyspeech.jobs import gpus
 from pyspeech.kaldi.datadir import DataDir
 from pyspeech.kaldi.layout import is_perturbed
 from pyspeech.kaldi.tables import read_rows
@@ -75,7 +76,10 @@ class FeatureStage(Stage):
 
     def submit(self, work: Work, jobs: int = 1, *, gpu: bool = False) -> None:
         """Jobs that run a pretrained model ask for a GPU, if the run has any."""
-        super().submit(work, jobs, gpu=gpu or bool(self.config.features.model_source))
+        has_model = bool(self.config.features.model_source)
+        if has_model and not self.resources.ngpu and gpus.installed():
+            log.warning("features come from the CPU, though there is a GPU; --ngpu 1 asks for it")
+        super().submit(work, jobs, gpu=gpu or has_model)
 
     def parts(self, job: Job) -> Iterator[SetPart]:
         """A job's part of each set that has been split."""

@@ -1,6 +1,7 @@
 """The command line that `run.sh` gives a stage's script, and that the stage gives its jobs."""
 
 import argparse
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +17,12 @@ class Resources:
     nproc: int = 1
     ngpu: int = 0
     nodes: int = 1
+
+    @property
+    def gpu_cmd(self) -> str:
+        """The queue for a job that needs a GPU: cmd.sh's `train_cmd` in place of its `cpu_cmd`."""
+        is_for_cpus = self.cmd == os.environ.get("cpu_cmd")  # noqa: SIM112
+        return os.environ.get("train_cmd", self.cmd) if is_for_cpus else self.cmd  # noqa: SIM112
 
     @staticmethod
     def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,6 +1,7 @@
 """From the options of `run.sh` to the checked settings of an experiment, a point or a fold."""
 
 import argparse
+import logging
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -17,6 +18,8 @@ from pyspeech.settings import find_input
 from pyspeech.stages.features import check_extractor
 from pyspeech.stages.scripts import local_script
 from pyspeech.stages.trained import RETRAIN, has_trained
+
+log = logging.getLogger(__name__)
 
 
 def read_settings(
@@ -118,3 +121,7 @@ def refuse_changes(folder: Path, config: Config) -> None:
         raise UserError(
             f"{folder} was trained with other settings:\n" + "\n".join(changes) + f"\n{RETRAIN}"
         )
+    # --set is not remembered, so a language model that is not given again would silently go.
+    for name, before, after in differences(old, new):
+        if name.startswith("decode."):
+            log.info("%s was %s, and is now %s", name, before, after)

@@ -9,7 +9,7 @@ import logging
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import partial
 from operator import attrgetter
@@ -22,6 +22,7 @@ from pyspeech.experiment.layout import Experiment
 from pyspeech.experiment.registry import find_system, open_experiment
 from pyspeech.experiment.state import State
 from pyspeech.experiment.system import Job
+from pyspeech.jobs import gpus
 from pyspeech.jobs.lifetime import die_with_parent
 from pyspeech.jobs.submit import JOB, JobFailed, submit
 from pyspeech.stages import messages, scripts
@@ -232,7 +233,7 @@ class Stage:
         options = ["--gpu", "1"]
         if jobs > 1:
             options += ["--max-jobs-run", str(self.resources.ngpu * self.resources.nodes)]
-        self._submit(work, jobs, ["--device=cuda"], options=options)
+        self._submit(work, jobs, ["--device=cuda"], cmd=self.resources.gpu_cmd, options=options)
 
     def _submit(
         self,
@@ -240,6 +241,7 @@ class Stage:
         jobs: int = 1,
         arguments: Sequence[str] = (),
         meanwhile: Callable[[], None] = lambda: None,
+        cmd: str | None = None,
         **queue: Any,
     ) -> None:
         command = [sys.executable, *self.command(self.name_work(work)), *arguments]
@@ -257,7 +259,7 @@ class Stage:
 
             try:
                 submit(
-                    self.resources.cmd,
+                    cmd or self.resources.cmd,
                     log_file,
                     command,
                     jobs=jobs if jobs > 1 else None,
@@ -270,17 +272,23 @@ class Stage:
                 raise
 
 
-def _on_device(name: str) -> AbstractContextManager[None]:
+@contextmanager
+def _on_device(name: str) -> Iterator[None]:
     """Refuse a job that did not get its GPU. A job on the CPU need not load torch."""
     if name == "cpu":
-        return nullcontext()
-    import torch
+        yield
+        return
+    # Our wrappers have chosen the GPU already, but a site's own has not.
+    with gpus.taking(1) as chosen:
+        os.environ.update(chosen)
+        import torch
 
-    from pyspeech.inference.torch_session import enough_memory
+        from pyspeech.inference.torch_session import enough_memory
 
-    if name == "cuda" and not torch.cuda.is_available():
-        raise UserError(
-            f"--ngpu was given, but torch {torch.__version__} finds no GPU in this job. "
-            "Check what the queue does with --gpu 1, or give --ngpu 0"
-        )
-    return enough_memory("this job")
+        if name == "cuda" and not torch.cuda.is_available():
+            raise UserError(
+                f"--ngpu was given, but torch {torch.__version__} finds no GPU in this job. "
+                "Check what the queue does with --gpu 1, or give --ngpu 0"
+            )
+        with enough_memory("this job"):
+            yield

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from pyspeech.configuration import override
 from pyspeech.errors import UserError
-from pyspeech.experiment.layout import RESULTS_FILE, SHARED, SWEEP, Experiment
+from pyspeech.experiment.layout import DATA, RESULTS_FILE, SHARED, SWEEP, Experiment
 from pyspeech.experiment.registry import find_system
 from pyspeech.report.comparison import best_on_dev, compare
 from pyspeech.stages import own_scripts
@@ -56,6 +56,12 @@ def sweep(arguments: argparse.Namespace) -> None:
     if first <= 2:
         shared = replace(points[0], folder=folder / SHARED)
         run_alone(shared.subrun(arguments, first, min(last, 2), label=""))
+    if not locks.work_in(DATA if DATA.is_dir() else arguments.exp):
+        # Nothing would keep two points from making the same features or targets at once.
+        for point, start in zip(points, starts, strict=True):
+            if start <= min(last, 2):
+                run_alone(point.subrun(arguments, start, min(last, 2), point.folder.name))
+        starts = [max(start, 3) for start in starts]
     runs = [
         point.subrun(arguments, start, last, point.folder.name)
         for point, start in zip(points, starts, strict=True)

@@ -44,13 +44,18 @@ def _warn_once() -> None:
     log.warning("this file system has no locks, so a second run cannot be detected")
 
 
+def work_in(folder: Path | str) -> bool:
+    """Whether files can be locked there."""
+    with suppress(OSError), tempfile.TemporaryFile(dir=folder) as file:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return True
+    return False
+
+
 def temporary_folder() -> str:
     """The folder for temporary files that must be locked: TMPDIR, unless it has no locks."""
-    for folder in (tempfile.gettempdir(), "/tmp", "/dev/shm"):
-        with suppress(OSError), tempfile.TemporaryFile(dir=folder) as file:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            return folder
-    return tempfile.gettempdir()
+    usual = tempfile.gettempdir()
+    return next(filter(work_in, (usual, "/tmp", "/dev/shm")), usual)
 
 
 def is_held(path: Path, probe: int = fcntl.LOCK_SH) -> bool:

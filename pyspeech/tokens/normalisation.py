@@ -10,6 +10,7 @@ from statistics import mode
 from typing import Self
 
 from pyspeech.kaldi.tables import read_table
+from pyspeech.lm import casing
 from pyspeech.storage import textfile
 from pyspeech.tokens.typed_text import PLAIN_PUNCTUATION, READ_ALOUD
 
@@ -45,7 +46,6 @@ _PRESENTATION_FORMS = (
     "<medial>",
     "<final>",
 )
-_DOTTED_I_LANGUAGES = ("tr", "az")
 
 
 def normalise(text: str, language: str | None = None) -> str:
@@ -89,14 +89,13 @@ class Normaliser:
 
 
 def _normalised(text: str, language: str | None) -> str:
-    text = text.translate(_PLAIN_FORMS)
+    text, dotless_i = text.translate(_PLAIN_FORMS), False
     if language:
         from pyspeech.tokens import numbers
 
         text = numbers.speller(language).spell(text).translate(_PLAIN_FORMS)
-        if numbers.parse_language(language).language in _DOTTED_I_LANGUAGES:
-            text = text.replace("I", "ı")
-    text = text.replace("İ", "i").lower().translate(_WORD_CHARACTERS)
+        dotless_i = numbers.parse_language(language).language in casing.DOTLESS_I_LANGUAGES
+    text = casing.lower(text, dotless_i).translate(_WORD_CHARACTERS)
     return textfile.composed(_STRAY_MARK.sub("", _NOT_IN_A_NUMBER.sub(" ", text)))
 
 

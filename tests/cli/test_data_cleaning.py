@@ -50,7 +50,7 @@ def kept_words(folder, spoken, middles):
     data, kept = DataDir.read(folder), []
     for key, segment in data.segments.items():
         places = range(*middles.searchsorted([segment.start, segment.end]))
-        assert data.text[key].lower().split() == list(spoken[places])
+        assert data.text[key].split() == list(spoken[places])
         kept += places
     return kept
 

@@ -103,7 +103,7 @@ def test_models_are_made_smaller(line, size):
         ("estimate lm -o out", "lm, line 1: \\data\\ begins an ARPA model"),
         ("estimate text --kaldi-text -o out", "THÉ is listed twice"),
         ("estimate text text text -o out", "the limit of 30 words"),
-        ("estimate text -o text", "text is an input too"),
+        ("estimate text -o text", "text is an input, and would be replaced"),
         ("estimate text -o no/out", "there is no folder no"),
         ("estimate text -o .", "not a plain file"),
         ("prune lm -o out", "say how far"),

@@ -89,3 +89,11 @@ def test_what_cannot_be_decoded_is_refused(frozen, run):
         with pytest.raises(UserError, match=message):
             run("hybrid", *options)
     assert not (frozen / "custom/exp/hybrid/decode").exists()
+
+
+def test_imported_text_is_compared_with_normalised_words(frozen, run):
+    data = DataDir.read(frozen / "custom/data/test")
+    replace(data, text={key: text.upper() for key, text in data.text.items()}).write(frozen / "new")
+    shutil.copy(frozen / "new/text", frozen / "new/utt2raw")
+    experiment = run("hybrid", f"--decode={frozen}/new")
+    assert results(experiment / "decode/new")["test"]["wer"] == results(experiment)["test"]["wer"]

@@ -214,3 +214,35 @@ def test_the_times_of_audacity_labels_never_become_words(write, imported, refuse
     assert imported("f").text == {"a-00000000-00001000": "one", "a-00001500-00002000": "two"}
     write({"f/a.txt": f"2.5 s\t3 s\tThree\n{labels}"})
     assert "f/a.txt, line 1: expected a start, an end and a text" in refused("f")
+
+
+def test_names_and_sounds_in_subtitles_are_not_words(write, imported):
+    lines = "Ann Lee: Hello", "- JOHN: Hi (laughs) there", "Ann Lee: Yes", "Look: it (as I said) is"
+    cues = (f"00:00:0{n},000 --> 00:00:0{n + 1},000\n{line}\n\n" for n, line in enumerate(lines))
+    write({"c/t.wav": 4, "c/t.srt": "".join(cues)})
+    data = imported("c")
+    assert sorted((data.utt2spk[key], text) for key, text in data.text.items()) == [
+        ("Ann_Lee", "hello"),
+        ("Ann_Lee", "yes"),
+        ("JOHN", "hi there"),
+        ("t", "look it as i said is"),
+    ]
+
+
+def test_the_subtitles_in_the_stated_language_are_taken(write, imported, refused):
+    cue = "00:00:00,000 --> 00:00:01,000\n"
+    write({"c/t.wav": 1, "c/t.en.srt": f"{cue}yes", "c/t.pt-BR.srt": f"{cue}sim"})
+    assert [*imported("c", "--language", "pt-BR").text.values()] == ["sim"]
+    assert "several languages" in refused("c")
+
+
+def test_a_table_of_speakers_and_numbers_in_a_transcript_mislead_nothing(write, imported):
+    write({"c/a.wav": 1, "c/a.txt": "555 12345 please call", "c/metadata.csv": "name,age\nann,3"})
+    assert imported("c").text == {"a": "555 12345 please call"}
+
+
+def test_folders_of_sessions_get_a_warning_whose_remedy_works(write, imported, capsys):
+    write({"c/ann/day1/a.wav": 1, "c/bo/day1/b.wav": 1})
+    imported("c")
+    assert "ann/day1 and bo/day1 are taken as one speaker" in capsys.readouterr().err
+    assert {*imported("c", "--speaker-pattern", "^([^/]+)/").utt2spk.values()} == {"ann", "bo"}

@@ -161,3 +161,22 @@ def test_speakers_that_are_spelled_almost_alike_are_named(write, imported, capsy
     write({"c/t.csv": "path,speaker,text\na.wav,Ann,x\nb.wav,ann.,y\n"})
     assert imported("c/t.csv").speakers == ["Ann", "ann."]
     assert "Ann and ann." in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("header", ["start_ms,end_ms", "Start (ms),End (milliseconds)"])
+def test_times_in_milliseconds(write, imported, header):
+    write({"c/t.csv": f"path,text,{header}\na.wav,yes,250,1500\n"})
+    [segment] = imported("c/t.csv").segments.values()
+    assert (segment.start, segment.end) == (0.25, 1.5)
+
+
+def test_times_under_unknown_names_are_not_dropped_silently(write, imported, capsys):
+    write({"c/t.csv": "path,text,from,to\na.wav,yes,0.5,1\n"})
+    imported("c/t.csv")
+    assert "If `from` is where it starts, give --start-column" in capsys.readouterr().err
+
+
+def test_a_table_with_no_header_is_read_only_where_that_is_clear(write, imported, refused):
+    write({"c/t.csv": 'a.wav,"yes; no"\n', "c/voices.csv": "a|Hello there|ann\nb|Goodbye|bo\n"})
+    assert imported("c/t.csv").text == {"a": "yes no"}
+    assert "give their numbers" in refused("c/voices.csv")

@@ -28,4 +28,4 @@ def test_batches_are_halved_until_they_fit_and_stay_so():
 
 def test_an_input_that_does_not_fit_alone_gets_a_remedy():
     with pytest.raises(UserError, match=r"memory for an input of 401 frames.*--device cpu"):
-        runner_with_room_for(400, []).run_one(np.ones((401, 2), np.float32))
+        list(runner_with_room_for(400, []).run([("", np.ones((401, 2), np.float32))]))

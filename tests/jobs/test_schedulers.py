@@ -279,3 +279,10 @@ def test_cores_are_asked_for_where_the_site_has_them(cmd, least, wanted, cores, 
     program("sinfo", "echo '128 (null)'; echo 24 gpu:v100:8; echo 12 gpu:2")
     Path("no-threads.conf").write_text(SITE, encoding="utf-8")
     assert ask_for_cores(cmd, least, wanted) == (["--num-threads", str(cores)] if cores else [])
+
+
+@pytest.mark.parametrize(("consumable", "options"), [("YES", []), ("JOB", ["--num-threads", "4"])])
+def test_no_cores_are_added_where_each_slot_would_take_a_gpu(consumable, options, program):
+    program("qconf", f"echo 'gpu    g    INT    <=    YES    {consumable}    0    0'")
+    program("qstat", "echo '<slots_total>16</slots_total>'")
+    assert ask_for_cores("queue.py", 1, 4) == options

@@ -56,3 +56,32 @@ def test_the_size_is_bounded_and_dev_chooses_the_weights(saved):
 def test_no_dev_is_refused(saved):
     with pytest.raises(UserError, match="dev set has no transcripts"):
         build_model([saved("a")], TRAIN, [], LEXICON)
+
+
+FILLER = [f"w{number}" for number in range(20)]
+
+
+@pytest.mark.parametrize(
+    ("spoken", "written", "gained"),
+    [
+        ("the cat OK", "THE CAT SAT OK", "sat"),
+        ("the the The", "The Dog", "dog"),
+        ("didn't isn't o’clock", "didn’t o’clock won’t", "won't"),
+        ("ışık", "Işık İstanbul Irmak", "istanbul ırmak"),
+        ("him", "him—and said,—yes well--no so…then", "and said yes well no so then"),
+    ],
+)
+def test_text_is_spelled_as_most_of_the_transcripts_are(saved, spoken, written, gained):
+    train = [spoken.split(), FILLER]
+    model = build_model([saved(written)], train, train, [], max_unlisted_words=9)
+    assert model.words - {*train[0], *FILLER} == {*gained.split()}
+
+
+@pytest.mark.parametrize(
+    ("spoken", "written", "gained"),
+    [("The cat saw Ann", "THE CAT SAW ANN RUN", "run"), ("BİR", "bir iki ılık", "İKİ ILIK")],
+)
+def test_transcripts_in_mixed_case_or_turkish_capitals(saved, spoken, written, gained):
+    train = [spoken.split()]
+    model = build_model([saved(written)], train, train, [], max_unlisted_words=9)
+    assert model.words - {*train[0]} == {*gained.split()}

@@ -64,6 +64,12 @@ def test_a_folder_is_copied_again_once_it_has_changed(folder, tmp_path):
     assert (after.folder / "model.safetensors").read_text() == "other weights"
 
 
+def test_a_copy_serves_when_its_folder_is_out_of_sight(folder, tmp_path):
+    before = sources.fetch(str(folder), tmp_path / "kept")
+    folder.rename(folder.with_name("moved"))
+    assert sources.fetch(str(folder), tmp_path / "kept") == before
+
+
 def test_without_a_network_the_message_says_what_to_do(tmp_path, monkeypatch):
     def offline(*_, **__):
         raise ConnectionError("no route")

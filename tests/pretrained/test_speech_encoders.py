@@ -110,7 +110,7 @@ def changed(source, folder, **changes):
         ({"add_adapter": True}, "a frame shift other than 20 ms"),
         (
             {"num_hidden_layers": 3},
-            r"lacks weights that its config\.json needs: encoder\.layers\.2",
+            r"has no weights for encoder\.layers\.2",
         ),
         ({"intermediate_size": 64}, "cannot load .*changed"),
     ],

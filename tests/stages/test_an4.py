@@ -16,7 +16,7 @@ chunks: {length: 4}
 model: {layers: 2, width: 128, activation: relu}
 train: {optimizer: adam, learning_rate: 3e-3, batch_size: 64}
 schedule: {max_iterations: 1}
-decode: {acoustic_scales: [0.1], word_penalties: [0, 1], beam: 12}
+decode: {acoustic_scales: [0.1], word_penalties: [0, 1], beam: 12, lattices: true}
 """
 
 

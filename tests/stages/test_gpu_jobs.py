@@ -1,8 +1,10 @@
 """What a stage asks the queue for, and what its jobs then get."""
 
+import os
 import sys
 from pathlib import Path
 from types import ModuleType
+from unittest.mock import patch
 
 import pytest
 import torch
@@ -67,3 +69,25 @@ def test_a_job_that_did_not_get_its_gpu_fails_with_a_remedy(submitted, monkeypat
     _, run_job = submitted(Resources(ngpu=1), True)
     assert run_job() == 1 and not DEVICES
     assert "finds no GPU in this job" in caplog.text and "--ngpu 0" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("cmd", "gpu", "queue"),
+    [("cpus.pl", True, "gpus.pl"), ("cpus.pl", False, "cpus.pl"), ("own.pl", True, "own.pl")],
+)
+def test_only_jobs_for_a_gpu_go_to_the_queue_of_training(tmp_path, monkeypatch, cmd, gpu, queue):
+    queues = []
+    monkeypatch.setenv("cpu_cmd", "cpus.pl")
+    monkeypatch.setenv("train_cmd", "gpus.pl")
+    monkeypatch.setattr(stage_module, "submit", lambda cmd, *_, **__: queues.append(cmd))
+    experiment = Experiment(tmp_path, make_config({}, "test"))
+    InferStage(experiment, Resources(cmd, ngpu=1)).submit(note_device, gpu=gpu)
+    assert queues == [queue]
+
+
+def test_under_a_sites_wrapper_a_job_takes_the_gpu_that_it_was_granted(submitted, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    with patch.dict(os.environ, SGE_HGR_gpu="gpu3"):
+        os.environ.pop("CUDA_VISIBLE_DEVICES", None)
+        assert submitted(Resources(ngpu=1), True)[1]() == 0
+        assert os.environ["CUDA_VISIBLE_DEVICES"] == "3"

@@ -114,3 +114,21 @@ def test_an_interrupt_reaches_each_point_and_a_failure_spares_the_others(tmp_pat
     train.write_text('[[ $PYSPEECH_EXP != *=1 ]] && touch "$PYSPEECH_EXP/done"\n')
     assert "1 of 3 points failed; see exp/hybrid/sweep/log/seed=1.log" in recipe.refuse(*options)
     assert len(list(sweep.glob("*/done"))) == 2
+
+
+def test_without_locks_points_take_turns_at_the_stages_that_they_may_share(tmp_path, monkeypatch):
+    recipe, waves = shell_recipe(tmp_path), []
+
+    def note(runs, at_once=1):
+        waves.append([" ".join(w for w in run.command if "stage=" in w) for run in runs])
+        return []
+
+    monkeypatch.setattr("pyspeech.storage.locks.work_in", lambda _: False)
+    monkeypatch.setattr("pyspeech.stages.sweep.run_alone", lambda run: note([run]))
+    monkeypatch.setattr("pyspeech.stages.sweep.run_side_by_side", note)
+    (recipe.folder / "exp/hybrid").mkdir(parents=True)
+    with (recipe.folder / "exp/hybrid/lock").open("a") as lock:
+        options = "--sweep=features.num_mel_bins=[23,20]", "--sweep=seed=[1,2]", "--parallel=4"
+        begin_in(recipe.folder, *options, "--script=run.sh", f"--lock={lock.fileno()}")
+    early, late = ["--stage=1 --stop-stage=2"], ["--stage=3 --stop-stage=5"]
+    assert waves == [["--stage=0 --stop-stage=2"], early, early, 4 * late]

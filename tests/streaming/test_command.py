@@ -32,7 +32,6 @@ def test_an_utterance_is_printed_before_the_input_ends_and_ctrl_c_loses_none(tra
         process.stdin.flush()
         rest = [process.stdout.readline().decode() for _ in text[1:-1]]
         process.send_signal(signal.SIGINT)
-        process.stdin.close()
         last = process.stdout.read().decode()
     assert [first, *rest] == [f"{line}\n" for line in lines(text)[:-1]]
     assert f"{lines(text)[-1]}\n".startswith(last.rstrip()) and process.returncode == 0
@@ -41,8 +40,9 @@ def test_an_utterance_is_printed_before_the_input_ends_and_ctrl_c_loses_none(tra
 def test_ffmpegs_stereo_wav_is_read_from_a_pipe_without_torch(trained, talk, tmp_path):
     if not shutil.which("ffmpeg"):
         pytest.skip("ffmpeg is not on PATH")
-    speech = resample_poly(talk[0] / 32768, 441, 80)
-    soundfile.write(tmp_path / "a.flac", np.column_stack([0 * speech, speech]), 44_100)
+    # At this rate, FFmpeg writes the extensible form of the header.
+    speech = resample_poly(talk[0] / 32768, 12, 1)
+    soundfile.write(tmp_path / "a.flac", np.column_stack([0 * speech, speech]), 96_000)
     convert = ["ffmpeg", "-v", "error", "-i", tmp_path / "a.flac", "-f", "wav", "-"]
     words = (
         "transcribe",
@@ -77,6 +77,7 @@ def test_raw_samples_at_another_rate_give_text_or_ctm(trained, talk, tmp_path, c
     ("name", "subtype", "options", "message"),
     [
         ("a.flac", "PCM_16", ["--stream"], "neither raw samples nor a WAV"),
+        ("a.mp3", "MPEG_LAYER_III", ["--stream"], "neither raw samples nor a WAV"),
         ("a.wav", "FLOAT", ["--stream"], "not a plain 16-bit WAV"),
         ("a.wav", "PCM_24", ["--stream"], "not a plain 16-bit WAV"),
         ("a.wav", "PCM_16", ["--stream", "--rate", "16000"], "is a WAV at 8000 Hz"),

@@ -58,7 +58,8 @@ def noise(samples, seed=0):
 def whole(model, samples):
     features = native.compute(samples, model.features)
     inputs = network_input(features, model.input, model.speech_mean)
-    return model.runner.run_one(inputs)["log_probs"]
+    [(_, outputs)] = model.runner.run([("", inputs)])
+    return outputs["log_probs"]
 
 
 def streamed(model, pieces, rate=8000):

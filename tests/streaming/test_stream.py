@@ -1,6 +1,7 @@
 """Partial and final words from samples."""
 
 import gc
+import shutil
 import tracemalloc
 
 import numpy as np
@@ -11,7 +12,9 @@ from numpy.testing import assert_allclose
 from inline import run_inline
 from pyspeech.api import UserError
 from pyspeech.api.models import Transcriber
-from pyspeech.experiment.registry import make_config
+from pyspeech.data.inputs import FeatureSet
+from pyspeech.data.settings import InputSettings
+from pyspeech.experiment.registry import make_config, open_experiment
 from tone_models import TIMES
 from tones import CTC
 
@@ -135,3 +138,21 @@ def test_a_model_that_cannot_stream_says_why(streaming_recipe, settings, reason,
 def test_running_normalisation_is_for_recognisers_on_filterbanks(values):
     with pytest.raises(UserError, match="running is for the tasks hybrid and asr"):
         make_config({"task": "asr", "input": {"cmvn": "running"}, **values}, "conf")
+
+
+def test_a_set_is_decoded_without_the_training_features(trained, streaming_recipe, tmp_path):
+    """As `run.sh --decode` does."""
+    model = trained("ctc")
+    features = streaming_recipe / open_experiment(model).features
+    shutil.copytree(features / "test", tmp_path / "test")
+    settings = InputSettings(cmvn="running")
+    alone = FeatureSet(tmp_path / "test", settings, model / "final")
+    key = next(iter(alone.frames))
+    np.testing.assert_array_equal(
+        alone.read(key), FeatureSet(features / "test", settings).read(key)
+    )
+
+
+def test_a_rate_below_the_models_gets_a_warning(trained, caplog):
+    Transcriber(trained("ctc")).stream(rate=4000)
+    assert "so expect errors" in caplog.text

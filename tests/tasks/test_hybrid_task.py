@@ -112,5 +112,6 @@ def test_a_second_convolution_sees_no_padding_and_no_more_than_its_reach(
     features = torch.randn(1, 120, bins, generator=torch.Generator().manual_seed(0))
     scores, _ = model.eval().infer(features, torch.tensor([101]))
     monkeypatch.setattr(acoustic, "_WINDOW_LABELS", 7)
-    windowed = model.runner().run_one(features[0, :101].numpy())["log_likelihoods"]
+    [(_, outputs)] = model.runner().run([("", features[0, :101].numpy())])
+    windowed = outputs["log_likelihoods"]
     np.testing.assert_allclose(windowed, scores["log_likelihoods"][0, :101].detach(), atol=1e-5)

@@ -11,7 +11,7 @@ from torch.distributed import PrefixStore, Store  # type: ignore[attr-defined]  
 from torch.distributed.rendezvous import rendezvous
 
 from pyspeech.engine.distributed import addresses, watchdog
-from pyspeech.errors import UserError
+from pyspeech.errors import UserError, first_line
 
 _JOIN_TIMEOUT = timedelta(minutes=10)
 
@@ -29,11 +29,10 @@ def meeting_across_hosts(rank: int, size: int) -> Iterator[Store]:
         store = PrefixStore(f"pyspeech/{attempt}", store)
         links = _connect(store, rank, size, source)
     except (dist.DistError, OSError) as error:
-        reason = str(error).partition("\n")[0]
         raise UserError(
             f"rank {rank} on {socket.gethostname()} could not meet the other ranks at "
-            f"{first_host}:{port} ({reason}). Check that every node was started, and can reach "
-            "that address"
+            f"{first_host}:{port} ({first_line(error)}). Check that every node was started, "
+            "and can reach that address"
         ) from None
     with watchdog.watching(links, reports=os.environ.get("LOCAL_RANK", "0") == "0"):
         yield store

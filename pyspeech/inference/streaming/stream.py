@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pyspeech.errors import UserError
-from pyspeech.features.audio import to_int16
+from pyspeech.features.audio import FULL_SCALE, to_int16
 from pyspeech.features.loudness import Loudness
 from pyspeech.inference.front_end import Piece
 from pyspeech.inference.runner import NO_INPUT, Outputs
@@ -19,7 +19,6 @@ MIN_RATE, MAX_RATE, RATE_STEP = 4000, 192_000, 25
 # In seconds. A long utterance ends at the first short pause, or else is cut. So memory is bounded.
 _LONG, _SHORT_PAUSE, _LONGEST = 20.0, 0.2, 30.0
 _LONGEST_SILENCE = 10.0
-_FULL_SCALE = 32768
 
 Finish = Callable[[Utterance, Piece, Outputs], Transcript]
 
@@ -83,7 +82,7 @@ class Stream:
         # Resampled or decoded audio may pass full scale a little.
         if array.dtype.kind != "f" or not (np.abs(array) <= 2).all():
             raise UserError("expected int16 samples, or floats within ±1; convert or scale them")
-        return to_int16(_FULL_SCALE * array.ravel().astype(np.float32))
+        return to_int16(FULL_SCALE * array.ravel().astype(np.float32))
 
     def _begin_utterance(self) -> None:
         self._search, self._first_frame = self._new_search(), self._frames

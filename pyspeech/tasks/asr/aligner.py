@@ -24,8 +24,11 @@ _NOT_ONE_WORD = re.compile(r"\w\W{0,3}(--|\.\.|[–—…/])\W{0,3}\w|^'|'$")
 class CtcAligner(ForcedAligner):
     timing = "ctc"
 
-    def __init__(self, config: AsrConfig, vocabulary: Vocabulary) -> None:
+    def __init__(
+        self, config: AsrConfig, vocabulary: Vocabulary, graph: Path | None = None
+    ) -> None:
         self._config, self._vocabulary = config, vocabulary
+        self.graph = graph if vocabulary.lexicon else None
         self.takes_lexicon = config.tokens.kind == "phones"
         self.frames_per_output = config.input.skip * config.model.subsampling
 

@@ -25,7 +25,7 @@ class AsrRecogniser(StreamingRecogniser):
     def __init__(
         self, config: AsrConfig, folder: Path, searches: Sequence[DecodeSettings], device: str
     ) -> None:
-        self._config, self._searches = config, searches
+        self._config, self._folder, self._searches = config, folder, searches
         self._vocabulary = Vocabulary.read(folder).with_words(read_added_lexicon(folder))
         if is_exported(folder):
             self.runner = open_exported(folder, device)
@@ -46,7 +46,7 @@ class AsrRecogniser(StreamingRecogniser):
         # Only a graph turns phones into words, and the phone B is not the word B.
         as_words = bool(self._graph or not self._searches)
         vocabulary = self._vocabulary if as_words else replace(self._vocabulary, lexicon=None)
-        return CtcAligner(self._config, vocabulary)
+        return CtcAligner(self._config, vocabulary, self._folder / GRAPH)
 
     def search(self, outputs: Outputs) -> list[Hypothesis[str]]:
         ctc = _ctc_scores(outputs)
@@ -67,7 +67,7 @@ class AsrRecogniser(StreamingRecogniser):
         if self._graph:
             silence = [ctc_search.BLANK]
             return self._graph.incremental(self.graph_scores, search.graph_options, silence)
-        if self._joiner and search.search in ("greedy", "beam"):
+        if self._joiner and search.uses_decoder:
             greedy = TransducerSearch(self._joiner, 1, search.blank_priors[0])
             return IncrementalTransducer(greedy, itemgetter("joiner_input.0"), spell)
         return IncrementalCtc(self.graph_scores, spell)
@@ -77,11 +77,11 @@ class AsrRecogniser(StreamingRecogniser):
     ) -> Hypothesis[str]:
         if ctc is not None:
             ctc = ctc_search.with_blank_prior(ctc, search.blank_priors[0])
-        if self._joiner and search.search in ("greedy", "beam"):
+        if self._joiner and search.uses_decoder:
             beam = 1 if search.search == "greedy" else search.hypotheses
             frames, prior = outputs["joiner_input.0"], search.blank_priors[0]
             found = transducer_search(self._joiner, frames, beam, prior)
-        elif self._config.decoder and search.search in ("greedy", "beam"):
+        elif self._config.decoder and search.uses_decoder:
             from pyspeech.search import attention_search  # Only this search needs torch.
 
             greedy, decoders = search.search == "greedy", self._ensemble.decoders(outputs)

@@ -52,6 +52,11 @@ class DecodeSettings(SearchSettings):
         return (*own.get(self.search, ()), "blank_priors")
 
     @property
+    def uses_decoder(self) -> bool:
+        """Whether the search runs an attention decoder or a transducer, if the model has one."""
+        return self.search in ("greedy", "beam")
+
+    @property
     def needed_for_lattices(self) -> str | None:
         return None if self.search == "graph" else "decode.search graph"
 

@@ -16,7 +16,7 @@ from pyspeech.inference.word_times import ForcedAligner
 from pyspeech.search.forced import Gaps, Part
 from pyspeech.search.hmm_alignment import HmmAligner
 from pyspeech.storage import textfile
-from pyspeech.tasks.base.recognition.graph_files import read_added_lexicon
+from pyspeech.tasks.base.recognition.graph_files import GRAPH, read_added_lexicon
 from pyspeech.tasks.hybrid.pronouncer import LETTERS_FILE, Pronouncer
 from pyspeech.tasks.hybrid.settings import HybridConfig
 from pyspeech.tokens.typed_text import bare
@@ -30,8 +30,8 @@ class HybridAligner(ForcedAligner):
     timing = "hmm"
 
     def __init__(self, config: HybridConfig, folder: Path) -> None:
-        self._settings = config.targets
-        self._states = States.read(folder / "states.json")
+        self._settings, self.graph = config.targets, folder / GRAPH
+        self._states = States.read(folder / States.FILE)
         self._phones = sorted(self._states.trees, key=lambda phone: phone != SILENCE)
         self._units = {phone: number for number, phone in enumerate(self._phones)}
         self._phone_states = [self._states.of_phone(phone) for phone in self._phones]

@@ -66,7 +66,7 @@ class OwnTargets:
         return LanguageModel(self.experiment, self.folder, lexicon, guesses)
 
     def states(self) -> States:
-        return States.read(self.folder / "states.json")
+        return States.read(self.folder / States.FILE)
 
     def _word_counts(self, sets: Iterable[str]) -> Counter[str]:
         texts = (read_transcripts(self.experiment.data / name / "text") for name in sets)
@@ -113,7 +113,7 @@ class OwnTargets:
         transcripts = self._transcripts(TRAIN, lexicon)
         chosen = {name: transcripts[name] for name in self._shortest(features, transcripts)}
         states, model = FlatStart(features, chosen, lexicon, settings, device).run()
-        states.write(self.folder / "states.json")
+        states.write(self.folder / States.FILE)
         model.save(self.folder / "aligner.pt")
 
     def _features(self, name: str) -> FeatureSet:

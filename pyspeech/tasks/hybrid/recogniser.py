@@ -47,7 +47,7 @@ class HybridRecogniser(StreamingRecogniser):
 
     @cached_property
     def _silence(self) -> tuple[int, ...]:
-        return States.read(self._folder / "states.json").silence
+        return States.read(self._folder / States.FILE).silence
 
     def incremental_search(self) -> IncrementalSearch:
         return self._graph.incremental(self.graph_scores, self._options[0], self._silence)

@@ -98,6 +98,11 @@ class DecodeSettings(SearchSettings):
     """Also write each set's `loglikes.scp`, for Kaldi's decoders."""
 
     @property
+    def uses_lattices(self) -> bool:
+        """Kaldi's decoder tunes on lattices of its own, so `lattices` alone asks nothing of it."""
+        return self.needs_lattices or (self.lattices and self.decoder == "native")
+
+    @property
     def needed_for_lattices(self) -> str | None:
         return None if self.decoder == "native" else "decode.decoder native"
 

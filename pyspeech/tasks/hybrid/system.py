@@ -62,6 +62,10 @@ class HybridSystem(RecogniserSystem[HybridConfig]):
     def _graph(self) -> Path | None:
         return self._kaldi.graph if self._kaldi else self._own.language_model.graph
 
+    @property
+    def uses_lattices(self) -> bool:
+        return super().uses_lattices and self._graph is not None
+
     def check(self) -> None:
         super().check()
         for name in ("alignments", "dev_alignments"):
@@ -72,7 +76,7 @@ class HybridSystem(RecogniserSystem[HybridConfig]):
         if self._kaldi and not self._graph:
             if self.config.decode.decoder == "kaldi":
                 raise UserError("Kaldi's decoder needs its graph: give --set decode.graph=DIR")
-            if self.config.decode.uses_lattices:
+            if self.config.decode.needs_lattices:
                 raise UserError("lattices need a graph: give --set decode.graph=DIR")
             log.warning("without decode.graph, stage 4 writes log-likelihoods and decodes nothing")
         for name in lattices.PROGRAMS if self.config.decode.decoder == "kaldi" else ():
@@ -157,7 +161,7 @@ class HybridSystem(RecogniserSystem[HybridConfig]):
     def _recover(self, source: "Source") -> list[str] | None:
         from pyspeech.tasks.hybrid.model import log_priors
 
-        if path := find_beside(source, "states.json", self.experiment.data):
+        if path := find_beside(source, States.FILE, self.experiment.data):
             return state_labels.of_states(States.read(path))
         if not self._kaldi:
             return None
@@ -176,7 +180,7 @@ class HybridSystem(RecogniserSystem[HybridConfig]):
         assert isinstance(model, AcousticModel)
         model.save(folder / WEIGHTS_FILE, self._labels())
         if not self._kaldi:
-            shutil.copyfile(self.targets / "states.json", folder / "states.json")
+            shutil.copyfile(self.targets / States.FILE, folder / States.FILE)
             self._own.save_lexicon(folder)
 
     # Stage 4

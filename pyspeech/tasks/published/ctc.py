@@ -12,6 +12,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from pyspeech.data.inputs import Matrix
 from pyspeech.errors import UserError
+from pyspeech.features.audio import FULL_SCALE
 from pyspeech.inference.recogniser import Recogniser
 from pyspeech.inference.runner import Outputs, Runner, Windows
 from pyspeech.inference.torch_session import TorchSession, find_device
@@ -25,7 +26,6 @@ from pyspeech.tokens.vocabulary import BLANK, SPACE, UNKNOWN, Vocabulary
 
 # Attention's cost grows with the square of the length, and such models learn from under 30 s.
 _WINDOWS = Windows(length=3000, context=200, subsampling=2, frames_per_output=2)
-_FULL_SCALE = 32768
 _NEVER = -1e4
 """The logit of the unknown token, in a model that has none."""
 
@@ -60,7 +60,7 @@ class CtcRecogniser(Recogniser):
 
     def _log_probs(self, waveform: Tensor) -> Tensor:
         """From (frames, samples) to (frames / 2, tokens)."""
-        samples = waveform.flatten() / _FULL_SCALE
+        samples = waveform.flatten() / FULL_SCALE
         samples = functional.pad(samples, (0, max(0, 4 * STRIDE - len(samples))))
         inputs = self._extractor(samples.numpy(), sampling_rate=RATE, return_tensors="pt")
         logits = self._network(inputs.input_values.to(self._device)).logits[0]

@@ -37,7 +37,7 @@ class Markers:
         search = read_description(folder / "generation_config.json", name)
         try:
             languages = {key.strip("<|>"): n for key, n in search.get("lang_to_id", {}).items()}
-            own = str(search.get("language")).strip("<|>")
+            own = _language_code(search.get("language"))
             return cls(
                 start=search["decoder_start_token_id"],
                 end=network["eos_token_id"],
@@ -64,3 +64,13 @@ class Markers:
         if self.transcribe is None:
             return [self.start, self.no_timestamps]
         return [self.start, self.languages[language], self.transcribe, self.no_timestamps]
+
+
+def _language_code(language: str | None) -> str | None:
+    """Transformers takes `<|hi|>`, `hi` and `Hindi` alike."""
+    if not isinstance(language, str):
+        return None
+    from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
+
+    name = language.strip("<|>").lower()
+    return str(TO_LANGUAGE_CODE.get(name, name))

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pyspeech.data.inputs import Matrix
+from pyspeech.features.audio import FULL_SCALE
 from pyspeech.pretrained import loading
 from pyspeech.pretrained.architecture import RATE
 from pyspeech.pretrained.sources import quiet
@@ -19,7 +20,6 @@ from pyspeech.tasks.whisper.markers import Markers
 from pyspeech.tasks.whisper.padding import Memory
 from pyspeech.tasks.whisper.settings import WINDOW_FRAMES, WINDOW_STATES, LoraSettings
 
-_FULL_SCALE = 32768
 _LINEAR_LAYERS = ["q_proj", "k_proj", "v_proj", "out_proj", "fc1", "fc2"]
 # The most encoder states in one pass of validation or decoding.
 _STATES_AT_ONCE = 8 * WINDOW_STATES
@@ -37,7 +37,7 @@ class Processor:
         """From zero-padded (batch, frames, samples) to (batch, bins, a few more frames)."""
         frames = waveforms.shape[1] + padding.SILENT_FRAMES
         samples = min(frames + frames % 2, WINDOW_FRAMES) * waveforms.shape[2]
-        audio = waveforms.reshape(len(waveforms), -1) / np.float32(_FULL_SCALE)
+        audio = waveforms.reshape(len(waveforms), -1) / np.float32(FULL_SCALE)
         found = self.extractor(audio, sampling_rate=RATE, max_length=samples, return_tensors="pt")
         mel: Tensor = found.input_features
         return mel

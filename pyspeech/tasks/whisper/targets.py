@@ -3,16 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from pyspeech.lm import casing
 from pyspeech.scoring.wer import scored_words
-
-_MOSTLY = 0.9
-_DOTLESS_I = {"tr", "az"}
 
 
 def is_in_capitals(transcripts: Iterable[Sequence[str]]) -> bool:
-    """Whether a corpus is written in capitals, but for the odd marker such as `[noise]`."""
-    cased = [word.isupper() for words in transcripts for word in words if word != word.swapcase()]
-    return sum(cased) > _MOSTLY * len(cased)
+    return casing.usual_case(word for words in transcripts for word in words) == "upper"
 
 
 def tokenise(
@@ -23,8 +19,7 @@ def tokenise(
     for utterance, words in transcripts.items():
         text = "".join(f" {word}" for word in scored_words(words))
         if lower:
-            dotless = text.replace("I", "ı") if language in _DOTLESS_I else text
-            text = dotless.replace("İ", "i").lower()
+            text = casing.lower(text, language in casing.DOTLESS_I_LANGUAGES)
         found[utterance] = _text_tokens(tokenizer, text)
     return found
 

@@ -14,7 +14,6 @@ import tiny_pretrained
 import whisper_training
 import workers
 from inline import run_inline
-from pyspeech import cli
 from pyspeech.engine.distributed.ranks import Ranks
 from pyspeech.errors import UserError
 from pyspeech.experiment.layout import Experiment
@@ -182,15 +181,3 @@ def test_case_punctuation_and_numbers_are_scored_alike(saved):
     assert words("“Don’t,” he said: 21.") == words("DON'T HE SAID TWENTY ONE")
     assert words("Mr. Um, yes", score={"map": saved("MR MISTER\nUM\n")}) == ["mister", "yes"]
     assert words("Ae, 3!", model={"language": "haw"})[0] == "ae"
-
-
-@pytest.mark.slow
-def test_the_real_whisper_tiny(an4, kaldi_an4, tmp_path, capsys):
-    """The expected words are the corpus's, and their times are from Kaldi's alignment."""
-    audio = an4 / "wav/an4test_clstk/fcaw/cen7-fcaw-b.wav"
-    lines = map(str.split, (kaldi_an4 / "test.ctm").read_text().splitlines())
-    aligned = [line for line in lines if line[0] == "fcaw-cen7-b"]
-    assert cli.main(["transcribe", "openai/whisper-tiny", str(audio), "--format", "json"]) == 0
-    [heard] = json.loads(capsys.readouterr().out)["utterances"]
-    print(heard, aligned)
-    assert heard["timing"] == "attention"

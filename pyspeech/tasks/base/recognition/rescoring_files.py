@@ -5,7 +5,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from pyspeech.pretrained import causal_lm
+from pyspeech.pretrained import causal_lm, sources
 from pyspeech.search import tuning
 from pyspeech.search.second_pass import (
     NEURAL_MODEL,
@@ -41,10 +41,8 @@ class RescoringFiles:
     @property
     def neural(self) -> Path | None:
         """Where the copy of the neural model belongs."""
-        if not (name := self.settings.rescore_neural):
-            return None
-        files = stamps.digest_dates(Path(name).glob("*"))
-        return self.cache / f"neural-{stamps.digest([name, files])[:8]}"
+        name = self.settings.rescore_neural
+        return sources.kept_folder(name, self.cache) if name else None
 
     def fingerprint(self) -> dict[str, str]:
         ngram, neural = self.ngram, self.neural
@@ -57,8 +55,7 @@ class RescoringFiles:
             with locks.waiting_for(self.cache):
                 if not (copy / "config.json").exists():
                     log.info("Fetching %s into %s", name, copy)
-                    with atomic.building(copy) as folder:
-                        causal_lm.fetch(name, folder)
+                    causal_lm.fetch(name, copy)
 
     def install(self, model: Path) -> None:
         """Copy the models, with the weights in the middle of their lists until dev has chosen."""

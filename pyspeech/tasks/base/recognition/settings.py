@@ -70,7 +70,7 @@ class SearchSettings(Settings):
 
     @model_validator(mode="after")
     def _are_used(self) -> Self:
-        self.refuse_unless(self.uses_lattices, "lattices", "lattice_beam")
+        self.refuse_unless(self.lattices or self.needs_lattices, "lattices", "lattice_beam")
         self.refuse_unless(self.rescore_ngram, "rescore_ngram", "ngram_weights")
         neural = "neural_weights", "neural_hypotheses"
         self.refuse_unless(self.rescore_neural, "rescore_neural", *neural)
@@ -89,7 +89,12 @@ class SearchSettings(Settings):
 
     @property
     def uses_lattices(self) -> bool:
-        return self.lattices or self.write_lattices or self.nbest > 0 or self.rescores
+        return self.lattices or self.needs_lattices
+
+    @property
+    def needs_lattices(self) -> bool:
+        """Whether anything is asked for that only lattices can give."""
+        return self.write_lattices or self.nbest > 0 or self.rescores
 
     @property
     def tuned(self) -> tuple[str, ...]:

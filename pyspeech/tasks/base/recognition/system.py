@@ -141,6 +141,10 @@ class RecogniserSystem(System[R], RecognitionTask):
         return self.config.score.fingerprint()
 
     @property
+    def uses_lattices(self) -> bool:
+        return self.config.decode.uses_lattices
+
+    @property
     def _lattice_stage(self) -> "LatticeStage":
         # Its compiled loops take a while to load.
         from pyspeech.tasks.base.recognition.lattice_stage import LatticeStage
@@ -151,7 +155,7 @@ class RecogniserSystem(System[R], RecognitionTask):
         """Try the decoding weights on dev, and keep the best."""
         self._install(self.experiment.final)
         jobs = self.count_jobs(queue, [DEV])
-        if self.config.decode.uses_lattices:
+        if self.uses_lattices:
             self._lattice_stage.choose_on_dev(queue, jobs)
             return self._gather(DEV, jobs)
         return self._gather(DEV, jobs, self._choose_by_decoding(queue, jobs))
@@ -173,7 +177,7 @@ class RecogniserSystem(System[R], RecognitionTask):
     def tune(self, job: Job) -> None:
         folder = self.experiment.folder / DEV
         searches = list(map(self.config.decode.at, _POINTS.read(folder / _POINTS_FILE)["points"]))
-        if self.config.decode.uses_lattices:
+        if self.uses_lattices:
             self._lattice_stage.decode_dev(job, *searches)
             return
         for number, hypotheses in enumerate(self.recognise(DEV, job, searches)):
@@ -187,7 +191,7 @@ class RecogniserSystem(System[R], RecognitionTask):
 
     def decode(self, job: Job) -> None:
         search = self.chosen_search(self.config, self.experiment.final)
-        if search.uses_lattices:
+        if self.uses_lattices:
             self._lattice_stage.decode(job, search)
             return
         for name in self.experiment.evaluated[1:]:
@@ -195,7 +199,8 @@ class RecogniserSystem(System[R], RecognitionTask):
                 _write_words(self.experiment.folder / name / f"hyp.{job.number}.txt", hypotheses)
 
     def network_outputs(self, runner: Runner, name: str, job: Job) -> Iterator[tuple[str, Outputs]]:
-        features = FeatureSet(self.experiment.features / name, self.config.input)
+        folder, model = self.experiment.features / name, self.experiment.final
+        features = FeatureSet(folder, self.config.input, model)
         return runner.run(read_share(features, job, f"decoding {name}"))
 
     def recognise(self, name: str, job: Job, searches: Sequence[Any]) -> Sequence[Hypotheses]:
