@@ -52,7 +52,7 @@ LINT = [
 
 setup(
     name="pyspeech",
-    version="0.1.0",
+    version="0.2.0",
     description="Kaldi-style speech recipes with Python stages and torch.distributed training",
     long_description=(ROOT / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",

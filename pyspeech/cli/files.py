@@ -9,7 +9,7 @@ from pyspeech.errors import UserError, some
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", type=Path, help="an experiment, or its folder `final`")
+    parser.add_argument("model", type=Path, help="an experiment, its `final` or its export")
 
 
 def add_channel(parser: argparse.ArgumentParser) -> None:

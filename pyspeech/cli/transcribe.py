@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "model",
         type=Path,
-        help="an experiment, its folder `final`, or a published Whisper or CTC model: "
+        help="an experiment, its `final`, an export, or a published Whisper or CTC model: "
         "a folder, or a name such as openai/whisper-small",
     )
     parser.add_argument(

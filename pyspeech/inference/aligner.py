@@ -42,7 +42,7 @@ class Aligner:
         skip_unknown: bool = False,
         max_doubt: float = MAX_DOUBT,
     ) -> None:
-        """`model` is a `final` folder, or its experiment. `lexicon` adds to the model's own.
+        """`model` is as for `Transcriber`. `lexicon` adds to the model's own.
 
         Given a `language`, the text is normalised, with numbers as words. With `skip_unknown`,
         words that the model lacks are marked instead of refused. A place where text and speech

@@ -37,7 +37,7 @@ class Transcriber:
         phrase_bonus: float = PHRASE_BONUS,
         language: str | None = None,
     ) -> None:
-        """`model` is a `final` folder, the experiment that holds one, or a published model.
+        """`model` is an experiment, its `final`, its export, or a published model.
 
         That is Whisper or a CTC model, by its folder or its name on Hugging Face. Whisper takes a
         `language`, such as `de`; without one, it uses the one it was tuned for, or detects it.

@@ -103,7 +103,6 @@ def write_json(path, record):
 
 
 def record_defaults(release):
-    sys.path.append(str(CHECKOUT / "tests/support"))  # For its walk through the settings.
     import setting_defaults
 
     write_json(release / "defaults.json", setting_defaults.defaults())
@@ -116,12 +115,18 @@ def record_runs(root, release):
     copy_recipes(root)
     run(recipe, "hybrid", "--corpus", speech, "--stop-stage", "1")
     run(recipe, "joint", "--stop-stage", "1")
+    import tiny_pretrained
+
+    tiny_pretrained.whisper(recipe / "published", max_target_positions=32)
     with ThreadPoolExecutor(3) as pool:
         runs = [pool.submit(run, recipe, name) for name in model_outputs.MODELS]
         runs.append(pool.submit(run, root / "g2p", "text", "--corpus", root / "spellings"))
         for each in runs:
             each.result()
     run_halfway(recipe)
+    for name in model_outputs.EXPORTED:
+        export = ["export", recipe / "exp" / name, root / "exports" / name]
+        subprocess.run([sys.executable, "-m", "pyspeech", *export], check=True)
     outputs = {
         name: model_outputs.outputs(name, recipe / "exp" / name, speech)
         for name in model_outputs.MODELS
@@ -139,6 +144,7 @@ def main():
     if os.environ.get("PYTHONPATH") != str(CHECKOUT):
         sys.exit("set PYTHONPATH to the absolute path of the release's checkout")
     os.environ.update(PYSPEECH_PYTHON=sys.executable, OMP_NUM_THREADS="1")
+    sys.path.append(str(CHECKOUT / "tests/support"))
     with tempfile.TemporaryDirectory() as temporary:
         root, made = Path(temporary).resolve() / "recipes", Path(temporary, "release")
         root.mkdir()

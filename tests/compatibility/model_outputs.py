@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+import soundfile
 
 from pyspeech.api.models import Aligner, Detector, Embedder, Transcriber, Verifier
 
@@ -33,6 +34,18 @@ def _recognised(model, audio):
         **_timed([word for transcript in transcripts for word in transcript.words]),
         **{f"aligned {key}": value for key, value in _timed(aligned.phones).items()},
     }
+
+
+def _streamed(model, audio):
+    samples, rate = soundfile.read(audio[0], dtype="int16")
+    stream = Transcriber(model).stream(rate=rate)
+    results = stream.accept(samples) + stream.finish()
+    return {**_recognised(model, audio), "streamed": [r.text for r in results if r.is_final]}
+
+
+def _transcribed(model, audio):
+    transcriber = Transcriber(model)
+    return {"texts": [transcriber.file(path).text for path in audio]}
 
 
 def _detected(model, audio):
@@ -66,16 +79,24 @@ MODELS = {
     "events": _detected,
     "speaker": _verified,
     "tts": _spoken,
+    "lattices": _recognised,
+    "transducer": _streamed,
+    "whisper": _transcribed,
 }
+EXPORTED = ("lattices", "transducer", "speaker")
+"""A release that can export keeps these in `exports/` too."""
 
 
 def outputs(name, model, corpus):
     return MODELS[name](model, sorted(corpus.glob("audio/test*"))[:5])
 
 
+def recorded(release):
+    return json.loads((release / "outputs.json").read_text(encoding="utf-8"))
+
+
 def assert_as_recorded(found, release, name):
-    recorded = json.loads((release / "outputs.json").read_text(encoding="utf-8"))
-    for key, expected in recorded[name].items():
+    for key, expected in recorded(release)[name].items():
         tolerance = TOLERANCES.get(key.removeprefix("aligned "))
         if expected:  # What a release left out, such as confidences, may be given now.
             wanted = pytest.approx(expected, abs=tolerance) if tolerance else expected

@@ -20,6 +20,11 @@ def _configurations():
             yield {"task": "asr", "model": {"name": name, "subsampling": subsampling}}
     for name in ("blstm", "bgru", "deepspeech2"):
         yield {"task": "asr", "model": {"name": name, "projection": 10}}
+    yield {
+        "task": "asr",
+        "model": {"name": "convolutional", "subsampling": 4, "second_channels": 5},
+    }
+    yield {"task": "asr", "model": {"name": "tdnn"}, "transducer": {}, "loss": {"ctc_weight": 0.3}}
     small = {"name": "feedforward", "layers": 1, "width": 8}
     yield {"task": "hybrid", "model": {"activation": "relu", "dropout": 0.1, "subsampling": 2}}
     yield {"task": "hybrid"}

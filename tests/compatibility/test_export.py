@@ -29,6 +29,18 @@ def test_exported_models_give_the_same_output_without_torch(release, frozen):
         model_outputs.assert_as_recorded(found[name], release, name)
 
 
+def test_a_releases_own_exports_give_what_its_models_gave(release, frozen):
+    names = model_outputs.EXPORTED
+    if not (frozen / "exports").exists():
+        pytest.skip("this release could not export")
+    for name in names:
+        (frozen / "exports" / name).rename(frozen / name)
+    shutil.rmtree(frozen / "custom")
+    found = json.loads(without_torch.run(OUTPUTS, frozen, *names, cwd=Path(__file__).parent))
+    for name in names:
+        model_outputs.assert_as_recorded(found[name], release, name)
+
+
 @pytest.mark.parametrize(
     ("name", "options", "reason"),
     [

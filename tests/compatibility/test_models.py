@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -13,7 +14,15 @@ def read(path):
     return json.loads(path.read_text(encoding="utf-8"))
 
 
-@pytest.mark.parametrize("name", model_outputs.MODELS)
+RELEASES = sorted(Path(__file__).with_name("releases").iterdir())
+MODELS = [
+    pytest.param(release, name, id=f"{release.name}-{name}")
+    for release in RELEASES
+    for name in model_outputs.recorded(release)
+]
+
+
+@pytest.mark.parametrize(("release", "name"), MODELS, indirect=["release"])
 def test_a_model_gives_the_same_output_without_its_recipe(release, frozen, name):
     model = (frozen / "custom/exp" / name / "final").rename(frozen / "model")
     shutil.rmtree(frozen / "custom")

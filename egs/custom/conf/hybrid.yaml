@@ -7,7 +7,7 @@ features:
   kind: fbank
   num_mel_bins: 40
   sample_rate: null  # that of the training audio, up to 16 kHz
-  speeds: [0.9, 1.0, 1.1]
+  speeds: [0.8, 0.9, 1.0, 1.1, 1.2]
 
 targets:
   strip_stress: true
@@ -23,11 +23,11 @@ chunks: {length: 96, buffer: 400000}
 # A few hours hold few voices, and MMI soon learns them by heart.
 augment:
   max_warp_bins: 1.5
-  colouring: 0.15
+  colouring: 0.2
   frequency_masks: 2
-  max_mask_bins: 7
-  time_masks: 3
-  max_mask_frames: 12
+  max_mask_bins: 10
+  time_masks: 6
+  max_mask_frames: 16
 
 model:
   name: convolutional
@@ -35,7 +35,7 @@ model:
   channels: 24
   second_channels: 32
   layers: 5
-  width: 160
+  width: 192
   kernel: 7
   dropout: 0.1
 
@@ -48,8 +48,9 @@ train:
   learning_rate: 4e-3
   weight_decay: 0.1
   clip_norm: 5
+  precision: auto
   batch_size: 32
-  steps: 260  # in an iteration, however large the corpus is
+  steps: 400  # in an iteration, however large the corpus is
   max_passes: 4  # so a small corpus takes fewer
   expensive_metrics_from: 8
 
@@ -68,6 +69,6 @@ schedule:
   data_fraction_angle: 0
 
 decode:
-  acoustic_scales: [0.25, 0.3, 0.35, 0.4]
+  acoustic_scales: [0.25, 0.3, 0.35]
   word_penalties: [0, 1, 2]
   lattices: true

@@ -57,6 +57,6 @@ schedule:
   data_fraction_angle: 0
 
 decode:
-  acoustic_scales: [0.3, 0.4, 0.5, 0.65]
-  word_penalties: [0, 1, 2]
+  acoustic_scales: [0.15, 0.2, 0.25, 0.3]
+  word_penalties: [1, 2, 3]
   lattices: true

@@ -24,7 +24,7 @@ class Detector:
     def __init__(
         self, model: str | Path, *, channel: int | None = None, device: str = "cpu"
     ) -> None:
-        """`model` is a `final` folder, or the experiment that holds one."""
+        """`model` is a `final` folder, the experiment that holds one, or an exported model."""
         folder, self._config = open_final_of(EventsConfig, model, "events")
         self._audio = AudioInput(Path(model), self._config.features, MAX_FRAMES, channel, device)
         self._prior, self._runner = (

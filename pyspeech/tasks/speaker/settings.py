@@ -30,6 +30,7 @@ _GE2E_RATE_FACTOR = 0.01
 
 class SpeakerInputSettings(InputSettings):
     cmvn: Literal["speaker", "utterance", "corpus"] = "corpus"
+    """The scope of CMVN. The training set's CMVN always follows."""
     variance: bool = False
 
     @field_validator("cmvn")

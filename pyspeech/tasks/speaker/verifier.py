@@ -26,7 +26,7 @@ class Verifier:
     def __init__(
         self, model: str | Path, *, channel: int | None = None, device: str = "cpu"
     ) -> None:
-        """`model` is a `final` folder, or the experiment that holds one."""
+        """`model` is a `final` folder, the experiment that holds one, or an exported model."""
         self._embedder = Embedder(model, channel=channel, device=device)
         self._rule = DecisionRule.read(self._embedder.folder)
 
