@@ -72,3 +72,4 @@ decode:
   acoustic_scales: [0.25, 0.3, 0.35]
   word_penalties: [0, 1, 2]
   lattices: true
+  extend_arpa: true

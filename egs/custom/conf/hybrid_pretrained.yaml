@@ -60,3 +60,4 @@ decode:
   acoustic_scales: [0.15, 0.2, 0.25, 0.3]
   word_penalties: [1, 2, 3]
   lattices: true
+  extend_arpa: true

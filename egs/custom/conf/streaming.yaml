@@ -1,4 +1,4 @@
-# hybrid.yaml for a stream: running normalisation, and a network that looks about 250 ms ahead.
+# hybrid.yaml for a stream: running normalisation, and a network that looks only a little ahead.
 # It is untuned.
 task: hybrid
 
@@ -73,3 +73,4 @@ decode:
   acoustic_scales: [0.25, 0.3, 0.35]
   word_penalties: [0, 1, 2]
   lattices: true
+  extend_arpa: true

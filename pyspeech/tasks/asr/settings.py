@@ -72,6 +72,7 @@ class DecodeSettings(SearchSettings):
                 "ngram_order",
                 "max_ngrams",
                 "cover_lexicon",
+                "extend_arpa",
                 "lexicon",
                 "new_word_probability",
             ),

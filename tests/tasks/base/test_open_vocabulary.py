@@ -219,3 +219,15 @@ def test_unknown_words_are_counted_as_they_are_scored():
     result = with_unknown_words(Result({"wer": 0}, ""), scorer, references, lambda _: ["OH", "GO"])
     assert result.metrics == {"wer": 0, "oov_rate": 40}
     assert "%OOV 40.00 [ 2 / 5 " in result.text
+
+
+def test_only_an_arpa_model_with_the_unknown_word_is_extended(prepare):
+    def words(arpa, extend):
+        files = {"data/local/lexicon.txt": LEXICON, "data/local/lm.arpa": arpa}
+        return [
+            w for w in words_of(built(prepare(files, decode={"extend_arpa": extend}))) if w > "A"
+        ]
+
+    is_open = ARPA.replace("ngram 1=4", "ngram 1=5").replace("-0.6 BA", "-0.6 BA\n-2 <UNK>")
+    assert words(ARPA, True) == words(is_open, False) == ["AB", "BA"]
+    assert words(is_open, True) == ["AB", "BA", "BC", "CA"]

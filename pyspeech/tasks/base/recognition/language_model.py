@@ -20,7 +20,7 @@ from pyspeech.lm.arpa import is_arpa
 from pyspeech.lm.from_text import build_model
 from pyspeech.lm.model import NgramModel
 from pyspeech.lm.text import Text
-from pyspeech.lm.vocabulary import as_spelled_in
+from pyspeech.lm.vocabulary import as_spelled_in, is_unknown
 from pyspeech.search.graph_decoder import spoken_words
 from pyspeech.storage import stamps
 from pyspeech.tasks.base.recognition.settings import SearchSettings
@@ -128,6 +128,8 @@ class LanguageModel:
         if self.text:
             sources.append(self._text_sources())
         sources += self._listed_sources()
+        if self._extends_arpa:
+            sources.append("extended")
         if self.given or not self.lexicon:
             return folder(*sources)
         # Release 0.1's graph has only the transcripts' words, and still serves its experiments.
@@ -169,7 +171,14 @@ class LanguageModel:
         model = self._with_listed_words(NgramModel.read(path := self.arpa()), bool(self.text))
         if not self.given and self.lexicon and self.settings.cover_lexicon:
             model = self._covering(model, self.lexicon().spoken_words())
+        if self.lexicon and self._extends_arpa:
+            model = _extended(model, self.lexicon().spoken_words())
         return NgramGrammar(self.given or path, model)
+
+    @property
+    def _extends_arpa(self) -> bool:
+        is_arpa_file = self.given and not (self._lang or self.text)
+        return bool(self.settings.extend_arpa and self.lexicon and is_arpa_file)
 
     def _with_listed_words(self, model: NgramModel, is_of_text: bool) -> NgramModel:
         # A model of text gives next to nothing to a word that only the lexicon has.
@@ -272,6 +281,14 @@ class LanguageModel:
             normalise=normaliser.words if normaliser else None,
         ).write(path)
         return path
+
+
+def _extended(model: NgramModel, words: Iterable[str]) -> NgramModel:
+    """A model without the unknown word is meant to allow only its own words."""
+    if not (any(map(is_unknown, model.words)) and (new := _lacking(model.words, words))):
+        return model
+    log.info("Adding the %d words of the lexicon that the language model lacks", len(new))
+    return new_words.with_words(model, new, new_words.average_probability(model, len(new)))
 
 
 def _lacking(known: Collection[str], listed: Iterable[str]) -> list[str]:

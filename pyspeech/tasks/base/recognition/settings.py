@@ -37,6 +37,8 @@ class SearchSettings(Settings):
     """A model of plain text is pruned to this: by default 1,000,000, or 300,000 for CTC."""
     cover_lexicon: bool = True
     """An estimated model has all the lexicon's words, even those that its text lacks."""
+    extend_arpa: bool = False
+    """A given ARPA model that has `<UNK>` gets the lexicon's other words too, as 1-grams."""
     lexicon: InputPath | None = None
     """More words for the graph, or other pronunciations."""
     new_word_probability: float | None = Field(None, gt=0, le=1)
