@@ -88,9 +88,7 @@ class TrainStage(Stage):
         if (history := History.read(folder)).records:
             log.info("%s", final_model.summary(self.experiment, history))
             if history.best.iteration == 0:
-                log.warning(
-                    "no iteration beat the untrained model; try another train.learning_rate"
-                )
+                log.warning("no iteration beat the initial model; try another train.learning_rate")
 
     def launch(self, worker: Work) -> None:
         """Submit a job on each node, whose training processes each call `worker`, and wait."""
