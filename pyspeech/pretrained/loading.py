@@ -1,5 +1,6 @@
 """Opening the parts of a published model that is on this machine, with one message for a fault."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ _UNUSED = "masked_spec_embed"
 
 def load(kind: Any, folder: Path, name: str, **options: Any) -> Any:
     """`kind` is a class of Transformers', and `name` is the model's, for messages."""
+    # Transformers would fetch compiled code from the Hub for some layers, whatever `OFFLINE` says.
+    os.environ.setdefault("USE_HUB_KERNELS", "NO")
     try:
         with quiet(warnings=False):
             return kind.from_pretrained(folder, **OFFLINE, **options)

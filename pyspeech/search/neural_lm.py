@@ -81,7 +81,8 @@ class NeuralLm:
         inputs = {name: tensor.to(self._device) for name, tensor in inputs.items()}
         logits = self._model(**inputs, use_cache=False).logits[0]
         totals = torch.cat([rows.logsumexp(dim=1) for rows in logits.split(_ROWS)])
-        rows, columns = np.concatenate(paths), np.concatenate(sequences)
+        places = np.stack([np.concatenate(paths), np.concatenate(sequences)])
+        rows, columns = torch.from_numpy(places).to(self._device)
         costs = (totals[rows] - logits[rows, columns]).double().cpu().numpy()
         return list(np.add.reduceat(costs, np.cumsum([0, *map(len, paths[:-1])])))
 

@@ -1,4 +1,7 @@
+import os
 import resource
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -10,6 +13,7 @@ import toy
 import workers
 from pyspeech.data.plans import Sampling, plan_iteration
 from pyspeech.engine.checkpoint_triggers import STOP_VARIABLE
+from pyspeech.engine.distributed.launch import environment_on_one_machine
 from pyspeech.engine.distributed.ranks import Ranks
 from pyspeech.errors import UserError
 from pyspeech.schedule.history import History
@@ -99,3 +103,30 @@ def test_no_room_for_shared_memory_names_the_folder_and_leaves_nothing(tmp_path,
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert not list(tmp_path.iterdir())
+
+
+LIST_THREADS_AT_THE_END = """
+from pathlib import Path
+import torch
+from pyspeech.engine.distributed.ranks import joining
+
+with joining():
+    torch.optim.AdamW([torch.zeros(1, requires_grad=True)])
+print(*(name.read_text() for name in Path("/proc/self/task").glob("*/comm")))
+"""
+
+
+@pytest.mark.slow
+def test_no_thread_of_gloo_is_left_to_abort_the_exit(tmp_path):
+    """In new interpreters, since the order of imports matters."""
+    processes = [
+        subprocess.Popen(
+            [sys.executable, "-c", LIST_THREADS_AT_THE_END],
+            env={**os.environ, **environment_on_one_machine(rank, 2, str(tmp_path))},
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        for rank in range(2)
+    ]
+    threads = [process.communicate(timeout=180)[0] for process in processes]
+    assert all(names and "gloo" not in names for names in threads)

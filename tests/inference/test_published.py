@@ -17,6 +17,7 @@ from pyspeech.errors import UserError
 from pyspeech.inference.aligner import Aligner
 from pyspeech.inference.published import is_published
 from pyspeech.inference.transcriber import Transcriber
+from pyspeech.pretrained.loading import load_network
 
 
 @pytest.fixture(scope="module")
@@ -134,6 +135,11 @@ def test_no_code_of_a_model_is_run(ctc, tmp_path):
     with pytest.raises(UserError, match="no code of its own"):
         Transcriber(folder)
     assert not (tmp_path / "ran").exists()
+
+
+def test_no_kernels_are_taken_from_the_hub(ctc, monkeypatch):
+    monkeypatch.delenv("USE_HUB_KERNELS", raising=False)
+    assert not load_network(transformers.AutoModelForCTC, ctc, "ctc").use_kernels
 
 
 def test_a_mistyped_experiment_is_not_looked_for_on_the_hub(tmp_path, monkeypatch):

@@ -255,7 +255,7 @@ def check_pretrained():
     from word_lattices import write_language_model
 
     write_language_model(Path("tiny_gpt"))
-    check_published(tiny_pretrained.whisper(Path("tiny_whisper"), max_target_positions=16))
+    check_published(tiny_pretrained.whisper(Path("tiny_whisper"), max_target_positions=32))
     check_published(tiny_pretrained.wav2vec2(Path("tiny_wav2vec2")))
     for name, conf in PRETRAINED.items():
         check_task(name, conf)

@@ -11,6 +11,10 @@ from typing import Any, TypeVar, cast
 
 import torch
 import torch.distributed as dist
+
+# An optimiser would import this later, and its default arguments would then keep the process group
+# alive for ever. Gloo's threads would outlive the group, and sometimes abort the process's exit.
+import torch.distributed.nn.functional
 from torch import Tensor
 
 from pyspeech.engine.distributed.launch import SCRATCH_VARIABLE, STORE_VARIABLE

@@ -115,7 +115,8 @@ class WhisperModel(nn.Module):
         return states
 
     def save(self, folder: Path, processor: Processor, language: str) -> None:
-        """Write a folder that Transformers loads. LoRA's updates are merged into the weights."""
+        """Move to the CPU, merge LoRA's updates, and write a folder that Transformers loads."""
+        self.cpu()
         tuned, [whole] = self.is_tuned(), self._whole
         whole = whole.merge_and_unload() if self._has_lora else whole
         search, markers = whole.generation_config, processor.markers

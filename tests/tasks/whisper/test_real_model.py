@@ -39,5 +39,6 @@ def test_a_few_states_of_padding_give_what_all_of_them_do(an4):
         saved = SavedModel(sources.locate(TINY).folder, TINY, states)
         recogniser = WhisperRecogniser(saved, "en", "cpu")
         [(_, outputs)] = recogniser.runner.run([("", frames)])
-        digits.append("".join(filter(str.isdigit, "".join(recogniser.search(outputs)[0].tokens))))
+        words = recogniser.search(outputs)[0].symbols
+        digits.append("".join(filter(str.isdigit, "".join(words))))
     assert digits == ["112757", "112757"]
