@@ -22,6 +22,7 @@ from measure import Cost
 
 from pyspeech.data.inputs import FeatureSet
 from pyspeech.data.plans import Examples, Sampling, plan_iteration
+from pyspeech.engine.loader import Loader
 from pyspeech.engine.task import Task
 from pyspeech.experiment.system import Job
 from pyspeech.features import cmvn
@@ -34,6 +35,7 @@ from pyspeech.tasks.base.ctc.task import CtcTask
 from pyspeech.tasks.base.ctc.utterances import Utterances
 from pyspeech.tasks.hybrid.settings import HybridConfig
 from pyspeech.tasks.hybrid.task import Corpus, HybridTask
+from pyspeech.tasks.speaker import speech_index
 from pyspeech.tasks.speaker.settings import SpeakerConfig
 from pyspeech.tasks.speaker.speech import SpeechSet
 from pyspeech.tasks.speaker.task import SpeakerTask
@@ -67,8 +69,6 @@ class Row:
         data, before = self.task.training_set, clocks()
         batches: Iterator[Any]
         if workers:
-            from pyspeech.engine.loader import Loader
-
             loader = Loader(torch.device("cpu"), workers)
             loaded = loader.load(data, self.steps(frames), self.task.shuffle_buffer)
             batches = itertools.chain.from_iterable(each for _, each in loaded)
@@ -117,18 +117,15 @@ def write_labels(folder: Path, lengths: dict[str, int], frames_per_label: int) -
     return labels.Labels.open(folder)
 
 
-def crops(folder: Path, name: str, width: int, indexed: bool) -> Iterator[Row]:
+def crops(folder: Path, name: str, width: int) -> Iterator[Row]:
     """VoxCeleb's utterances last about 8 s."""
     config = SpeakerConfig.model_validate(recipe_settings(f"voxceleb/conf/{name}"))
     write_features(folder, 205_000, 800, width, config.features.compression)
-    speech, index = SpeechSet(folder, config), []
-    if indexed:
-        from pyspeech.tasks.speaker import speech_index
-
-        speech_index.write_part(folder / "index", Job(1, 1), speech, config)
-        speech_index.join_parts(folder / "index", 1, speech)
-        index.append(speech_index.SpeechIndex(folder / "index", speech))
-    task = SpeakerTask(config, speech, speech, {}, *index)
+    speech = SpeechSet(folder, config)
+    speech_index.write_part(folder / "index", Job(1, 1), speech, config)
+    speech_index.join_parts(folder / "index", 1, speech)
+    index = speech_index.SpeechIndex(folder / "index", speech)
+    task = SpeakerTask(config, speech, speech, {}, index)
     yield Row(f"VoxCeleb {name} crops", task, config.train.batch_size, config.train.max_frames)
 
 
@@ -158,18 +155,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--frames", type=int, default=5_000_000, help="frames for each rate")
     parser.add_argument("--only", nargs="+", choices=["ecapa", "xvector", "frames", "conformer"])
-    parser.add_argument(
-        "--in-line",
-        action="store_true",
-        help="use no worker and no speech index, so that a release without them can be measured",
-    )
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     # Freeing a large block makes glibc keep smaller ones, as stage 3 tells it to.
     np.empty(30 << 20, np.uint8)
     makers: dict[str, Callable[[Path], Iterator[Row]]] = {
-        "ecapa": lambda folder: crops(folder, "ecapa", 80, not arguments.in_line),
-        "xvector": lambda folder: crops(folder, "xvector", 30, not arguments.in_line),
+        "ecapa": lambda folder: crops(folder, "ecapa", 80),
+        "xvector": lambda folder: crops(folder, "xvector", 30),
         "frames": spliced_frames,
         "conformer": utterances,
     }
@@ -180,10 +172,8 @@ def main() -> None:
     for name in arguments.only or makers:
         with tempfile.TemporaryDirectory() as scratch:
             for row in makers[name](Path(scratch, name)):
-                rates = [row.rates(arguments.frames, 0)[1]]
-                if not arguments.in_line:
-                    one, two = (row.rates(arguments.frames, workers) for workers in (1, 2))
-                    rates += [one[1], two[1], one[0], two[0], two[0] / one[0]]
+                none, one, two = (row.rates(arguments.frames, workers) for workers in range(3))
+                rates = [none[1], one[1], two[1], one[0], two[0], two[0] / one[0]]
                 print(f"{row.title:40}", *(f"{rate:10.2f}" for rate in rates), sep="", flush=True)
 
 
