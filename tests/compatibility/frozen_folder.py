@@ -1,8 +1,8 @@
 """Packs a folder of recipes and their runs, and unpacks it as if the release had run there.
 
-Tables and stamps hold absolute paths, and stamps hold fingerprints of those tables and of the
-audio's paths and dates. So unpacking rewrites both. The fingerprints' formulas are written out
-here, apart from the package: a change to the package's own must fail the tests.
+Tables and stamps hold absolute paths. Stamps and manifests hold fingerprints of those tables, and
+of the audio's paths and dates. So unpacking rewrites both. The fingerprints' formulas are written
+out here, apart from the package: a change to the package's own must fail the tests.
 """
 
 import hashlib
@@ -71,16 +71,33 @@ def unpack(release, root):
         archive.extraction_filter = getattr(tarfile, "data_filter", None)  # From Python 3.11.4.
         archive.extractall(root)
     files = [path for path in root.rglob("*") if path.is_file()]
-    _replace(files, {_ROOT: bytes(root), _PYTHON: sys.executable.encode()})
+    moved = _replace(files, {_ROOT: bytes(root), _PYTHON: sys.executable.encode()})
+    for path in (*root.rglob("stamp.json"), *root.rglob("pyspeech-manifest.json")):
+        _relist(path, moved)
     before, now = json.loads((root / _FINGERPRINTS).read_text()), _fingerprints(root)
     _replace(root.rglob("stamp.json"), {before[key].encode(): now[key].encode() for key in before})
     return root
 
 
+def _relist(path, moved):
+    """Update the fingerprints that a manifest or a stamp lists for the files in `moved`."""
+    record = json.loads(path.read_text())
+    listed = record.get("facts", record).get("files", {})
+    if stale := [name for name in listed if path.parent / name in moved]:
+        for name in stale:
+            content = (path.parent / name).read_bytes()
+            listed[name] = f"{len(content)} {hashlib.sha256(content).hexdigest()[:16]}"
+        path.write_text(json.dumps(record))
+
+
 def _replace(files, replacements):
+    """Give the files that changed."""
+    rewritten = set()
     for path in files:
         changed = content = path.read_bytes()
         for old, new in replacements.items():
             changed = changed.replace(old, new)
         if changed != content:
             path.write_bytes(changed)
+            rewritten.add(path)
+    return rewritten
